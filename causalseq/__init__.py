@@ -1,0 +1,85 @@
+"""Learn an expert's policy from confounded logs, with a posterior over its error."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from causalseq.calibration import calibrate as calibrate
+    from causalseq.comparison import compare as compare
+    from causalseq.data import Demonstrations as Demonstrations
+    from causalseq.data import read as read
+    from causalseq.errors import InputError as InputError
+    from causalseq.fitting import fit as fit
+    from causalseq.graph import Graph as Graph
+    from causalseq.graph import Instrument as Instrument
+    from causalseq.graph import identify as identify
+    from causalseq.graph import imitable as imitable
+    from causalseq.inference.result import Fit as Fit
+    from causalseq.inference.storage import load as load
+    from causalseq.methods.adjustment import Adjustment as Adjustment
+    from causalseq.methods.auto import Auto as Auto
+    from causalseq.methods.bc import BC as BC
+    from causalseq.methods.dagger import DAgger as DAgger
+    from causalseq.methods.deconfounded import Deconfounded as Deconfounded
+    from causalseq.methods.doubil import DoubIL as DoubIL
+    from causalseq.methods.gail import GAIL as GAIL
+    from causalseq.methods.hybrid_iv import HybridIV as HybridIV
+    from causalseq.methods.maxent_irl import MaxEntIRL as MaxEntIRL
+    from causalseq.methods.noise_model import NoiseModel as NoiseModel
+    from causalseq.methods.residuil import ResiduIL as ResiduIL
+    from causalseq.policies.base import Policy as Policy
+    from causalseq.policies.linear import Linear as Linear
+    from causalseq.policies.mlp import MLP as MLP
+    from causalseq.policies.recurrent import Recurrent as Recurrent
+    from causalseq.policies.tabular import Tabular as Tabular
+    from causalseq.scm.evaluation import evaluate as evaluate
+    from causalseq.scm.model import Model as Model
+    from causalseq.scm.recorder import Recorder as Recorder
+
+# JAX, NumPyro and ArviZ take seconds to import, so each name is loaded when first used.
+_HOMES = {
+    "Adjustment": "methods.adjustment",
+    "Auto": "methods.auto",
+    "BC": "methods.bc",
+    "DAgger": "methods.dagger",
+    "Deconfounded": "methods.deconfounded",
+    "Demonstrations": "data",
+    "DoubIL": "methods.doubil",
+    "Fit": "inference.result",
+    "GAIL": "methods.gail",
+    "Graph": "graph",
+    "HybridIV": "methods.hybrid_iv",
+    "InputError": "errors",
+    "Instrument": "graph",
+    "Linear": "policies.linear",
+    "MLP": "policies.mlp",
+    "MaxEntIRL": "methods.maxent_irl",
+    "Model": "scm.model",
+    "NoiseModel": "methods.noise_model",
+    "Policy": "policies.base",
+    "Recorder": "scm.recorder",
+    "Recurrent": "policies.recurrent",
+    "ResiduIL": "methods.residuil",
+    "Tabular": "policies.tabular",
+    "calibrate": "calibration",
+    "compare": "comparison",
+    "evaluate": "scm.evaluation",
+    "fit": "fitting",
+    "identify": "graph",
+    "imitable": "graph",
+    "load": "inference.storage",
+    "read": "data",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("plot", "testing"):
+        return import_module(f"causalseq.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'causalseq' has no attribute {name!r}")
+    return getattr(import_module(f"causalseq.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

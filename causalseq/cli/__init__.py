@@ -1,0 +1,41 @@
+"""The command line. Each command's module has `add_arguments(parser)` and `run(arguments)`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from causalseq.errors import InputError
+
+COMMANDS = {
+    "fit": "learn a policy from logs, and say how wrong it may be",
+    "identify": "say whether and how a causal graph identifies the policy",
+    "simulate": "write demonstrations drawn from a model",
+    "predict": "apply a saved run's policy to a log",
+    "demo": "simulate a confounded log, fit it, and compare with the truth",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. The exit status is 0 for any verdict and 2 for refused input."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="causalseq", description="Learn an expert's policy from confounded logs."
+    )
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if words[:1] == [name]:  # importing only the chosen command keeps the others' start quick
+            module = import_module(f"causalseq.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    arguments = parser.parse_args(words)
+    try:
+        arguments.run(arguments)
+    except (InputError, OSError) as error:
+        print(f"causalseq: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("causalseq: interrupted", file=sys.stderr)
+        return 130
+    return 0

@@ -1,0 +1,1 @@
+"""Policy classes, the policies fitted within them, and their storage."""

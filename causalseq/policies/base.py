@@ -1,0 +1,68 @@
+"""What every fitted policy can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from causalseq.errors import InputError
+
+if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
+
+Agent = Callable[[ArrayLike], Any]
+
+
+class Controller(NamedTuple):
+    """A policy as a JAX pytree, for compiled rollouts.
+
+    `step(memory, state, key)` returns `(memory, action)` for one step of one episode. The state
+    is a flat vector; the action is a flat vector, or a discrete action's index. `step` is itself
+    a pytree (`jax.tree_util.Partial`), so that new weights do not compile a rollout again.
+    """
+
+    memory: Any
+    step: Callable[[Any, Any, Any], tuple[Any, Any]]
+
+
+class Policy(ABC):
+    """A fitted policy: call it on states, or `start` an agent for one episode."""
+
+    state_names: tuple[str, ...]
+
+    @abstractmethod
+    def __call__(self, states: ArrayLike) -> np.ndarray:
+        """The actions for `(n, state)` states. A policy with memory refuses: use `start`."""
+
+    def start(self, seed: int = 0, greedy: bool = False) -> Agent:
+        """An agent for one episode: `action = agent(observation)`. It remembers its own past.
+
+        A stochastic policy samples with `seed`, or takes its likeliest action if `greedy`.
+        """
+        return lambda observation: self(np.reshape(observation, (1, -1)))[0]
+
+    def predict(self, demos: Demonstrations) -> np.ndarray:
+        """The action at each row of a log, given the logged history.
+
+        For discrete actions, each action's probability. A row with a missing state gives NaN.
+        """
+        return self(demos.states)
+
+    @abstractmethod
+    def controller(self, greedy: bool = False) -> Controller:
+        """The policy as pure JAX, for use under `jit`, `vmap` and `scan`."""
+
+    def _checked(self, states: ArrayLike) -> np.ndarray:
+        width = len(self.state_names)
+        expected = f"The policy takes {width} numbers a state ({', '.join(self.state_names)})"
+        try:
+            array = np.asarray(states, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{expected}, but got something else: {error}.") from None
+        if array.shape[-1:] != (width,):
+            raise InputError(f"{expected}, but got shape {array.shape}. Pass (n, {width}).")
+        return array
