@@ -1,0 +1,90 @@
+"""Demonstrations in other shapes: a table, padded arrays, or a choice of episodes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from causalseq.data import limits
+from causalseq.data.arrays import count_off
+from causalseq.data.demonstrations import Demonstrations
+from causalseq.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def to_frame(demos: Demonstrations) -> pd.DataFrame:
+    """See `Demonstrations.to_frame`."""
+    import pandas as pd
+
+    columns: dict[str, Any] = dict(zip(demos.state_names, demos.states.T, strict=True))
+    columns |= zip(demos.action_names, demos.actions.T, strict=True)
+    columns |= zip(demos.extra_names, demos.extras.T, strict=True)
+    if demos.action_labels is not None:
+        indices = np.nan_to_num(demos.actions[:, 0], nan=-1).astype(int)
+        labels = pd.Series(demos.action_labels)
+        if (indices < 0).any():
+            labels = labels.convert_dtypes()  # Whole numbers stay whole beside an empty cell.
+        columns[demos.action_names[0]] = labels.array.take(indices, allow_fill=True)
+    return pd.DataFrame(_episode_and_step(demos, taken=columns) | columns)
+
+
+def row_keys(demos: Demonstrations) -> pd.DataFrame:
+    """The log's own episode and time columns, a row for each row; else `episode` and `step`."""
+    import pandas as pd
+
+    return pd.DataFrame(demos.keys or _episode_and_step(demos, taken=demos.action_names))
+
+
+def _episode_and_step(demos: Demonstrations, taken: Collection[str]) -> dict[str, Any]:
+    import pandas as pd
+
+    labels = pd.Series(list(demos.episode_labels)).array.take(demos.episode)
+    return {unused("episode", taken): labels, unused("step", taken): demos.step.astype(np.int64)}
+
+
+def unused(name: str, taken: Collection[str]) -> str:
+    """`name`, with underscores added until it is none of the user's own columns."""
+    return unused(name + "_", taken) if name in taken else name
+
+
+def to_padded(demos: Demonstrations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """States (episode, step, state), actions (episode, step, action) and mask (episode, step).
+
+    The mask is true at usable steps. States and actions are zero at all others.
+    """
+    shape = (demos.episodes, int(demos.step.max()) + 1)
+    if shape[0] * shape[1] * (demos.states.shape[1] + demos.actions.shape[1]) > limits.CELLS:
+        raise InputError(
+            f"Padding {shape[0]:,} episodes to the longest, of {shape[1]:,} steps, passes the "
+            f"limit of {limits.CELLS:,} values. Split the long episodes, above all at long pauses."
+        )
+    usable = demos.usable
+    at = demos.episode[usable], demos.step[usable]
+    states = np.zeros((*shape, demos.states.shape[1]))
+    actions = np.zeros((*shape, demos.actions.shape[1]))
+    mask = np.zeros(shape, dtype=bool)
+    states[at], actions[at], mask[at] = demos.states[usable], demos.actions[usable], True
+    return states, actions, mask
+
+
+def select_episodes(demos: Demonstrations, indices: Sequence[int] | np.ndarray) -> Demonstrations:
+    """The episodes at these positions, in this order. One may be taken several times."""
+    chosen = np.arange(demos.episodes)[np.asarray(indices)]
+    bounds = np.searchsorted(demos.episode, np.arange(demos.episodes + 1))
+    episode, offset = count_off(np.diff(bounds)[chosen])
+    rows = bounds[chosen][episode] + offset
+    return replace(
+        demos,
+        states=demos.states[rows],
+        actions=demos.actions[rows],
+        extras=demos.extras[rows],
+        episode=episode,
+        step=demos.step[rows],
+        episode_labels=tuple(demos.episode_labels[index] for index in chosen),
+        keys=demos.keys and {name: values[rows] for name, values in demos.keys.items()},
+    )

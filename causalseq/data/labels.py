@@ -1,0 +1,80 @@
+"""The user's own labels for episodes and discrete actions."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from causalseq.data import limits
+from causalseq.data.demonstrations import listed
+from causalseq.errors import InputError
+
+
+def plain(label: Any) -> Any:
+    """`label` as a bool, number or text, so that it prints plainly and survives JSON."""
+    if isinstance(label, np.generic) and label.dtype.kind not in "mM":
+        label = label.item()
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label if isinstance(label, int | float) else str(label).strip()
+
+
+def natural_order(label: Any) -> tuple[Any, ...]:
+    """A sort key that puts numbers first, and `episode_9` before `episode_10`."""
+    if not isinstance(label, str):
+        return (0, label)
+    parts = re.split(r"([0-9]{1,30})", label)
+    return (1, [int(part) if index % 2 else part for index, part in enumerate(parts)], label)
+
+
+def encode(values: Any) -> tuple[np.ndarray, list[Any]]:
+    """Each value's index into the sorted labels (-1 where it is missing), and those labels."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        distinct, codes = np.unique(values, return_inverse=True)
+        codes[np.isnan(values)] = -1
+        return codes, [plain(label) for label in distinct[~np.isnan(distinct)].tolist()]
+    import pandas as pd
+
+    codes, distinct = pd.factorize(values)
+    found = [plain(label) for label in distinct]
+    labels = sorted(set(found) - {""}, key=natural_order)
+    place = {label: index for index, label in enumerate(labels)}
+    return np.array([*(place.get(label, -1) for label in found), -1])[codes], labels
+
+
+def declared_labels(discrete: Any) -> tuple[Any, ...] | None:
+    """The labels that the argument `discrete` lists, or None if it only says yes or no."""
+    if discrete is None or isinstance(discrete, bool | np.bool_):
+        return None
+    if isinstance(discrete, str) or not hasattr(discrete, "__len__"):
+        raise InputError(f"discrete must be True, False or a list of labels, not {discrete!r}.")
+    labels = tuple(map(plain, discrete.tolist() if hasattr(discrete, "tolist") else discrete))
+    if not labels or len(set(labels)) < len(labels):
+        raise InputError(f"discrete must list each action once, not {list(labels)!r}.")
+    return labels
+
+
+def encode_actions(
+    name: str, values: Any, declared: Sequence[Any] | None
+) -> tuple[np.ndarray, tuple[Any, ...]]:
+    """Discrete actions as float indices (NaN where missing), and the labels that they index."""
+    codes, seen = encode(values)
+    labels = tuple(seen if declared is None else declared)
+    if len(labels) > limits.DISCRETE_ACTIONS:
+        raise InputError(
+            f"The discrete action {name!r} takes {len(labels):,} different values, and the limit "
+            f"is {limits.DISCRETE_ACTIONS:,}. If it is a quantity, leave out discrete."
+        )
+    # A text file cannot tell the label 1 from the label "1".
+    place = {key: index for index, label in enumerate(labels) for key in (str(label), label)}
+    indices = [place.get(label, place.get(str(label))) for label in seen]
+    for label, index in zip(seen, indices, strict=True):
+        if label in (np.inf, -np.inf):
+            raise InputError(f"The discrete action {name!r} holds {label}. Correct or empty it.")
+        if index is None:
+            raise InputError(
+                f"The action {name!r} holds {label!r}, which is not one of the known actions "
+                f"({listed(labels)}). Correct it, or list it in discrete."
+            )
+    return np.array([*indices, np.nan], dtype=float)[codes], labels
