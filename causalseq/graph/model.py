@@ -1,0 +1,185 @@
+"""The causal graph."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from causalseq.errors import InputError, suggest
+from causalseq.graph import syntax
+from causalseq.graph.structure import Node, Variable, at_present, check_lag, checked, split_node
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from matplotlib.axes import Axes
+
+Nodes = str | Iterable[str]
+
+
+class Graph:
+    """A causal graph over time. It never changes, and stands for its unbounded unrolling.
+
+    Make one with `parse`, `read` or `from_networkx`. `str(graph)` parses back to an equal graph.
+
+    >>> graph = Graph.parse("s[t-1] -> s[t] -> a[t]")
+    >>> [str(parent) for parent in graph.variables["s"].parents]
+    ['s[t-1]']
+    """
+
+    def __init__(
+        self,
+        variables: Iterable[Variable],
+        bidirected: Iterable[tuple[Node, Node]] = (),
+        exposures: Iterable[Node] = (),
+        outcomes: Iterable[Node] = (),
+    ) -> None:
+        self._variables = checked(variables)
+        pairs = {at_present(*pair) for pair in bidirected}
+        self._bidirected = tuple(sorted(pairs, key=lambda p: (p[0].recency(), p[1].recency())))
+        for later, earlier in self._bidirected:
+            if later == earlier:
+                raise InputError(f"{later} <-> {later} joins a node to itself. Remove it.")
+            check_lag(earlier.lag, f"{later} <-> {earlier}")
+        self._exposures, self._outcomes = self._marked(exposures), self._marked(outcomes)
+
+    @classmethod
+    def parse(cls, text: str) -> "Graph":
+        """Read dagitty's syntax, extended with `x[t-k]`, `deterministic` and `measures`."""
+        return cls._drafted(syntax.parse(text))
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "Graph":
+        """Parse a UTF-8 file."""
+        try:
+            with open(os.fspath(path), encoding="utf-8-sig") as file:
+                text = file.read(syntax.MAX_CHARACTERS + 1)
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save the graph as UTF-8.") from None
+        except OSError as error:
+            advice = " For a graph's text, use Graph.parse." * ("->" in str(path))
+            raise InputError(f"Cannot read the graph {path}: {error.strerror}.{advice}") from None
+        try:
+            return cls.parse(text)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    @classmethod
+    def from_networkx(cls, graph: "nx.DiGraph") -> "Graph":
+        """Take a directed graph whose nodes are names such as `"s[t-1]"`.
+
+        Node attributes `latent`, `deterministic`, `measures`, `exposure` and `outcome` mean what
+        they do in text.
+        """
+        from causalseq.graph.interchange import from_networkx
+
+        return cls._drafted(from_networkx(graph))
+
+    def to_networkx(self, steps: int | None = None) -> "nx.DiGraph":
+        """Unroll the last `steps` steps: by default, the fewest that show every edge.
+
+        Nodes are named `"s[t]"`, `"s[t-1]"` and so on, and carry their variable's attributes.
+        A bidirected edge becomes a latent parent of its ends, marked `bidirected`.
+        """
+        from causalseq.graph.interchange import to_networkx
+
+        return to_networkx(self, steps)
+
+    @property
+    def variables(self) -> Mapping[str, Variable]:
+        """The variables by name: constants first, then causes before effects within a step."""
+        return MappingProxyType(self._variables)
+
+    @property
+    def bidirected(self) -> tuple[tuple[Node, Node], ...]:
+        """The pairs with an unnamed common cause, each with its later end first and at step t."""
+        return self._bidirected
+
+    def separated(self, first: Nodes, second: Nodes, given: Nodes = ()) -> bool:
+        """Whether the graph makes `first` and `second` independent, once `given` is known.
+
+        Each is a node or several. Paths through the whole unbounded past count, and a
+        deterministic node whose parents are all known is known too.
+
+        >>> graph = Graph.parse("s[t-1] -> s[t] -> a[t]")
+        >>> graph.separated("a[t]", "a[t-1]"), graph.separated("a[t]", "a[t-1]", given="s[t]")
+        (False, True)
+        """
+        from causalseq.graph.separation import separated
+
+        return separated(self, first, second, given)
+
+    def draw(self, steps: int | None = None, ax: "Axes | None" = None) -> "Axes":
+        """Draw a few time slices, on `ax` or on a new figure."""
+        from causalseq.plot.graph import graph
+
+        return graph(self, steps, ax)
+
+    def __str__(self) -> str:
+        return syntax.write(self._variables.values(), *self._key()[1:])
+
+    def __repr__(self) -> str:
+        return f"Graph.parse({str(self)!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Graph) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def _key(self) -> tuple[Any, ...]:
+        return tuple(self._variables.values()), self._bidirected, self._exposures, self._outcomes
+
+    def _marked(self, nodes: Iterable[Node]) -> tuple[Node, ...]:
+        meant = {self._variables[n.name].now if n.lag is None else n for n in nodes}
+        return tuple(sorted(meant, key=Node.recency))
+
+    @classmethod
+    def _drafted(cls, draft: syntax.Draft) -> "Graph":
+        marked = draft.marked
+        return cls(draft.variables(), draft.bidirected, marked["exposure"], marked["outcome"])
+
+
+def as_graph(graph: object) -> Graph:
+    """`graph` itself, refused unless it is a `Graph`."""
+    if not isinstance(graph, Graph):
+        raise InputError(
+            f"Expected a Graph, not {type(graph).__name__}. "
+            "Make one with Graph.parse(text), Graph.read(path) or Graph.from_networkx(g)."
+        )
+    return graph
+
+
+def find_node(graph: Graph, text: object) -> Node:
+    """The node that `text` names, refused with the nearest name if there is none."""
+    if not isinstance(text, str):
+        raise InputError(f"A node is a string such as 's[t-1]', not {text!r}.")
+    node = split_node(text)
+    variable = graph.variables.get(node.name)
+    if variable is None:
+        spelt = (str(v.now.earlier(node.lag)) for v in graph.variables.values())
+        raise InputError(f"The graph has no node {text!r}. {suggest(text, spelt)}")
+    if variable.indexed != (node.lag is not None):
+        kind = "changes with time" if variable.indexed else "has no time index"
+        raise InputError(f"{text!r} is no node: {node.name} {kind}. Did you mean '{variable.now}'?")
+    return node
+
+
+def find_nodes(graph: Graph, texts: object) -> tuple[Node, ...]:
+    """The distinct nodes that one string, or several, name."""
+    several = isinstance(texts, Iterable) and not isinstance(texts, str)
+    listed: Any = texts if several else [texts]
+    return tuple(dict.fromkeys(find_node(graph, text) for text in listed))
+
+
+def with_variable(graph: Graph, name: str, *, confounded: bool = False, **changes: Any) -> Graph:
+    """A copy in which one variable has other `parents` or attributes, as after an intervention.
+
+    Parents are `(name, lag)` pairs. Unless `confounded`, its bidirected edges are dropped. A sensor
+    keeps its subject as a parent unless `measures=None` is among the changes.
+    """
+    if "parents" in changes:
+        changes["parents"] = tuple(Node(*parent) for parent in changes["parents"])
+    variables = {**graph.variables, name: dataclasses.replace(graph.variables[name], **changes)}
+    kept = [pair for pair in graph.bidirected if confounded or all(n.name != name for n in pair)]
+    return Graph(variables.values(), kept, graph._exposures, graph._outcomes)

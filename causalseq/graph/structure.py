@@ -1,0 +1,190 @@
+"""What a graph is made of, and the rules that make it a causal graph."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from causalseq.errors import InputError, suggest
+
+MAX_VARIABLES = 20_000
+MAX_EDGES = 200_000
+MAX_LAG = 200
+MAX_MEMORY = 2_000
+
+INDEX = r"\[\s*t\s*(?:[-+−]\s*[0-9]{1,18}\s*)?\]"
+_INDEXED = re.compile(rf"(.+)({INDEX})", re.DOTALL)
+
+
+class Node(NamedTuple):
+    """A variable `lag` steps ago. A constant has no lag."""
+
+    name: str
+    lag: int | None = None
+
+    def __str__(self) -> str:
+        return self.name + index_text(self.lag)
+
+    def earlier(self, steps: int | None) -> "Node":
+        return self if self.lag is None or not steps else Node(self.name, self.lag + steps)
+
+    def recency(self) -> tuple[bool, int, str]:
+        """A sort key: most recent first, constants last, then by name."""
+        return self.lag is None, self.lag or 0, self.name
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One variable of a graph.
+
+    Attributes:
+        name: Its name, without an index.
+        indexed: Whether it has a value at each step. If not, it is constant within an episode.
+        latent: Whether the log lacks it.
+        deterministic: Whether it has no noise of its own.
+        measures: The latent variable of which it is a noisy reading. That is among its parents.
+        parents: What its value at step t depends on, most recent first.
+    """
+
+    name: str
+    indexed: bool = False
+    latent: bool = False
+    deterministic: bool = False
+    measures: str | None = None
+    parents: tuple[Node, ...] = ()
+
+    @property
+    def now(self) -> Node:
+        return Node(self.name, 0 if self.indexed else None)
+
+
+def index_text(lag: int | None) -> str:
+    return "" if lag is None else f"[t{-lag:+d}]" if lag else "[t]"
+
+
+def index_lag(index: str) -> int:
+    """The lag in text that matches `INDEX`."""
+    return -int("".join(index[1:-1].split())[1:].replace("−", "-") or 0)
+
+
+def split_node(text: str) -> Node:
+    """`"s[t-2]"` as `Node("s", 2)`, and a name with no index as a constant."""
+    if text.endswith("]") and (match := _INDEXED.fullmatch(text)):
+        return Node(match[1].rstrip() or match[1], index_lag(match[2]))
+    return Node(text)
+
+
+def at_present(first: Node, second: Node) -> tuple[Node, Node]:
+    """A bidirected edge in its one spelling, with its later end first and at step t."""
+    if first.lag is None or second.lag is None:
+        ends = [Node(name, None if lag is None else 0) for name, lag in (first, second)]
+    else:
+        ends = [end.earlier(-min(first.lag, second.lag)) for end in (first, second)]
+    later, earlier = sorted(ends, key=Node.recency)
+    return later, earlier
+
+
+def memory(variables: Iterable[Variable]) -> dict[str, int]:
+    """For each variable that acts on a later step, the longest lag at which it does."""
+    longest: dict[str, int] = {}
+    for variable in variables:
+        for name, lag in variable.parents:
+            if lag:
+                longest[name] = max(lag, longest.get(name, 0))
+    return longest
+
+
+def checked(variables: Iterable[Variable]) -> dict[str, Variable]:
+    """The variables by name, constants first and causes before their effects within a step."""
+    named = {v.name: v for v in sorted(variables, key=lambda v: v.name)}
+    if not named:
+        raise InputError("The graph is empty. Write at least one edge, such as s[t] -> a[t].")
+    check_size(len(named), sum(len(v.parents) for v in named.values()))
+    for variable in list(named.values()):
+        if variable.measures is not None:
+            truth = _measured(variable, named)
+            named[truth.name] = replace(truth, latent=True)
+            named[variable.name] = replace(
+                named[variable.name], parents=(*variable.parents, truth.now)
+            )
+    for variable in named.values():
+        parents = tuple(sorted(set(variable.parents), key=Node.recency))
+        for parent in parents:
+            _check_edge(parent, variable, named)
+        if parents != variable.parents:
+            named[variable.name] = replace(variable, parents=parents)
+    if (held := sum(memory(named.values()).values())) > MAX_MEMORY:
+        raise InputError(
+            f"The variables' longest lags add up to {held:,}; the limit is {MAX_MEMORY:,}. "
+            "Let one variable stand for several columns, or use longer steps."
+        )
+    return {name: named[name] for name in _causal_order(named)}
+
+
+def check_size(variables: int, edges: int) -> None:
+    for count, limit, what in (variables, MAX_VARIABLES, "variables"), (edges, MAX_EDGES, "edges"):
+        if count > limit:
+            raise InputError(
+                f"The graph has more than {limit:,} {what}, which is the limit. "
+                "Write a repeating structure once, with lags such as s[t-1] -> s[t]."
+            )
+
+
+def check_lag(lag: int | None, where: str) -> None:
+    if lag and abs(lag) > MAX_LAG:
+        raise InputError(
+            f"{where} spans {abs(lag):,} steps; the limit is {MAX_LAG}. Use longer steps."
+        )
+
+
+def edge_fault(cause: Node, effect: Node) -> str | None:
+    """Why time forbids this edge, if it does."""
+    if cause.lag is not None and effect.lag is None:
+        return (
+            f"{cause} -> {effect} lets a value that changes cause one that is constant within "
+            f"an episode. If {effect} changes too, write {effect}[t]."
+        )
+    if cause.lag is not None and effect.lag is not None and cause.lag < effect.lag:
+        return f"{cause} -> {effect} is an edge from the future. Turn it round, or mend its lags."
+    return None
+
+
+def _check_edge(parent: Node, child: Variable, named: Mapping[str, Variable]) -> None:
+    if parent.name not in named:
+        raise InputError(
+            f"The graph has no variable {parent.name!r}. {suggest(parent.name, named)}"
+        )
+    if parent.lag is None and not named[parent.name].indexed:
+        return
+    if (parent.lag is not None) != named[parent.name].indexed:
+        raise InputError(f"Write {parent} as {named[parent.name].now}, as the graph has it.")
+    if fault := edge_fault(parent, child.now):
+        raise InputError(fault)
+    check_lag(parent.lag, f"{parent} -> {child.now}")
+
+
+def _measured(sensor: Variable, named: Mapping[str, Variable]) -> Variable:
+    said = f"{sensor.name} [measures={sensor.measures}]"
+    if sensor.measures not in named:
+        raise InputError(f"{said} names no variable. {suggest(str(sensor.measures), named)}")
+    truth = named[sensor.measures]
+    if truth.measures is not None:
+        raise InputError(f"{said} names a measurement. Name the latent variable behind it.")
+    if sensor.deterministic:
+        raise InputError(f"{said} has noise of its own, so it cannot be deterministic. Drop one.")
+    if truth.indexed and not sensor.indexed:
+        raise InputError(f"{said} changes with {truth.now}, so write it as {sensor.name}[t].")
+    return truth
+
+
+def _causal_order(named: Mapping[str, Variable]) -> list[str]:
+    within_step = {v.name: [p.name for p in v.parents if not p.lag] for v in named.values()}
+    try:
+        order = list(TopologicalSorter(within_step).static_order())
+    except CycleError as error:
+        cycle = " -> ".join(str(named[name].now) for name in error.args[1])
+        raise InputError(
+            f"The graph has a cycle within one step: {cycle}. Remove an edge, or give it a lag."
+        ) from None
+    return sorted(order, key=lambda name: named[name].indexed)
