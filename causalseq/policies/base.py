@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.errors import InputError
+from causalseq.policies.storage import Stored
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -29,7 +30,7 @@ class Controller(NamedTuple):
     step: Callable[[Any, Any, Any], tuple[Any, Any]]
 
 
-class Policy(ABC):
+class Policy(Stored, ABC):
     """A fitted policy: call it on states, or `start` an agent for one episode."""
 
     state_names: tuple[str, ...]

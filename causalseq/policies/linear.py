@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.errors import whole_number
 from causalseq.policies.base import Controller, Policy
+from causalseq.policies.draws import ExpertDraws, thinned
+
+if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Linear:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearPolicy(Policy):
+class LinearPolicy(Policy, kind="linear"):
     """`gain` is (action, state) and `intercept` is (action,), in the log's own units."""
 
     state_names: tuple[str, ...]
@@ -41,6 +45,49 @@ class LinearPolicy(Policy):
         from jax.tree_util import Partial
 
         return Controller((), Partial(_step, self.gain, self.intercept))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearDraws(ExpertDraws, kind="linear/draws"):
+    """`gains` is (chain, draw, action, state) and `intercepts` is (chain, draw, action).
+
+    `centre` and `covariance` are those of the demonstrated states: all that the distance between
+    two linear policies depends on.
+    """
+
+    gains: np.ndarray
+    intercepts: np.ndarray
+    centre: np.ndarray
+    covariance: np.ndarray
+
+    def squared_errors(self, demos: Demonstrations, actions: np.ndarray) -> np.ndarray:
+        # Measured from the mean draw, so that the expanded square loses no digits.
+        mean = LinearPolicy(
+            demos.state_names, self.gains.mean((0, 1)), self.intercepts.mean((0, 1))
+        )
+        states = demos.states[demos.usable]
+        miss = actions[demos.usable] - mean(states)
+        slopes, levels = self._minus(mean)
+        trend = miss.T @ (states - self.centre) / len(states)
+        cross = (slopes * trend).sum(-1) + levels * miss.mean(0)
+        return np.maximum((miss**2).mean(0) - 2 * cross + self.squared_errors_of(demos, mean), 0)
+
+    def squared_errors_of(self, demos: Demonstrations, policy: Policy) -> np.ndarray:
+        if not isinstance(policy, LinearPolicy):
+            return super().squared_errors_of(demos, policy)
+        slopes, levels = self._minus(policy)
+        return np.maximum((slopes @ self.covariance * slopes).sum(-1), 0) + levels**2
+
+    def controllers(self, count: int) -> Controller:
+        from jax.tree_util import Partial
+
+        gains, intercepts = thinned(self.gains, count), thinned(self.intercepts, count)
+        return Controller((), Partial(_step, gains, intercepts))
+
+    def _minus(self, policy: LinearPolicy) -> tuple[np.ndarray, np.ndarray]:
+        """Each draw less `policy`: in gain, and in action at the centre."""
+        slopes = self.gains - policy.gain
+        return slopes, self.intercepts - policy.intercept + slopes @ self.centre
 
 
 def _step(gain: Any, intercept: Any, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:

@@ -1,0 +1,97 @@
+"""The verb `fit`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from causalseq.data import Demonstrations, column_warnings
+from causalseq.errors import InputError, whole_number
+from causalseq.graph import Graph
+from causalseq.methods.auto import Auto
+from causalseq.methods.base import Method, Problem
+
+if TYPE_CHECKING:
+    from causalseq.inference.result import Fit
+
+
+def fit(
+    demos: Demonstrations,
+    method: Method | None = None,
+    *,
+    policy: Any = None,
+    graph: Graph | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    env: Any = None,
+    expert: Any = None,
+    seed: int = 0,
+) -> Fit:
+    """Learn the expert's policy, with a verdict and a posterior over its error.
+
+    Args:
+        demos: From `causalseq.read`, `Demonstrations` or `model.demonstrate`.
+        method: Such as `DoubIL(lag=2)`; `Auto()` if left out.
+        policy: A policy class such as `MLP()`, or your own Equinox module. Left out, the method
+            picks the simplest class that suits it and the data.
+        graph: The causal graph that you believe. Left out, the data choose among the usual ones.
+        columns: The columns that a variable of the graph stands for, where its name does not say.
+        env: An environment to act in: a model's, or Gymnasium's.
+        expert: An expert to ask: `expert(observation, info) -> action`.
+        seed: Seeds everything random.
+
+    Examples:
+        >>> import numpy as np
+        >>> random = np.random.default_rng(0)
+        >>> states = random.normal(size=(20, 100))
+        >>> actions = -2 * states + 0.1 * random.normal(size=(20, 100))
+        >>> result = fit(Demonstrations.from_arrays(states, actions))
+        >>> result.verdict, result.policy([[1.0]]).round(1)
+        ('identified', array([[-2.]]))
+    """
+    method = Auto() if method is None else method
+    named = {
+        variable: (names,) if isinstance(names, str) else tuple(names)
+        for variable, names in (columns or {}).items()
+    }
+    seed = whole_number("seed", seed, least=0, most=2**32 - 1)
+    problem = Problem(demos, policy, graph, named, env, expert, seed)
+    _check_arguments(method, problem)
+    result = method._run(problem)
+
+    warnings = (*demos.notices, *column_warnings(demos), *result.diagnosis.warnings)
+    diagnosis = replace(result.diagnosis, warnings=tuple(dict.fromkeys(warnings)))
+    if demos.skipped_images:
+        images = f" The expert may also have used {', '.join(demos.skipped_images)}, left out here."
+        diagnosis = replace(diagnosis, reason=diagnosis.reason + images)
+    if result.posterior is not None:
+        result.posterior["posterior"].attrs["verdict"] = str(result.verdict)
+    return replace(result, diagnosis=diagnosis, graph=result.graph if graph is None else graph)
+
+
+def _check_arguments(method: Method, problem: Problem) -> None:
+    if not isinstance(problem.demos, Demonstrations):
+        raise InputError(
+            f"fit takes Demonstrations, not a {type(problem.demos).__name__}. Make them with "
+            "causalseq.read, Demonstrations.from_frame or Demonstrations.from_arrays."
+        )
+    for role, value in (("method", method), ("policy", problem.policy)):
+        if isinstance(value, type):
+            raise InputError(f"The {role} must be an instance: write {value.__name__}().")
+    if not isinstance(method, Method):
+        raise InputError(f"The method must be one such as causalseq.DoubIL(), not {method!r}.")
+    if not (problem.graph is None or isinstance(problem.graph, Graph)):
+        raise InputError("graph= takes a Graph. Make one with Graph.parse or Graph.read.")
+    if problem.columns and problem.graph is None:
+        raise InputError("columns= maps a graph's variables to columns. Pass graph= too.")
+    name = type(method).__name__
+    if method.access != "offline" and problem.env is None:
+        raise InputError(
+            f"{name} learns by acting, so it needs an environment. Pass env= to causalseq.fit, or "
+            "choose an offline method such as Auto."
+        )
+    if method.access == "interactive" and problem.expert is None:
+        raise InputError(
+            f"{name} asks the expert what it would do. Pass expert= to causalseq.fit, or choose "
+            "an online method such as GAIL."
+        )

@@ -1,0 +1,1 @@
+"""Posteriors, diagnostics, verdicts and the result of a fit."""

@@ -1,0 +1,94 @@
+"""A way to identify the policy, in terms of the log's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+
+
+class Term(NamedTuple):
+    """A column of the log, `lag` steps before the action."""
+
+    column: str
+    lag: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.column}[t-{self.lag}]" if self.lag else self.column
+
+
+@dataclass(frozen=True)
+class Route:
+    """The claim that, holding `given` fixed, the action's noise is unrelated to `instruments`.
+
+    Plain regression and adjustment have the present state as their own instrument.
+
+    Attributes:
+        instruments: What the estimate rests on.
+        given: What is conditioned on.
+        witnesses: Further terms that the noise must be unrelated to. They only test the claim.
+        memory: If the claim is that noise is uncorrelated beyond some lag, that lag.
+    """
+
+    instruments: tuple[Term, ...]
+    given: tuple[Term, ...] = ()
+    witnesses: tuple[Term, ...] = ()
+    memory: int | None = None
+
+    @property
+    def lag(self) -> int:
+        """The nearest lag among the instruments from the past; 0 if there are none."""
+        return min((term.lag for term in self.instruments if term.lag > 0), default=0)
+
+
+def terms(columns: Iterable[str], lags: Iterable[int]) -> tuple[Term, ...]:
+    names = tuple(columns)
+    return tuple(Term(name, lag) for lag in lags for name in names)
+
+
+def lagged_route(demos: Demonstrations, lags: Sequence[int]) -> Route:
+    """The states at `lags` as instruments; lag 0 alone is plain regression."""
+    nearest = min(lags)
+    further = [lag for lag in (nearest + 1, nearest + 2) if lag not in lags]
+    witnesses = terms(demos.state_names, further) + terms(demos.action_names, [nearest + 1])
+    return Route(terms(demos.state_names, sorted(lags)), (), witnesses, nearest)
+
+
+def column_of(demos: Demonstrations, name: str) -> np.ndarray:
+    """The named column, as a view."""
+    for names, values in (
+        (demos.state_names, demos.states),
+        (demos.action_names, demos.actions),
+        (demos.extra_names, demos.extras),
+    ):
+        if name in names:
+            return values[:, names.index(name)]
+    raise KeyError(name)
+
+
+def values_of(demos: Demonstrations, wanted: Sequence[Term]) -> np.ndarray:
+    """(rows, term) values, NaN where the log does not reach."""
+    return gather(demos, [(column_of(demos, name), lag) for name, lag in wanted]).T
+
+
+def gather(
+    demos: Demonstrations, series: Sequence[tuple[np.ndarray, int]], rows: slice = slice(None)
+) -> np.ndarray:
+    """(series, rows) values of `(values, lag)` pairs, NaN where the log does not reach."""
+    gathered = np.empty((len(series), len(demos.step[rows])))
+    sources = {}
+    for lag in {lag for _, lag in series} - {0}:
+        earlier = demos.earlier(lag, rows)
+        sources[lag] = earlier, np.flatnonzero(earlier < 0)
+    for line, (values, lag) in zip(gathered, series, strict=True):
+        if lag:
+            earlier, absent = sources[lag]
+            line[:] = values[earlier]
+            line[absent] = np.nan
+        else:
+            line[:] = values[rows]
+    return gathered
