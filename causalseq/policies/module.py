@@ -1,0 +1,114 @@
+"""A user's own Equinox module as a policy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from causalseq.errors import InputError
+from causalseq.policies.mlp import ROWS_AT_ONCE, NetworkPolicy
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Wrapped:
+    """A module as a pytree of its trainable arrays, which takes one state or a batch of them."""
+
+    weights: list[Any]
+    buffers: list[Any]
+    structure: Any = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, module: Any) -> Wrapped:
+        weights, rest = eqx.partition(module, eqx.is_inexact_array)
+        buffers, fixed = eqx.partition(rest, eqx.is_array)
+        leaves, shapes = zip(*map(jax.tree.flatten, (weights, buffers, fixed)), strict=True)
+        return cls(leaves[0], leaves[1], (shapes, tuple(leaves[2])))
+
+    @property
+    def module(self) -> Any:
+        shapes, fixed = self.structure
+        return eqx.combine(*map(jax.tree.unflatten, shapes, (self.weights, self.buffers, fixed)))
+
+    def __call__(self, inputs: Any) -> jax.Array:
+        module = self.module
+        outputs = jax.vmap(lambda state: jnp.ravel(module(state)))(
+            inputs.reshape(-1, inputs.shape[-1])
+        )
+        return outputs.reshape(*inputs.shape[:-1], -1)
+
+
+@dataclass(frozen=True, eq=False)
+class ModulePolicy(NetworkPolicy, kind="module"):
+    """A trained module, with the units of the states and actions that it was trained in."""
+
+    network: Wrapped
+
+    @property
+    def module(self) -> Any:
+        """The trained module. It maps one standardised state to one standardised action."""
+        return self.network.module
+
+    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
+        # An agent's single state and all batches: two shapes, so two compilations at most.
+        padding = 0 if len(inputs) == 1 else ROWS_AT_ONCE - len(inputs)
+        padded = np.pad(inputs, ((0, padding), (0, 0))).astype(np.float32)
+        return np.asarray(_apply(self.network, padded), dtype=float)[: len(inputs)]
+
+    def _function(self) -> Wrapped:
+        return self.network
+
+    def _saved(self) -> dict[str, Any]:
+        return super()._saved() | {"network": (self.network.weights, self.network.buffers)}
+
+    @classmethod
+    def _restored(cls, fields: dict[str, Any], like: Any) -> Self:
+        if not isinstance(like, eqx.Module):
+            raise InputError(
+                "This run's policy is your own Equinox module, and a run holds only its arrays. "
+                "In Python, open it with causalseq.load(path, like=module), where the module has "
+                "the structure of the one that was fitted."
+            )
+        network = Wrapped.of(eqx.nn.inference_mode(like))
+        weights, buffers = fields["network"]
+        saved = [array.shape for array in (*weights, *buffers)]
+        given = [array.shape for array in (*network.weights, *network.buffers)]
+        if saved != given:
+            raise InputError(
+                f"The saved module has arrays of shapes {saved}, and like= has {given}. Pass a "
+                "module with the structure of the one that was fitted."
+            )
+        weights, buffers = jax.tree.map(jnp.asarray, (list(weights), list(buffers)))
+        return cls(**fields | {"network": replace(network, weights=weights, buffers=buffers)})
+
+
+def checked_module(module: Any, states: int, actions: int) -> Wrapped:
+    """The module ready for training, refused unless it maps one state to one action."""
+    if not isinstance(module, eqx.Module) or not callable(module):
+        raise InputError(
+            f"policy= takes a class such as causalseq.MLP() or a callable Equinox module, not a "
+            f"{type(module).__name__}. To score a policy from another library, use fit.error_of."
+        )
+    network = Wrapped.of(eqx.nn.inference_mode(module))
+    wanted = (
+        f"The module must map one state of shape ({states},) to an action of shape ({actions},)"
+    )
+    try:
+        returned = jax.eval_shape(network, jax.ShapeDtypeStruct((1, states), np.float32))
+    except Exception as error:  # the user's code, which may raise anything
+        raise InputError(f"{wanted}, but calling it raised {error!r}.") from error
+    if returned.shape != (1, actions):
+        raise InputError(f"{wanted}, but it returns {returned.shape[1]} numbers.")
+    if not network.weights:
+        raise InputError("The module has nothing to train. Hold its parameters as float arrays.")
+    return network
+
+
+@jax.jit
+def _apply(network: Wrapped, inputs: Any) -> jax.Array:
+    return network(inputs)
