@@ -1,6 +1,23 @@
-"""Demonstrations, and one reader for each format that they come in."""
+"""Demonstrations, and one reader for each format that they come in.
+
+A reader in `formats` gives a `Table`. `plan` looks up the user's names in it, `cells` and `times`
+read its values, `rows` orders them on a `grid` of steps, and `assembly` puts these together.
+"""
 
 from causalseq.data.demonstrations import Demonstrations
 from causalseq.data.export import row_keys, select_episodes, to_padded
+from causalseq.data.quality import column_warnings
+from causalseq.data.reading import read, read_like
+from causalseq.data.storage import load_demonstrations, save_demonstrations
 
-__all__ = ["Demonstrations", "row_keys", "select_episodes", "to_padded"]
+__all__ = [
+    "Demonstrations",
+    "column_warnings",
+    "load_demonstrations",
+    "read",
+    "read_like",
+    "row_keys",
+    "save_demonstrations",
+    "select_episodes",
+    "to_padded",
+]

@@ -55,8 +55,6 @@ def from_arrays(
 
     padded_actions = _rows("actions", flat_actions, action_names, lengths)
     extras = [_rows(f"extra {n!r}", flat_extras[n], extra_names[n], lengths) for n in flat_extras]
-    final = np.zeros(rows, dtype=bool)
-    final[np.cumsum(lengths)[flat_actions.lengths < lengths] - 1] = True
     kept = np.flatnonzero(lengths)
     episode, step = count_off(lengths[kept])
     demos = Demonstrations(
@@ -71,7 +69,7 @@ def from_arrays(
         episode_labels=tuple(kept.tolist()),
         action_labels=labels,
     )
-    return finish(demos, expected=final)
+    return finish(demos)
 
 
 def count_off(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -53,13 +53,8 @@ def within_range(values: np.ndarray) -> bool:
     return bool(max(largest, -smallest) <= limits.MAGNITUDE)
 
 
-def finish(demos: Demonstrations, expected: np.ndarray | None = None) -> Demonstrations:
-    """Refuse demonstrations with nothing to learn from, and count the steps that are lost.
-
-    Args:
-        demos: The new demonstrations.
-        expected: Rows that are incomplete by their nature, such as final observations.
-    """
+def finish(demos: Demonstrations) -> Demonstrations:
+    """Refuse demonstrations with nothing to learn from, and count the steps that are lost."""
     usable = demos.usable
     if demos.steps == 0:
         empty = _incomplete_columns(demos, ~usable, np.all)
@@ -68,8 +63,10 @@ def finish(demos: Demonstrations, expected: np.ndarray | None = None) -> Demonst
             f"No step has its whole state and action: {cause}. Check the columns, that episodes "
             "are longer than any lag, and that episode and time are the right way round."
         )
-    lost = ~usable if expected is None else ~usable & ~expected
     lasts = np.append(np.flatnonzero(demos.episode[1:] != demos.episode[:-1]), -1)
+    lost = ~usable
+    # A final observation is no loss: it never had an action.
+    lost[lasts] &= ~np.isnan(demos.actions[lasts]).all(axis=1)
     span = int(demos.step[lasts].sum(dtype=np.int64)) + len(lasts)
     absent, incomplete = span - len(usable), int(np.count_nonzero(lost))
     causes = []

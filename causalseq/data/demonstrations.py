@@ -37,7 +37,6 @@ class Demonstrations:
         skipped_images: The camera streams that were left out.
         step_duration: The time between steps in the time column's unit (seconds for dates).
         recipe: The arguments that the log was read with.
-        keys: Each row's values in the log's own episode and time columns.
     """
 
     states: np.ndarray
@@ -54,7 +53,8 @@ class Demonstrations:
     skipped_images: tuple[str, ...] = ()
     step_duration: float | None = None
     recipe: dict[str, Any] | None = None
-    keys: Mapping[str, np.ndarray] | None = None
+    # In a log read for prediction, each row's own episode and time values.
+    _keys: Mapping[str, np.ndarray] | None = None
 
     @classmethod
     def from_arrays(
@@ -114,11 +114,11 @@ class Demonstrations:
             array([ 2.,  1., nan])
         """
         from causalseq.data.assembly import assemble
+        from causalseq.data.formats.frame import frame_table
         from causalseq.data.recipe import Recipe
-        from causalseq.data.table import Table
 
         recipe = Recipe.of(state, action, episode, time, extra, derive, discrete)
-        return assemble([Table.of_frame(frame)], recipe)
+        return assemble([frame_table(frame)], recipe)
 
     def to_frame(self) -> pd.DataFrame:
         """A table of `episode`, `step`, the states, the actions and the extras.

@@ -34,10 +34,10 @@ def to_frame(demos: Demonstrations) -> pd.DataFrame:
 
 
 def row_keys(demos: Demonstrations) -> pd.DataFrame:
-    """The log's own episode and time columns, a row for each row; else `episode` and `step`."""
+    """What names each row: the log's own columns after `read_like`, else `episode` and `step`."""
     import pandas as pd
 
-    return pd.DataFrame(demos.keys or _episode_and_step(demos, taken=demos.action_names))
+    return pd.DataFrame(demos._keys or _episode_and_step(demos, taken=demos.action_names))
 
 
 def _episode_and_step(demos: Demonstrations, taken: Collection[str]) -> dict[str, Any]:
@@ -86,5 +86,5 @@ def select_episodes(demos: Demonstrations, indices: Sequence[int] | np.ndarray) 
         episode=episode,
         step=demos.step[rows],
         episode_labels=tuple(demos.episode_labels[index] for index in chosen),
-        keys=demos.keys and {name: values[rows] for name, values in demos.keys.items()},
+        _keys=demos._keys and {name: values[rows] for name, values in demos._keys.items()},
     )

@@ -10,6 +10,8 @@ LAG = 100_000
 DISCRETE_ACTIONS = 1_000
 FILE_BYTES = 16 * 2**30
 EXPRESSION_LENGTH = 1_000
+EXPRESSION_DEPTH = 200
+HEADER_LINES = 1_000
 MAGNITUDE = 1e100  # Products of three such values still fit in a float.
 
 
@@ -24,4 +26,13 @@ def check_size(rows: int, columns: int) -> None:
         raise InputError(
             f"The log has {rows:,} rows of {columns:,} columns, and the limits are {ROWS:,} rows "
             f"and {CELLS:,} values. Use fewer episodes or fewer columns."
+        )
+
+
+def check_unpacked(source: object, size: int) -> None:
+    """Refuse an archive that unpacks to too many bytes."""
+    if size > FILE_BYTES:
+        raise InputError(
+            f"{source} unpacks to more than the limit of {FILE_BYTES >> 30} GiB. Save only the "
+            "episodes and columns that you need."
         )

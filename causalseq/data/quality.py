@@ -1,0 +1,112 @@
+"""Warnings about columns that a fit cannot take at face value."""
+
+import numpy as np
+
+from causalseq.data.demonstrations import Demonstrations, listed
+
+_SAMPLE_CELLS = 400_000
+_EPSILON = np.finfo(float).eps
+_DEPENDENT = 1e-6  # Of a column's own spread: above the rounding of single-precision logs.
+
+
+def column_warnings(demos: Demonstrations) -> list[str]:
+    """Name constant columns, states that are combinations of others, and saturated actions."""
+    width = demos.states.shape[1]
+    rows = _sample(demos, max(_SAMPLE_CELLS // width, 4 * width))
+    if len(rows) < 2:
+        return []
+    constant = _constant(demos.states, rows, demos.usable)
+    idle = _constant(demos.actions, rows, demos.usable)
+    warnings = []
+    if constant.any():
+        warnings.append(
+            f"Constant state columns: {_named(demos.state_names, constant)}. The log cannot tell "
+            "how the expert responds to them."
+        )
+    if combined := _combinations(demos, rows, np.flatnonzero(~constant)):
+        warnings.append(
+            f"State columns that are combinations of others: {listed(combined, 100)}. The log "
+            "cannot tell their effects apart, so the policy holds only where they stay so."
+        )
+    if idle.any():
+        warnings.append(f"Constant actions: {_named(demos.action_names, idle)}.")
+    if not demos.discrete and (saturated := _saturated(demos, rows)):
+        warnings.append(
+            f"Many actions lie exactly at a limit: {listed(saturated, 100)}. Additive noise does "
+            "not describe a saturated actuator, so the fitted response may be too weak."
+        )
+    return warnings
+
+
+def _named(names: tuple[str, ...], flags: np.ndarray) -> str:
+    return listed([repr(names[index]) for index in np.flatnonzero(flags)], 100)
+
+
+def _sample(demos: Demonstrations, size: int) -> np.ndarray:
+    """Usable rows, drawn at random since a stride could fall in step with the episodes."""
+    if demos.steps <= size:
+        return np.flatnonzero(demos.usable)
+    total = len(demos.usable)
+    rows = np.unique(np.random.default_rng(0).integers(total, size=size * total // demos.steps))
+    return rows[demos.usable[rows]]
+
+
+def _constant(values: np.ndarray, rows: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Which columns vary by no more than rounding. The sample proposes; all rows confirm."""
+    sample = values[rows]
+    rounding = 4 * _EPSILON * np.abs(sample).max(axis=0)
+    constant = np.ptp(sample, axis=0) <= rounding
+    for index in np.flatnonzero(constant):
+        constant[index] = np.ptp(values[:, index][usable]) <= rounding[index]
+    return constant
+
+
+def _combinations(demos: Demonstrations, rows: np.ndarray, columns: np.ndarray) -> list[str]:
+    """Each column that the earlier ones determine, with those that it is made of."""
+    sample = demos.states[rows][:, columns]
+    varies = np.ptp(sample, axis=0) > 0
+    sample, names = sample[:, varies], [repr(demos.state_names[i]) for i in columns[varies]]
+    if not names or len(rows) <= len(names) + 1:  # So few rows would make any columns dependent.
+        return []
+    size = np.abs(sample).max(axis=0)
+    centred = sample - sample[0]
+    centred -= centred.mean(axis=0)
+    spread = centred.std(axis=0)
+    tolerance = np.maximum(_DEPENDENT, 8 * _EPSILON * size / spread)
+    # The triangular factor keeps all the columns' geometry, in far fewer rows.
+    factor = np.linalg.qr(centred / (spread * np.sqrt(len(rows))), mode="r")
+    basis = np.zeros_like(factor)
+    kept, dependent = [], []
+    for index, column in enumerate(factor.T):
+        rest = column - basis @ (basis.T @ column)
+        rest -= basis @ (basis.T @ rest)
+        if (norm := np.linalg.norm(rest)) > tolerance[index]:
+            basis[:, index] = rest / norm
+            kept.append(index)
+        else:
+            dependent.append(index)
+    weights = np.linalg.lstsq(factor[:, kept], factor[:, dependent], rcond=None)[0]
+    return [
+        f"{names[index]} (of {listed([names[kept[k]] for k in np.flatnonzero(part)], 4)})"
+        for index, part in zip(dependent, np.abs(weights.T) > 1e-4, strict=True)
+    ]
+
+
+def _saturated(demos: Demonstrations, rows: np.ndarray) -> list[str]:
+    """Actions whose least or greatest value is common, and much commoner than its neighbours."""
+    found = []
+    for name, column in zip(demos.action_names, demos.actions[rows].T, strict=True):
+        levels, counts = np.unique(column, return_counts=True)
+        if len(levels) < 2:
+            continue
+        # On a coarse scale every level is common, so a limit must stand out from the next level.
+        ends = [
+            end
+            for end, inner in ((0, 1), (-1, -2))
+            if counts[end] >= max(5, 0.01 * len(rows))
+            and (len(levels) == 2 or counts[end] > 2 * counts[inner])
+        ]
+        if (share := counts[ends].sum() / len(rows)) >= 0.03:
+            at = " or ".join(f"{levels[end]:.8g}" for end in ends)
+            found.append(f"{name!r} ({share:.0%} at {at})")
+    return found
