@@ -9,9 +9,9 @@ from typing import NamedTuple
 from causalseq.errors import InputError, suggest
 
 MAX_VARIABLES = 20_000
+MAX_INDEXED = 500
 MAX_EDGES = 200_000
 MAX_LAG = 200
-MAX_MEMORY = 2_000
 
 INDEX = r"\[\s*t\s*(?:[-+−]\s*[0-9]{1,18}\s*)?\]"
 _INDEXED = re.compile(rf"(.+)({INDEX})", re.DOTALL)
@@ -85,16 +85,6 @@ def at_present(first: Node, second: Node) -> tuple[Node, Node]:
     return later, earlier
 
 
-def memory(variables: Iterable[Variable]) -> dict[str, int]:
-    """For each variable that acts on a later step, the longest lag at which it does."""
-    longest: dict[str, int] = {}
-    for variable in variables:
-        for name, lag in variable.parents:
-            if lag:
-                longest[name] = max(lag, longest.get(name, 0))
-    return longest
-
-
 def checked(variables: Iterable[Variable]) -> dict[str, Variable]:
     """The variables by name, constants first and causes before their effects within a step."""
     named = {v.name: v for v in sorted(variables, key=lambda v: v.name)}
@@ -114,10 +104,10 @@ def checked(variables: Iterable[Variable]) -> dict[str, Variable]:
             _check_edge(parent, variable, named)
         if parents != variable.parents:
             named[variable.name] = replace(variable, parents=parents)
-    if (held := sum(memory(named.values()).values())) > MAX_MEMORY:
+    if sum(v.indexed for v in named.values()) > MAX_INDEXED:
         raise InputError(
-            f"The variables' longest lags add up to {held:,}; the limit is {MAX_MEMORY:,}. "
-            "Let one variable stand for several columns, or use longer steps."
+            f"The graph has more than {MAX_INDEXED} time-indexed variables, which is the limit. "
+            "Let one variable stand for several columns."
         )
     return {name: named[name] for name in _causal_order(named)}
 
@@ -152,9 +142,7 @@ def edge_fault(cause: Node, effect: Node) -> str | None:
 
 def _check_edge(parent: Node, child: Variable, named: Mapping[str, Variable]) -> None:
     if parent.name not in named:
-        raise InputError(
-            f"The graph has no variable {parent.name!r}. {suggest(parent.name, named)}"
-        )
+        raise InputError(f"There is no variable {parent.name!r}. {suggest(parent.name, named)}")
     if parent.lag is None and not named[parent.name].indexed:
         return
     if (parent.lag is not None) != named[parent.name].indexed:
