@@ -154,5 +154,6 @@ class Cells:
             return None
         text = _without(self.text(name), _NO_LABEL)
         if words.size or _first(pc.is_in(pc.utf8_lower(text), pa.array(["false", "true"]))) >= 0:
-            return np.asarray(text)
+            own = self.columns[name].to_numpy(dtype=object)
+            return np.where(np.asarray(pc.is_valid(text)), own, None)
         return None

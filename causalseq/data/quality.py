@@ -107,6 +107,6 @@ def _saturated(demos: Demonstrations, rows: np.ndarray) -> list[str]:
             and (len(levels) == 2 or counts[end] > 2 * counts[inner])
         ]
         if (share := counts[ends].sum() / len(rows)) >= 0.03:
-            at = " or ".join(f"{levels[end]:.8g}" for end in ends)
+            at = " or ".join(f"{levels[end] + 0:.7g}" for end in ends)
             found.append(f"{name!r} ({share:.0%} at {at})")
     return found

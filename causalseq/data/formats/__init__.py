@@ -50,9 +50,7 @@ def _each_path(paths: Iterable[Any]) -> Iterator[Path]:
     for path in paths:
         if isinstance(path, str | os.PathLike):
             yield Path(os.path.expanduser(path))
-        elif (
-            isinstance(path, Iterable) and not hasattr(path, "shape") and not hasattr(path, "read")
-        ):
+        elif isinstance(path, list | tuple | Iterator) and not hasattr(path, "read"):
             yield from _each_path(path)
         else:
             raise InputError(
@@ -99,6 +97,8 @@ def _recognise_folder(folder: Path) -> tuple[Path, str]:
     for data in (folder / "data", folder):
         if (data / "main_data.hdf5").is_file():
             return _recognise(data / "main_data.hdf5")
+    if len(files := [*folder.glob("*.hdf5"), *folder.glob("*.h5")]) == 1:
+        return _recognise(files[0])
     raise InputError(
         f"{folder} is a folder, but neither a LeRobot data set (it has no meta/info.json) nor a "
         "Minari one in HDF5 (it has no data/main_data.hdf5). To read files in it, give their paths."

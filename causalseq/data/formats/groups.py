@@ -26,9 +26,8 @@ def open_file(path: Path) -> Any:
 
 def numbered(group: Any, prefix: str) -> dict[int, str]:
     """The paths of the members named like `episode_7`, by number and in order."""
-    names = [
-        name for name in getattr(group, "keys", list)() if re.fullmatch(rf"{prefix}_\d+", name)
-    ]
+    members = group.keys() if hasattr(group, "keys") else []
+    names = [name for name in members if re.fullmatch(rf"{prefix}_\d+", name)]
     return dict(sorted((int(name[len(prefix) + 1 :]), f"{group.name}/{name}") for name in names))
 
 

@@ -27,9 +27,9 @@ def find_header(rows: Sequence[Sequence[str]], mentioned: Iterable[str]) -> Head
             names[0] = re.sub(r"^#\s+|^#(?=\w)", "", names[0])  # As numpy.savetxt writes it.
         found = {folded(name) for name in names}
         matches = len(wanted & (found | {name.rpartition(".")[0] for name in found}))
-        score = matches, len(row) == usual, sum(map(bool, names))
+        score = matches, len(row) == usual, sum(name[:1] not in "0123456789+-." for name in names)
         if score > best.score and any(names):
             best = Header(score, index, names)
-        if score[:2] == (len(wanted), True) and all(names):
-            break
+        if best.score[0] and best.score[1] and index > best.row + 50:
+            break  # The data have begun.
     return best

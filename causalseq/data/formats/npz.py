@@ -33,11 +33,11 @@ def open_table(path: Path, recipe: Recipe) -> Table:
             f"{needed[0]!r} in {path} is pickled, and opening a pickle can run code. Save plain "
             "arrays, or load the file yourself and use Demonstrations.from_arrays."
         )
-    states = [key for key in recipe.state if key in arrays] or under(arrays, STATE_KEYS)
-    actions = [key for key in recipe.action if key in arrays] or under(arrays, ACTION_KEYS)
-    shape = _episodes_and_steps(
-        *([arrays[key].shape for key in keys] for keys in (states, actions))
+    states, actions = (
+        [arrays[key].shape for key in under(arrays, [*given, *usual])]
+        for given, usual in ((recipe.state, STATE_KEYS), (recipe.action, ACTION_KEYS))
     )
+    shape = _episodes_and_steps(states, actions)
     if shape is None:
         return flat_table(str(path), arrays, arrays.__getitem__)
     count, steps = shape

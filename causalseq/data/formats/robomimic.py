@@ -10,9 +10,4 @@ from causalseq.data.table import Table
 
 def demos_table(path: Path, file: Any, demos: Mapping[int, str]) -> Table:
     """The table of a robomimic file. The state is `obs`: `states` is the simulator's own."""
-    table = grouped_table(path, file, demos, "obs")
-    if not table.roles.state:
-        table.notices = [
-            "The file has no numeric `obs`; robomimic's dataset_states_to_obs adds it."
-        ]
-    return table
+    return grouped_table(path, file, demos, "obs")
