@@ -31,7 +31,7 @@ def from_arrays(
     """See `Demonstrations.from_arrays`."""
     if not isinstance(extra, Mapping):
         raise InputError('extra must map names to arrays, as in extra={"wind": wind}.')
-    _refuse_unsplit(states, actions)
+    notices = _check_split(states, actions)
     flat_states, flat_actions = _flatten("states", states), _flatten("actions", actions)
     flat_extras = {str(name): _flatten(f"extra {name!r}", part) for name, part in extra.items()}
     lengths = flat_states.lengths
@@ -68,6 +68,7 @@ def from_arrays(
         extra_names=all_extras,
         episode_labels=tuple(kept.tolist()),
         action_labels=labels,
+        notices=notices,
     )
     return finish(demos)
 
@@ -85,17 +86,20 @@ def part_names(name: str, width: int) -> tuple[str, ...]:
     return (name,) if width == 1 else tuple(f"{name}.{index}" for index in range(width))
 
 
-def _refuse_unsplit(states: Any, actions: Any) -> None:
-    """Refuse one episode's (step, dim) arrays, which would pass for many tiny scalar episodes."""
+def _check_split(states: Any, actions: Any) -> tuple[str, ...]:
+    """Catch one episode's (step, dim) arrays, which would pass for many tiny scalar episodes."""
     shapes = [tuple(getattr(array, "shape", ())) for array in (states, actions)]
-    if all(len(shape) == 2 for shape in shapes):
-        (rows, state_width), (_, action_width) = shapes
-        if action_width == 1 or (state_width != action_width and action_width < min(rows, 5)):
-            raise InputError(
-                f"states {shapes[0]} and actions {shapes[1]} look like one episode's (step, dim), "
-                f"but two axes mean (episode, step). {_SHAPES}: for one episode, "
-                "from_arrays([states], [actions])."
-            )
+    if any(len(shape) != 2 for shape in shapes):
+        return ()
+    (rows, state_width), (_, action_width) = shapes
+    doubt = (
+        f"states {shapes[0]} and actions {shapes[1]} look like one episode's (step, dim), but two "
+        "axes mean (episode, step). For one episode, write from_arrays([states], [actions]); for "
+        "scalars, add a last axis."
+    )
+    if action_width == 1 or (state_width != action_width and action_width < min(rows, 5)):
+        raise InputError(doubt)
+    return (doubt,) if action_width < 5 and rows >= 50 else ()
 
 
 def _flatten(role: str, episodes: Any) -> _Flat:
@@ -134,7 +138,7 @@ def _concatenate(role: str, episodes: Any) -> _Flat:
 
 
 def _array(role: str, values: Any) -> np.ndarray:
-    if np.ma.isMaskedArray(values):
+    if isinstance(values, np.ma.MaskedArray):
         return values.astype(float).filled(np.nan)
     try:
         return np.asarray(values)

@@ -13,10 +13,10 @@ from causalseq.data import limits
 from causalseq.data.checks import finish, within_range
 from causalseq.data.demonstrations import Demonstrations, Timeline, counted, listed
 from causalseq.data.expressions import Evaluator, Term
-from causalseq.data.labels import encode_actions
+from causalseq.data.labels import encode_actions, folded, lookalikes
 from causalseq.data.plan import Plan, make_plan
 from causalseq.data.recipe import Recipe
-from causalseq.data.table import Table, folded
+from causalseq.data.table import Table
 from causalseq.progress import track
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ def assemble(tables: Sequence[Table], recipe: Recipe, predicting: bool = False) 
     from causalseq.data.rows import Rows
 
     values, action_labels = _numbers(sheets, plan)
-    notices = _source_notices(tables[0], recipe, plan)
+    notices = list(dict.fromkeys(notice for table in tables for notice in table.notices))
+    notices += _left_out(tables[0], recipe, plan) + lookalikes("actions", action_labels or ())
     if action_labels and any(set(t.columns) & _label_column(plan) for t in plan.state.values()):
         coding = listed([f"{label} = {index}" for index, label in enumerate(action_labels)])
         notices.append(f"In the state, the action's labels are numbered: {coding}.")
@@ -42,7 +43,8 @@ def assemble(tables: Sequence[Table], recipe: Recipe, predicting: bool = False) 
         _stack(terms, evaluate, rows) for terms in (plan.state, plan.action, plan.extra)
     )
     if plan.recipe.discrete and action_labels is None:
-        indices, action_labels = encode_actions(*plan.action, actions[:, 0], _declared(plan))
+        (name,) = plan.action
+        indices, action_labels = encode_actions(name, actions[:, 0], _declared(plan))
         actions = indices[:, None]
     demos = Demonstrations(
         states=states,
@@ -55,7 +57,7 @@ def assemble(tables: Sequence[Table], recipe: Recipe, predicting: bool = False) 
         extra_names=tuple(plan.extra),
         episode_labels=tuple(rows.labels),
         action_labels=action_labels,
-        notices=(*notices, *rows.notices),
+        notices=(*notices, *rows.notices, *lookalikes("episodes", rows.labels)),
         skipped_images=tuple(dict.fromkeys(image for table in tables for image in table.images)),
         step_duration=rows.spacing,
         recipe=plan.recipe.record(),
@@ -124,8 +126,8 @@ def _stack(terms: dict[str, Term], evaluate: Evaluator, rows: Rows) -> np.ndarra
     return stacked
 
 
-def _source_notices(table: Table, given: Recipe, plan: Plan) -> list[str]:
-    notices = list(table.notices)
+def _left_out(table: Table, given: Recipe, plan: Plan) -> list[str]:
+    notices = []
     if table.images:
         notices.append(f"Images were left out: {listed(table.images)}.")
     if not given.state and table.left_out:

@@ -1,7 +1,9 @@
 """Reads the cells of a loaded table as numbers or as labels."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -50,6 +52,7 @@ class Cells:
     def __init__(self, table: Table, columns: Mapping[str, pd.Series], decimal: str | None):
         self.table, self.columns, self.decimal = table, columns, decimal
         self.rows = len(next(iter(columns.values())))
+        self.blank = table.blank if table.blank is not None and table.blank.any() else None
 
     def is_numeric(self, name: str) -> bool:
         """Whether the column's type is already a number's."""
@@ -60,7 +63,7 @@ class Cells:
         text = pa.array(self.columns[name].astype("string[pyarrow]"))
         text = pc.utf8_trim_whitespace(text)
         text = pc.if_else(pc.equal(text, ""), None, text)
-        return text if self.table.blank is None else pc.if_else(self.table.blank, None, text)
+        return text if self.blank is None else pc.if_else(self.blank, None, text)
 
     def refuse(self, name: str, row: int, reason: str) -> InputError:
         """The refusal of one cell."""
@@ -79,13 +82,29 @@ class Cells:
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column as floats, and the rows that hold something else."""
-        none = np.empty(0, dtype=int)
+        column = self.columns[name]
         if self.is_numeric(name):
-            return self.columns[name].to_numpy(dtype=float, na_value=np.nan), none
-        text = self.text(name)
+            values, words = column.to_numpy(dtype=float, na_value=np.nan), np.empty(0, dtype=int)
+        elif column.dtype == object:  # A cell that already is a number has no decimal mark.
+            typed = self._typed(name)
+            values, words = self._parse_text(name, pc.if_else(typed, None, self.text(name)))
+            values = np.where(typed, column.where(typed).to_numpy(dtype=float), values)
+        else:
+            values, words = self._parse_text(name, self.text(name))
+        return values if self.blank is None else np.where(self.blank, np.nan, values), words
+
+    def _typed(self, name: str) -> np.ndarray:
+        column = self.columns[name]
+        if column.dtype != object:
+            return np.zeros(self.rows, dtype=bool)
+        return np.array(
+            [isinstance(cell, Real | Decimal) for cell in column.to_numpy()], dtype=bool
+        )
+
+    def _parse_text(self, name: str, text: Any) -> tuple[np.ndarray, np.ndarray]:
         if self.decimal != "," and not self.table.point_may_group:
             try:
-                return np.asarray(pc.cast(text, pa.float64())), none
+                return np.asarray(pc.cast(text, pa.float64())), np.empty(0, dtype=int)
             except pa.ArrowInvalid:
                 pass  # Some cell needs the slower reading below.
         text = self._plain_numbers(name, _without(text, _NO_NUMBER))
@@ -129,7 +148,8 @@ class Cells:
 
     @cached_property
     def _proven_marks(self) -> list[str]:
-        texts = [self.text(name) for name in self.columns if not self.is_numeric(name)]
+        written = [name for name in self.columns if not self.is_numeric(name)]
+        texts = [pc.if_else(self._typed(name), None, self.text(name)) for name in written]
         return [mark for mark in ".," if any(_proves(text, mark) for text in texts)]
 
     def episodes(self, name: str) -> Any:
@@ -148,12 +168,12 @@ class Cells:
         if self.columns[name].dtype.kind == "b":
             return self.columns[name].to_numpy(dtype=object, na_value=None)
         values, words = self.parse(name)
-        numbers = np.count_nonzero(~np.isnan(values))
+        numbers = int(np.count_nonzero(~np.isnan(values)))
         stray = numbers > 0 and words.size <= max(1, numbers // 20) and not declared
         if self.is_numeric(name) or stray:
             return None
         text = _without(self.text(name), _NO_LABEL)
         if words.size or _first(pc.is_in(pc.utf8_lower(text), pa.array(["false", "true"]))) >= 0:
             own = self.columns[name].to_numpy(dtype=object)
-            return np.where(np.asarray(pc.is_valid(text)), own, None)
+            return np.where(np.asarray(pc.is_valid(text)), own, "")
         return None

@@ -194,7 +194,7 @@ class Timeline:
         return found
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: int | np.integer, noun: str) -> str:
     """The number with its noun, as in "1 step" or "2,400 steps"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -1,6 +1,7 @@
 """The user's own labels for episodes and discrete actions."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,7 +18,27 @@ def plain(label: Any) -> Any:
         label = label.item()
     if isinstance(label, float) and label.is_integer():
         return int(label)
-    return label if isinstance(label, int | float) else str(label).strip()
+    if isinstance(label, int | float):
+        return label
+    return " ".join(unicodedata.normalize("NFC", str(label)).split())
+
+
+def folded(name: str) -> str:
+    """A name without its letter case and stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def lookalikes(kind: str, labels: Sequence[Any]) -> list[str]:
+    """A notice if two labels are probably one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if not isinstance(label, str):
+            continue
+        if (twin := seen.setdefault(folded(label).rstrip("."), label)) != label:
+            return [
+                f"{twin!r} and {label!r} count as two {kind}. If they are one, spell it one way."
+            ]
+    return []
 
 
 def natural_order(label: Any) -> tuple[Any, ...]:

@@ -74,7 +74,7 @@ def _combinations(demos: Demonstrations, rows: np.ndarray, columns: np.ndarray) 
     spread = centred.std(axis=0)
     tolerance = np.maximum(_DEPENDENT, 8 * _EPSILON * size / spread)
     # The triangular factor keeps all the columns' geometry, in far fewer rows.
-    factor = np.linalg.qr(centred / (spread * np.sqrt(len(rows))), mode="r")
+    factor = np.asarray(np.linalg.qr(centred / (spread * np.sqrt(len(rows))), mode="r"))
     basis = np.zeros_like(factor)
     kept, dependent = [], []
     for index, column in enumerate(factor.T):
@@ -93,20 +93,23 @@ def _combinations(demos: Demonstrations, rows: np.ndarray, columns: np.ndarray) 
 
 
 def _saturated(demos: Demonstrations, rows: np.ndarray) -> list[str]:
-    """Actions whose least or greatest value is common, and much commoner than its neighbours."""
     found = []
     for name, column in zip(demos.action_names, demos.actions[rows].T, strict=True):
         levels, counts = np.unique(column, return_counts=True)
-        if len(levels) < 2:
-            continue
-        # On a coarse scale every level is common, so a limit must stand out from the next level.
-        ends = [
-            end
-            for end, inner in ((0, 1), (-1, -2))
-            if counts[end] >= max(5, 0.01 * len(rows))
-            and (len(levels) == 2 or counts[end] > 2 * counts[inner])
-        ]
-        if (share := counts[ends].sum() / len(rows)) >= 0.03:
-            at = " or ".join(f"{levels[end] + 0:.7g}" for end in ends)
+        piles = _pile(levels, counts) | _pile(levels[::-1], counts[::-1])
+        if (share := sum(piles.values()) / len(rows)) >= 0.03:
+            at = " or ".join(f"{level + 0:.7g}" for level in sorted(piles))
             found.append(f"{name!r} ({share:.0%} at {at})")
     return found
+
+
+def _pile(levels: np.ndarray, counts: np.ndarray) -> dict[float, int]:
+    """The level near the start at which values pile up, with its count, if there is one."""
+    # A few values may lie beyond a limit, as when an operator overrides the controller.
+    beyond = np.cumsum(counts) - counts
+    peak = int(np.argmax(counts[beyond <= 0.05 * counts.sum()]))
+    if peak + 1 == len(levels) or counts[peak] < max(5, 0.01 * counts.sum()):
+        return {}
+    # On a coarse scale every level is common, so a limit must stand out from the next one.
+    stands_out = len(levels) == 2 or counts[peak] > 2 * counts[peak + 1]
+    return {levels[peak]: counts[peak]} if stands_out else {}

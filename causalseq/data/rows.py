@@ -96,8 +96,8 @@ class Rows:
             return read_time(sheet, self.plan.time) * (sheet.table.tick if own else 1.0)
         # In file order, a row with no label still takes a step of the episode around it.
         around = pd.Series(episode).where(episode >= 0).ffill()
-        if sheet.table.blank is not None:
-            around = around.mask(sheet.table.blank)
+        if sheet.blank is not None:
+            around = around.mask(sheet.blank)
         return around.groupby(around).cumcount().to_numpy(dtype=float)
 
     def _take(self, rows: np.ndarray) -> None:

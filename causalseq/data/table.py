@@ -5,7 +5,6 @@ Names come first so that a misspelt column is refused before a large file is rea
 
 from __future__ import annotations
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from causalseq.data.demonstrations import listed
+from causalseq.data.labels import folded
 from causalseq.data.recipe import Recipe
 from causalseq.errors import InputError, suggest
 
@@ -22,11 +22,6 @@ if TYPE_CHECKING:
 
 class NoSuchColumn(InputError):
     """A name is not among a table's columns."""
-
-
-def folded(name: str) -> str:
-    """A name without its letter case and stray spaces."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @dataclass
@@ -42,7 +37,7 @@ class Table:
         nested: Whether a key such as `obs.speed` also answers to `speed` and `obs/speed`.
         left_out: Keys that are read only when named in full.
         images: Keys that hold pictures, and are never read.
-        notices: What to tell the user who leaves the choice of state to the source.
+        notices: What to tell the user about the source.
         tick: Seconds in one unit of the source's own time column, if it says.
         first_line: The line of a file on which the first row stands.
         blank: After `fetch`, the rows that hold nothing at all, and so take no step.
@@ -57,7 +52,7 @@ class Table:
     nested: bool = False
     left_out: Sequence[str] = ()
     images: Sequence[str] = ()
-    notices: Sequence[str] = ()
+    notices: list[str] = field(default_factory=list)
     tick: float = 1.0
     first_line: int | None = None
     blank: Any = None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from causalseq.data.cells import Cells
-from causalseq.data.table import folded
+from causalseq.data.labels import folded
 
 _MONTH = 365.2425 * 86_400 / 12
 _CALENDAR = ["year", "month", "day", "hour", "minute", "second"]

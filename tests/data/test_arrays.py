@@ -37,6 +37,12 @@ def test_declared_labels_keep_the_place_of_an_unseen_action():
     assert demos.actions[:, 0].tolist() == [2, 0, 2]
 
 
+def test_two_axes_that_may_be_one_episode_are_pointed_out():
+    demos = from_arrays(np.ones((100, 2)), np.ones((100, 2)))
+    assert demos.episodes == 100
+    assert "from_arrays([states], [actions])" in demos.notices[0]
+
+
 def test_reusing_a_small_buffer_leaves_the_demonstrations_alone():
     states = STATES.copy()
     demos = from_arrays(states, ACTIONS)

@@ -115,6 +115,13 @@ def test_discrete_actions_keep_their_labels(labels):
     assert demos.to_frame().a.tolist() == taken
 
 
+def test_labels_that_print_alike_are_one_and_near_misses_are_pointed_out():
+    taken = ["caf\u00e9 up", "cafe\u0301\u00a0up ", "left", "LEFT"]
+    demos = from_columns({"s": range(4), "a": taken}, state="s", action="a", discrete=True)
+    assert demos.action_labels == ("LEFT", "caf\u00e9 up", "left")
+    assert "'LEFT' and 'left' count as two actions" in demos.notices[0]
+
+
 def test_a_worded_action_can_be_a_lagged_state():
     columns = {"a": ["up", "down", None, "up"]}
     demos = from_columns(columns, state="a[t-1]", action="a", discrete=True)

@@ -45,6 +45,11 @@ def test_a_saturated_actuator_is_named():
     assert f"'a0' ({np.mean(np.abs(Z) > 1):.0%} at -1 or 1)" in warning
 
 
+def test_a_few_values_past_a_limit_do_not_hide_it():
+    (warning,) = warnings_for(np.where(Z < -2.3, Z, np.maximum(Z, 0)), x=X)
+    assert "% at 0)" in warning
+
+
 def test_whole_numbers_and_labels_are_not_saturation():
     assert warnings_for(np.round(2 * Z), x=X) == []
     assert warnings_for(np.arange(500) % 5, x=X) == []

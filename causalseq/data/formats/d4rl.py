@@ -29,7 +29,7 @@ def flat_table(source: str, arrays: Arrays, read: Callable[[str], np.ndarray]) -
     def fetch_with_episodes(keys: list[str]) -> dict[str, np.ndarray]:
         columns = dict(fetch(keys))
         rows = len(columns[episode])
-        starts = np.zeros(rows + 1, dtype=bool)
+        starts = np.zeros(rows, dtype=bool)
         for key in flags:
             flag = read(key).astype(bool).ravel()
             if not rows - 1 <= len(flag) <= rows:
@@ -37,10 +37,13 @@ def flat_table(source: str, arrays: Arrays, read: Callable[[str], np.ndarray]) -
                     f"In {source}, {key!r} has {len(flag):,} entries for {rows:,} steps. Store "
                     "one entry a step in every array."
                 )
-            starts[np.flatnonzero(flag) + (key != "episode_starts")] = True
+            marked = (
+                np.flatnonzero(flag) if key == "episode_starts" else np.flatnonzero(flag[:-1]) + 1
+            )
+            starts[marked] = True
         if follows:
             starts[_resets(read("observations"), read("next_observations"))] = True
-        columns[episode] = np.cumsum(starts[:rows]) - starts[0]
+        columns[episode] = np.cumsum(starts) - starts[:1]
         return columns
 
     for key in flags:

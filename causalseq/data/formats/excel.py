@@ -12,7 +12,7 @@ import numpy as np
 import openpyxl
 
 from causalseq.data import limits
-from causalseq.data.formats.header import find_header
+from causalseq.data.formats.header import drop_summary, find_header
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
 from causalseq.errors import InputError
@@ -33,16 +33,19 @@ def open_table(path: Path, recipe: Recipe) -> Table:
 
     def fetch(names: list[str]) -> dict[str, Any]:
         places = [header.names.index(name) for name in names]
-        cells, blank = [], []
+        cells, firsts = [], []
         with _open(path) as book:
-            for row in islice(_rows(book[title]), header.row + 1, None):
+            for row in islice(_rows(book[title]), header.last_row + 1, None):
                 cells.append([row[place] if place < len(row) else None for place in places])
-                blank.append(all(cell is None or not str(cell).strip() for cell in row))
-        table.blank = np.array(blank, dtype=bool)
+                firsts.append(next((c for c in row if c is not None and str(c).strip()), None))
+        table.blank = np.array([cell is None for cell in firsts], dtype=bool)
+        drop_summary(table, firsts)
         columns = np.array(cells, dtype=object).reshape(-1, len(names)).T
         return dict(zip(names, columns, strict=True))
 
-    table = Table(str(path), header.names, fetch, first_line=header.row + 2)
+    table = Table(
+        str(path), header.names, fetch, first_line=header.last_row + 2, point_may_group=True
+    )
     if twins := [name for name in headers if name != title and headers[name].names == header.names]:
         table.notices = [f"Only sheet {title!r} was read, though {twins[0]!r} has its columns too."]
     return table

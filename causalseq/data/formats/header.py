@@ -1,11 +1,17 @@
-"""Finds the header among a sheet's first rows, by the columns that the user asked for."""
+"""Finds a sheet's header by the columns that the user asked for, and the rows that are not data."""
 
 import re
 from collections.abc import Iterable, Sequence
 from statistics import mode
 from typing import NamedTuple
 
-from causalseq.data.table import folded
+import numpy as np
+
+from causalseq.data.labels import folded
+from causalseq.data.table import Table
+
+_NUMBER = re.compile(r"(?i)\s*[-+−]?([.,]?\d[\d.,: /]*(e[-+]?\d+)?|inf|infinity)\s*")
+_SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?")
 
 
 class Header(NamedTuple):
@@ -14,6 +20,7 @@ class Header(NamedTuple):
     score: tuple[int, bool, int]
     row: int
     names: list[str]
+    last_row: int = 0  # The row of units, if one follows the names.
 
 
 def find_header(rows: Sequence[Sequence[str]], mentioned: Iterable[str]) -> Header:
@@ -32,4 +39,25 @@ def find_header(rows: Sequence[Sequence[str]], mentioned: Iterable[str]) -> Head
             best = Header(score, index, names)
         if best.score[0] and best.score[1] and index > best.row + 50:
             break  # The data have begun.
-    return best
+    below = [*rows[best.row + 1 : best.row + 3], [], []]
+    return best._replace(last_row=best.row + _is_units(below[0], below[1]))
+
+
+def _is_units(row: Sequence[str], following: Sequence[str]) -> bool:
+    """Whether a row has no number at all, and words where the following one has numbers."""
+    over_numbers = [
+        cell
+        for cell, below in zip(row, following, strict=False)
+        if _NUMBER.fullmatch(below) and cell.strip()
+    ]
+    return len(over_numbers) >= 2 and not any(map(_NUMBER.fullmatch, row))
+
+
+def drop_summary(table: Table, first_cells: Sequence[object]) -> None:
+    """Blank the last row if it is a spreadsheet's totals, going by the last rows' first cells."""
+    filled = np.flatnonzero(~table.blank[len(table.blank) - len(first_cells) :])[-2:]
+    summaries = [bool(_SUMMARY.fullmatch(folded(str(first_cells[row])))) for row in filled]
+    if summaries == [False, True]:
+        row = len(table.blank) - len(first_cells) + int(filled[-1])
+        table.blank[row] = True
+        table.notices.append(f"Left out a row of totals: {table.locate(row)}.")

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from causalseq.data import limits
 from causalseq.data.demonstrations import counted
-from causalseq.data.formats.header import Header, find_header
+from causalseq.data.formats.header import Header, drop_summary, find_header
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
 from causalseq.errors import InputError
@@ -44,7 +44,8 @@ def open_table(path: Path, recipe: Recipe) -> Table:
         raise InputError(f"{path} holds only blank lines. Check that it was saved whole.")
 
     def fetch(names: list[str]) -> dict[str, Any]:
-        columns, table.blank = _read(path, encoding, layout, names)
+        columns, table.blank, first_cells = _read(path, encoding, layout, names)
+        drop_summary(table, first_cells)
         return columns
 
     table = Table(
@@ -89,16 +90,16 @@ def _layout(lines: list[str], delimiter: str, recipe: Recipe) -> _Layout:
         pass  # Under the wrong delimiter, a quote may never close. The rows so far will do.
     header = find_header(rows, recipe.mentioned())
     named = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
-    below = [row for row in rows[header.row + 1 :] if len(row) >= named]
+    below = [row for row in rows[header.last_row + 1 :] if len(row) >= named]
     widths = [len(row) for row in below if not any(row[len(header.names) :])]
-    skipped = ends[header.row] if ends else 0
+    skipped = ends[header.last_row] if ends else 0
     return _Layout(header, delimiter, skipped, mode(widths or [len(header.names)]))
 
 
 def _read(
     path: Path, encoding: str, layout: _Layout, names: list[str]
-) -> tuple[dict[str, Any], np.ndarray | None]:
-    """The named columns as text, and which rows are blank."""
+) -> tuple[dict[str, Any], np.ndarray, list[str]]:
+    """The named columns as text, which rows are blank, and the last rows' first cells."""
     import pandas as pd
 
     places = [layout.header.names.index(name) for name in names]
@@ -117,8 +118,8 @@ def _read(
     if not rows:
         raise InputError(f"{path} has a header but no rows. Check that it was saved whole.")
     columns = map(pd.arrays.ArrowStringArray, pa.concat_tables(batches).columns)
-    blank = np.concatenate(blanks)
-    return dict(zip(names, columns, strict=True)), blank if blank.any() else None
+    first_cells = batch[0][-100:].to_pylist()
+    return dict(zip(names, columns, strict=True)), np.concatenate(blanks), first_cells
 
 
 def _next_block(file: io.TextIOWrapper) -> str:
@@ -143,7 +144,8 @@ def _parse(block: str, layout: _Layout, path: Path, first_line: int) -> pa.Table
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
         )
 
-    if f'{layout.delimiter} "' not in block:  # Arrow sees no quote that follows a space.
+    # Arrow sees no quote that follows a space, and lets an unclosed one swallow the rest.
+    if '"' not in block or (block.count('"') % 2 == 0 and f'{layout.delimiter} "' not in block):
         try:
             return parse(block)
         except pa.ArrowInvalid:
@@ -155,7 +157,10 @@ def _evened(block: str, layout: _Layout, path: Path, first_line: int) -> str:
     """The block with comments blanked and every row of one width, if that moves no value."""
     evened = io.StringIO()
     writer = csv.writer(evened, delimiter=layout.delimiter, quoting=csv.QUOTE_ALL)
-    reader = csv.reader(io.StringIO(block), delimiter=layout.delimiter, skipinitialspace=True)
+    strict = block.count('"') % 2 == 1
+    reader = csv.reader(
+        io.StringIO(block), delimiter=layout.delimiter, skipinitialspace=True, strict=strict
+    )
     named = max(index + 1 for index, name in enumerate(layout.header.names) if name)
     try:
         for row in reader:

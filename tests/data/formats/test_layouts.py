@@ -179,6 +179,13 @@ def test_a_workbook_is_searched_for_its_table(tmp_path):
         assert_same(cs.read(tmp_path / "log.xlsx", **ROLES | {"time": time}), from_frame(log))
 
 
+def test_numbers_stored_as_text_follow_the_decimal_mark_and_true_numbers_do_not(tmp_path):
+    columns = {"s": ["1.234", 1.234, "7", "Total"], "a": ["0,5", 1, 2, 3.5]}
+    pd.DataFrame(columns).to_excel(tmp_path / "log.xlsx", index=False)
+    demos = cs.read(tmp_path / "log.xlsx", state="s", action="a")
+    assert demos.states[:, 0].tolist() == [1234, 1.234, 7]
+
+
 def test_parquet_keeps_types_and_an_index(tmp_path):
     log = clean_log()
     typed = log.assign(trip=log.trip.astype(str).astype("category"), t=pd.to_timedelta(log.t, "s"))

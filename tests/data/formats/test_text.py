@@ -31,6 +31,8 @@ SPELLINGS = {
     "notes": clean_log().assign(note='slow,\n"wet"').to_csv(index=False),
     "joined files": CLEAN.replace("\n9,", f"\n{HEADER}\n9,"),
     "typeset minus": CLEAN.replace("-", "−"),
+    "units": f"{HEADER}\n-,s,m,m/s,m/s^2\n{BODY}",
+    "inch mark": clean_log().assign(note=['5" rain'] + [""] * 11).to_csv(index=False, quoting=3),
     "no final newline": CLEAN.rstrip(),
 }
 
@@ -51,6 +53,12 @@ def test_every_spelling_gives_the_clean_result(read, spelling, time):
     demos = read(SPELLINGS[spelling], time=time)
     assert_same(demos, from_frame(clean_log()))
     assert (demos.episode_labels, demos.notices) == ((7, 9, 10), ())
+
+
+def test_a_row_of_totals_is_not_an_episode(read):
+    demos = read(f"{CLEAN}Total,9,9,9,9\n\n")
+    assert_same(demos, from_frame(clean_log()))
+    assert "totals: row 13 (line 14)" in demos.notices[0]
 
 
 def test_compressed_text(read):
@@ -104,6 +112,7 @@ def test_numbers_as_spreadsheets_write_them(read, rows, decimal, expected):
         ("gap,accel\n1,left\n2,right", "--discrete"),
         ("gap,accel\n1,2\n3,4\n5", "Line 4 .* has 1 cell, but the header has 2.*truncated"),
         ("gap,accel\n1,5,2,5\n3,5,4,5", "Line 2 .* has 4 cells"),
+        ('gap,accel,note\n1,2,"wet\n3,4,dry\n', "never closed"),
         ("gap,accel\n", "no rows"),
         ("gap,accel\n,\n", "no rows with a value"),
         ("\n\n", "only blank lines"),
