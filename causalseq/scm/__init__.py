@@ -1,0 +1,1 @@
+"""Structural causal models: simulation, interventions, environments and inference."""

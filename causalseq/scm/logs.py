@@ -1,0 +1,117 @@
+"""Between a model's variables and the outside: a labelled data set, or a logger's columns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.data.arrays import part_names
+from causalseq.errors import InputError
+from causalseq.scm.system import System, Variable
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def to_dataset(system: System, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
+    import xarray as xr
+
+    variables = {
+        v.name: ((*(() if v.shared else ("episode", "step")), *axes(v)), arrays[v.name])
+        for v in system.variables
+    }
+    episodes, steps = arrays[system.variables[-1].name].shape[:2]
+    return xr.Dataset(variables, {"episode": np.arange(episodes), "step": np.arange(steps)})
+
+
+def axes(variable: Variable) -> list[str]:
+    return [f"{variable.name}_dim_{axis}" for axis in range(len(variable.shape))]
+
+
+def columns(system: System, *names: str) -> tuple[str, ...]:
+    """`s0`, `s1`, ... for a vector `s`; a variable with one number keeps its name."""
+    return tuple(
+        name if system[name].size == 1 else f"{name}{part}"
+        for name in names
+        for part in range(system[name].size)
+    )
+
+
+def extras(system: System) -> list[Variable]:
+    """What a logger records beside the state and the action."""
+    taken = (*system.state, system.action, system.reward)
+    return [v for v in system.variables if not v.latent and v.name not in taken]
+
+
+def to_demonstrations(system: System, arrays: Mapping[str, np.ndarray]) -> Demonstrations:
+    def flat(name: str) -> np.ndarray:
+        array = arrays[name].reshape(*arrays[name].shape[:2], -1)
+        if not np.isfinite(array).all():
+            step = np.argwhere(~np.isfinite(array))[:, 1].min()
+            raise InputError(
+                f"{name!r} is no longer finite at step {step}: the model diverges, or a "
+                "mechanism is undefined there. Look at model.sample(), or ask for fewer steps."
+            )
+        return array.astype(int) if array.dtype == bool else array
+
+    return Demonstrations.from_arrays(
+        np.concatenate([flat(name) for name in system.state], axis=-1),
+        flat(system.action),
+        state=columns(system, *system.state),
+        action=columns(system, system.action),
+        extra={variable.name: flat(variable.name) for variable in extras(system)},
+        discrete=list(range(system.actions)) if system.actions else False,
+    )
+
+
+def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
+    """The logged variables as floats shaped (episode, step, ...), with NaN where none was logged.
+
+    State and action columns go by position, and extras by name.
+    """
+    system.require_roles("Reading demonstrations")
+    if not isinstance(demos, Demonstrations):
+        raise InputError(
+            f"Expected Demonstrations, not {type(demos).__name__}. Make them with "
+            "model.demonstrate(), causalseq.read or Demonstrations.from_arrays."
+        )
+    for role, names, logged in (
+        ("state", system.state, demos.state_names),
+        ("action", (system.action,), demos.action_names),
+    ):
+        if len(logged) != len(wanted := columns(system, *names)):
+            raise InputError(
+                f"The model's {role} has {len(wanted)} numbers ({', '.join(wanted)}), but the log "
+                f"has {len(logged)} ({', '.join(logged)}). Read the columns that the model has."
+            )
+    ends = np.cumsum([system[name].size for name in system.state])[:-1]
+    rows = dict(zip(system.state, np.split(demos.states, ends, axis=1), strict=True))
+    rows[system.action] = _actions(system, demos)
+    for variable in extras(system):
+        parts = part_names(variable.name, variable.size)
+        if set(parts) <= set(demos.extra_names):
+            rows[variable.name] = demos.extras[:, [demos.extra_names.index(p) for p in parts]]
+    padded = {}
+    for name, values in rows.items():
+        grid = np.full((demos.episodes, int(demos.step.max()) + 1, *system[name].shape), np.nan)
+        grid[demos.episode, demos.step] = values.reshape(-1, *system[name].shape)
+        padded[name] = grid
+    return padded
+
+
+def _actions(system: System, demos: Demonstrations) -> np.ndarray:
+    """The actions as the model numbers them: whole-number labels as they are, words by order."""
+    actions, labels = demos.actions, demos.action_labels
+    if labels is not None and np.asarray(labels).dtype.kind in "iuf":
+        lookup = np.append(np.asarray(labels, dtype=float), np.nan)
+        actions = lookup[np.nan_to_num(actions, nan=-1).astype(int)]
+    logged = actions[~np.isnan(actions)]
+    if system.actions and (foreign := logged[~np.isin(logged, range(system.actions))]).size:
+        raise InputError(
+            f"The log has the action {foreign[0]:g}, but the model's actions are 0 to "
+            f"{system.actions - 1}. Number them in the same way."
+        )
+    return actions

@@ -1,0 +1,37 @@
+"""Between Gymnasium's spaces and the flat vectors and indices that policies use."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from causalseq.errors import InputError
+
+
+def as_observation(space: spaces.Space, observation: Any) -> np.ndarray:
+    """A flat vector of floats. A discrete part is one column that holds its number."""
+    if isinstance(space, spaces.Dict):
+        return np.concatenate([as_observation(space[key], observation[key]) for key in space])
+    if isinstance(space, spaces.Tuple):
+        return np.concatenate(list(map(as_observation, space.spaces, observation)))
+    return np.array(observation, dtype=float).ravel()
+
+
+def as_action(space: spaces.Space, action: Any, index: bool = False) -> Any:
+    """The action as the environment takes it: within its bounds, and of its shape and type.
+
+    Args:
+        index: Whether a discrete action counts from 0, wherever the space starts.
+    """
+    if isinstance(space, spaces.Discrete):
+        value = np.ravel(action) + (space.start if index else 0)
+        if value.size == 1 and value[0] in range(space.start, space.start + space.n):
+            return int(value[0])
+    elif isinstance(space, spaces.Box):
+        if np.size(action) == space.low.size:
+            return np.clip(np.reshape(action, space.shape), space.low, space.high).astype(
+                space.dtype
+            )
+    else:
+        raise InputError(f"Actions must be a Box or Discrete, not {space}. Wrap the environment.")
+    raise InputError(f"The action {action} does not fit the environment's action space, {space}.")

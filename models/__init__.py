@@ -1,0 +1,1 @@
+"""Worked structural causal models. Each file defines `model`, a function that builds one."""
