@@ -6,7 +6,7 @@ import networkx as nx
 
 from causalseq.errors import InputError, whole_number
 from causalseq.graph.horizon import check_unrolled
-from causalseq.graph.model import Graph
+from causalseq.graph.model import Graph, fewest_steps
 from causalseq.graph.structure import Node, check_size, split_node
 from causalseq.graph.syntax import Draft
 
@@ -73,10 +73,3 @@ def to_networkx(graph: Graph, steps: int | None) -> nx.DiGraph:
                 unrolled.add_node(cause, latent=True, bidirected=True)
                 unrolled.add_edges_from((cause, end) for end in ends)
     return unrolled
-
-
-def fewest_steps(graph: Graph) -> int:
-    """The fewest steps that hold every edge and every marked node."""
-    nodes = [parent for variable in graph.variables.values() for parent in variable.parents]
-    nodes += [earlier for _, earlier in graph.bidirected]
-    return 1 + max([0, *(node.lag or 0 for node in [*nodes, *graph._exposures, *graph._outcomes])])

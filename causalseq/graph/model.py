@@ -183,3 +183,10 @@ def with_variable(graph: Graph, name: str, *, confounded: bool = False, **change
     variables = {**graph.variables, name: dataclasses.replace(graph.variables[name], **changes)}
     kept = [pair for pair in graph.bidirected if confounded or all(n.name != name for n in pair)]
     return Graph(variables.values(), kept, graph._exposures, graph._outcomes)
+
+
+def fewest_steps(graph: Graph) -> int:
+    """The fewest steps that hold every edge and every marked node."""
+    nodes = [parent for variable in graph.variables.values() for parent in variable.parents]
+    nodes += [earlier for _, earlier in graph.bidirected]
+    return 1 + max([0, *(node.lag or 0 for node in [*nodes, *graph._exposures, *graph._outcomes])])

@@ -84,14 +84,19 @@ class Question:
         return all(noisy[n] for n in given) or self.model.rank([node], self.causes, given) > 0
 
     def shortened(self, sources: Sequence[int], given: set[int]) -> set[int]:
-        """A set that does `given`'s job with less history, if that one runs to the window's end."""
-        if all(self.unrolling.within(node, self.reach) for node in given):
-            return given
-        other = separator(self.errors, sources, self.effects, self.allowed)
-        if other is None or len(other) >= len(given):
-            return given
-        before, after = (self.model.rank(sources, self.causes, nodes) for nodes in (given, other))
-        return other if after >= before else given
+        """`given`, or a set that does its job with less history: long lags use up a log's steps."""
+        unrolling = self.unrolling
+        oldest = max([unrolling.oldest_asked, *(unrolling.lags[node] or 0 for node in sources)])
+        memory = unrolling.horizon.longest_lag or 1
+        while not all(unrolling.within(node, oldest + memory) for node in given):
+            recent = {node for node in self.allowed if unrolling.within(node, oldest + memory)}
+            other = separator(self.errors, self.effects, sources, recent)
+            if other is not None:
+                old, new = (self.model.rank(sources, self.causes, w) for w in (given, other))
+                if new >= old:
+                    return other
+            memory *= 2
+        return given
 
     def path_to_error(self, sources: Iterable[int], given: Collection[int] = ()) -> str:
         """An open path from `sources` to an outcome's error, in words, or nothing."""
