@@ -189,7 +189,7 @@ def _floats(role: str, flat: _Flat, names: Sequence[str]) -> np.ndarray:
         raise InputError(f"{role} holds {flat.values.dtype} values. Give real numbers.")
     try:
         values = np.asarray(flat.values, dtype=float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(
             f"{role} must hold numbers ({error}). If the actions are labels, pass discrete=True."
         ) from None

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from decimal import Decimal
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from causalseq.errors import InputError
 _NO_LABEL = ["", "na", "n/a", "nan", "<na>", "#n/a"]
 _NO_NUMBER = [*_NO_LABEL, "-nan", "nat", "null", "none"]
 _NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+_TYPED = (float, np.floating, Decimal, bool, np.bool_)
 _OTHER = {".": ",", ",": "."}
 
 
@@ -60,9 +60,14 @@ class Cells:
 
     def text(self, name: str) -> Any:
         """The column as Arrow text with no surrounding space, null where it is empty."""
-        text = pa.array(self.columns[name].astype("string[pyarrow]"))
-        text = pc.utf8_trim_whitespace(text)
-        text = pc.if_else(pc.equal(text, ""), None, text)
+        try:
+            text = pc.utf8_trim_whitespace(pa.array(self.columns[name].astype("string[pyarrow]")))
+        except UnicodeError:
+            raise InputError(
+                f"Column {name!r} of {self.table.source} holds binary data. Choose another."
+            ) from None
+        if _first(empty := pc.equal(text, "")) >= 0:
+            text = pc.if_else(empty, None, text)
         return text if self.blank is None else pc.if_else(self.blank, None, text)
 
     def refuse(self, name: str, row: int, reason: str) -> InputError:
@@ -97,9 +102,7 @@ class Cells:
         column = self.columns[name]
         if column.dtype != object:
             return np.zeros(self.rows, dtype=bool)
-        return np.array(
-            [isinstance(cell, Real | Decimal) for cell in column.to_numpy()], dtype=bool
-        )
+        return np.array([isinstance(cell, _TYPED) for cell in column.to_numpy()], dtype=bool)
 
     def _parse_text(self, name: str, text: Any) -> tuple[np.ndarray, np.ndarray]:
         if self.decimal != "," and not self.table.point_may_group:
@@ -169,7 +172,7 @@ class Cells:
             return self.columns[name].to_numpy(dtype=object, na_value=None)
         values, words = self.parse(name)
         numbers = int(np.count_nonzero(~np.isnan(values)))
-        stray = numbers > 0 and words.size <= max(1, numbers // 20) and not declared
+        stray = numbers > 0 and 0 < words.size <= max(1, numbers // 20) and not declared
         if self.is_numeric(name) or stray:
             return None
         text = _without(self.text(name), _NO_LABEL)

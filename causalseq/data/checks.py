@@ -16,7 +16,7 @@ def names_of(role: str, names: Any) -> tuple[str, ...]:
     """An argument that is a name, several names or None, as a tuple of names."""
     if names is None:
         return ()
-    if isinstance(names, str | int):
+    if isinstance(names, str | int | np.integer):
         return (str(names),)
     if isinstance(names, set | frozenset) or not hasattr(names, "__iter__"):
         raise InputError(f"{role} must be a column's name or a list of names, not {names!r}.")

@@ -4,7 +4,7 @@ import numpy as np
 
 from causalseq.data.demonstrations import Demonstrations, listed
 
-_SAMPLE_CELLS = 400_000
+_SAMPLE = 20_000
 _EPSILON = np.finfo(float).eps
 _DEPENDENT = 1e-6  # Of a column's own spread: above the rounding of single-precision logs.
 
@@ -12,7 +12,7 @@ _DEPENDENT = 1e-6  # Of a column's own spread: above the rounding of single-prec
 def column_warnings(demos: Demonstrations) -> list[str]:
     """Name constant columns, states that are combinations of others, and saturated actions."""
     width = demos.states.shape[1]
-    rows = _sample(demos, max(_SAMPLE_CELLS // width, 4 * width))
+    rows = _sample(demos, min(_SAMPLE, max(50 * _SAMPLE // width, 4 * width)))
     if len(rows) < 2:
         return []
     constant = _constant(demos.states, rows, demos.usable)

@@ -11,6 +11,7 @@ from causalseq.data.labels import folded
 from causalseq.data.table import Table
 
 _NUMBER = re.compile(r"(?i)\s*[-+−]?([.,]?\d[\d.,: /]*(e[-+]?\d+)?|inf|infinity)\s*")
+_NUMERALS = "0123456789+-."
 _SUMMARY = re.compile(r"(grand )?totals?:?|sum:?|mean:?|average:?")
 
 
@@ -26,15 +27,17 @@ class Header(NamedTuple):
 def find_header(rows: Sequence[Sequence[str]], mentioned: Iterable[str]) -> Header:
     """The row with most of the mentioned names; failing that, the first as wide as the data."""
     wanted = set(map(folded, mentioned))
+    numeric_names = any(name[:1] in _NUMERALS for name in wanted)
     usual = mode([len(row) for row in rows if any(row)] or [0])
     best = Header((-1, False, 0), 0, [])
     for index, row in enumerate(rows):
         names = [cell.strip().lstrip("\ufeff") for cell in row]
         if names and folded(names[0]) not in wanted:
             names[0] = re.sub(r"^#\s+|^#(?=\w)", "", names[0])  # As numpy.savetxt writes it.
-        found = {folded(name) for name in names}
+        words = [name for name in names if name[:1] not in _NUMERALS]
+        found = set(map(folded, names if numeric_names else words))
         matches = len(wanted & (found | {name.rpartition(".")[0] for name in found}))
-        score = matches, len(row) == usual, sum(name[:1] not in "0123456789+-." for name in names)
+        score = matches, len(row) == usual, len(words)
         if score > best.score and any(names):
             best = Header(score, index, names)
         if best.score[0] and best.score[1] and index > best.row + 50:

@@ -61,6 +61,13 @@ def test_a_row_of_totals_is_not_an_episode(read):
     assert "totals: row 13 (line 14)" in demos.notices[0]
 
 
+def test_true_and_false_stay_the_labels_of_a_discrete_action(read):
+    demos = read(
+        "s,a\n1,True\n2,False", state="s", action="a", episode=None, time=None, discrete=True
+    )
+    assert demos.to_frame().a.tolist() == ["True", "False"]
+
+
 def test_compressed_text(read):
     assert_same(read(gzip.compress(CLEAN.encode()), "log.csv.gz"), from_frame(clean_log()))
 
