@@ -139,7 +139,7 @@ def _concatenate(role: str, episodes: Any) -> _Flat:
 
 def _array(role: str, values: Any) -> np.ndarray:
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     try:
         return np.asarray(values)
     except ValueError:

@@ -43,6 +43,11 @@ def test_two_axes_that_may_be_one_episode_are_pointed_out():
     assert "from_arrays([states], [actions])" in demos.notices[0]
 
 
+def test_a_masked_value_is_missing():
+    demos = from_arrays(np.ma.masked_equal(STATES, 3), ACTIONS)
+    assert np.flatnonzero(~demos.usable).tolist() == [1]
+
+
 def test_reusing_a_small_buffer_leaves_the_demonstrations_alone():
     states = STATES.copy()
     demos = from_arrays(states, ACTIONS)
