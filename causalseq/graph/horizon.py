@@ -38,8 +38,8 @@ class Horizon:
         self.settling = self._settling()
         hidden = _longest_passage([v for v in indexed if v.latent])
         # Past `reach`, every influence has either ended or become periodic.
-        self.reach = _longest_passage(indexed) + hidden + self.settling + 2
-        self.margin = hidden + self.settling + 1
+        self.reach = max(_longest_passage(indexed), self.settling) + hidden + self.longest_lag + 2
+        self.margin = hidden + self.longest_lag + 1
 
     def _settling(self) -> int:
         """Go back a step at a time, until the pairs with a common ancestor stop changing.

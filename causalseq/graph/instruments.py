@@ -8,8 +8,8 @@ such pair exists, then one exists whose set is the separator nearest the outcome
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from causalseq.graph.covariance import GenericModel, Span
 from causalseq.graph.question import Question
-from causalseq.graph.rank import Span
 from causalseq.graph.separation import pruned, reached, separators_each
 
 BATCH = 2048  # candidates tried at once; memory grows with this times the number of nodes
@@ -49,21 +49,17 @@ def search(question: Question, each: int = 1) -> Found:
         return taken[variables[node].name] < each or node in question.causes
 
     queue = [node for node in nodes if tainted[node] or node in found]
-    while queue:
+    while any(node not in found for node in queue):
         batch, queue = queue[:BATCH], queue[BATCH:]
-        doubtful = [node for node in batch if node not in found]
-        sets = doubtful and separators_each(
-            question.errors, question.effects, doubtful, question.allowed, question.causes
-        )
+        sets = _separators(question, [n for n in batch if n not in found], question.allowed)
         for node in filter(wanted, batch):
-            if sets and node in sets and question.not_collinear(node, sets[node]):
-                given = pruned(question.errors, [node], question.effects, sets[node])
-                found[node] = question.shortened([node], given)
+            if node in sets and _moves(question, node, sets[node]):
+                found[node] = sets[node]
             taken[variables[node].name] += node in found and node not in question.causes
         queue = list(filter(wanted, queue))
-        if all(node in found for node in queue):
-            break
-    return {node: found[node] for node in nodes if node in found}
+    _shorten(question, found)
+    errors, effects = question.errors, question.effects
+    return {n: found[n] and pruned(errors, [n], effects, found[n]) for n in nodes if n in found}
 
 
 def sufficient(question: Question) -> tuple[Found, int]:
@@ -75,10 +71,36 @@ def sufficient(question: Question) -> tuple[Found, int]:
     deep = search(question, each=count + question.unrolling.horizon.longest_lag)
     clean = [node for node, given in deep.items() if not given]
     shown = {*nearest(question, deep, 1), *nearest(question, clean, 1)}
-    span = Span()
+    model, span = GenericModel(question.unrolling), Span()
     for node in sorted(deep, key=lambda node: (node not in shown, bool(deep[node]))):
         if len(span) == count:
             break
-        if span.add(question.model.partial([node], question.causes, deep[node])[0]):
+        if span.add(model.partial(node, question.causes, deep[node])):
             shown.add(node)
     return {node: given for node, given in deep.items() if node in shown}, len(span)
+
+
+def _separators(question: Question, nodes: list[int], allowed: set[int]) -> Found:
+    if not nodes:
+        return {}
+    return separators_each(question.errors, question.effects, nodes, allowed, question.causes)
+
+
+def _moves(question: Question, node: int, given: set[int]) -> bool:
+    """Whether an open path to a treatment is real: a deterministic condition can cancel it."""
+    noisy = question.unrolling.dag.noisy
+    return all(noisy[member] for member in given) or question.told_apart([node], given) > 0
+
+
+def _shorten(question: Question, found: Found) -> None:
+    """Swap in conditioning sets with less history: long lags use up a log's steps."""
+    within = question.unrolling.within
+    for lag, recent in question.memories():
+        long = [node for node, given in found.items() if not given <= recent]
+        if not long:
+            break
+        for node, given in _separators(
+            question, [n for n in long if within(n, lag)], recent
+        ).items():
+            if _moves(question, node, given):
+                found[node] = given

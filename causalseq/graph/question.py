@@ -1,14 +1,14 @@
 """The effect of some treatments on some outcomes, as a question about separation."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from causalseq.errors import InputError
 from causalseq.graph.horizon import SENSOR_NOISE, horizon_of
 from causalseq.graph.model import Graph, Nodes, as_graph, find_nodes
-from causalseq.graph.rank import GenericModel
-from causalseq.graph.separation import closure, joined, open_path, separator
+from causalseq.graph.separation import closure, open_path, separator
 from causalseq.graph.structure import Node
+from causalseq.graph.treks import rank
 from causalseq.graph.unrolling import Unrolling
 
 
@@ -54,10 +54,6 @@ class Question:
         }.difference(self.mediated, self.causes, self.effects)
 
     @cached_property
-    def model(self) -> GenericModel:
-        return GenericModel(self.unrolling)
-
-    @cached_property
     def blocking_set(self) -> set[int] | None:
         """A minimal set that blocks all confounding, and leaves the treatments the most freedom."""
         return separator(self.errors, self.effects, self.causes, self.allowed)
@@ -68,34 +64,29 @@ class Question:
         given = self.blocking_set
         if self.missing or given is None:
             return None
-        varies = all(self.unrolling.dag.noisy[cause] for cause in self.causes)
-        if not varies and self.model.rank(self.causes, self.causes, given) < len(self.causes):
+        if self.told_apart(self.causes, given) < len(self.causes):
             return None
         return self.shortened(self.causes, given)
 
-    def moves(self, node: int, given: Collection[int]) -> bool:
-        """Whether `node` is related to a treatment at all, once `given` is known."""
-        dag = self.unrolling.dag
-        return joined(dag, [node], self.causes, given) and self.not_collinear(node, given)
+    def told_apart(self, sources: Iterable[int], given: Collection[int]) -> int:
+        """In how many independent directions `sources` move the treatments, `given` being known."""
+        return rank(self.unrolling.dag, sources, self.causes, given)
 
-    def not_collinear(self, node: int, given: Collection[int]) -> bool:
-        """Whether an open path to a treatment is real: deterministic nodes can cancel one."""
-        noisy = self.unrolling.dag.noisy
-        return all(noisy[n] for n in given) or self.model.rank([node], self.causes, given) > 0
+    def memories(self) -> Iterator[tuple[int, set[int]]]:
+        """Ever longer lags short of the whole window, each with the allowed nodes within it."""
+        unrolling, memory = self.unrolling, self.unrolling.horizon.longest_lag
+        while memory and (lag := unrolling.oldest_asked + memory) < unrolling.window:
+            yield lag, {node for node in self.allowed if unrolling.within(node, lag)}
+            memory *= 2
 
     def shortened(self, sources: Sequence[int], given: set[int]) -> set[int]:
         """`given`, or a set that does its job with less history: long lags use up a log's steps."""
-        unrolling = self.unrolling
-        oldest = max([unrolling.oldest_asked, *(unrolling.lags[node] or 0 for node in sources)])
-        memory = unrolling.horizon.longest_lag or 1
-        while not all(unrolling.within(node, oldest + memory) for node in given):
-            recent = {node for node in self.allowed if unrolling.within(node, oldest + memory)}
+        for _, recent in self.memories():
+            if given <= recent:
+                break
             other = separator(self.errors, self.effects, sources, recent)
-            if other is not None:
-                old, new = (self.model.rank(sources, self.causes, w) for w in (given, other))
-                if new >= old:
-                    return other
-            memory *= 2
+            if other and self.told_apart(sources, other) >= self.told_apart(sources, given):
+                return other
         return given
 
     def path_to_error(self, sources: Iterable[int], given: Collection[int] = ()) -> str:

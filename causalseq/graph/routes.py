@@ -62,7 +62,7 @@ def routes(graph: Graph, treatment: Sequence[str], outcome: Sequence[str]) -> Ro
     ranked = []
     for given in dict.fromkeys(map(frozenset, _conditioning_sets(question, found))):
         stack = _stack(question, given)
-        if told_apart := question.model.rank(stack, question.causes, given):
+        if told_apart := question.told_apart(stack, given):
             ranked.append((told_apart, InstrumentSet(names(stack), names(given))))
     ranked.sort(key=lambda entry: -entry[0])
     return Routes(
@@ -97,7 +97,7 @@ def conditioning_for(
         if number in question.mediated or number in question.effects:
             return None, f"{node} is an outcome or a mediator, or descends from one."
     given = separator(question.errors, question.effects, nodes, question.allowed)
-    if given is not None and any(question.moves(node, given) for node in nodes):
+    if given is not None and question.told_apart(nodes, given):
         return unrolling.names(question.shortened(nodes, given)), ""
     path = question.path_to_error(nodes)
     if not path:
@@ -121,7 +121,7 @@ def _conditioning_sets(question: Question, found: Found) -> Iterator[set[int]]:
             break
         given = separator(question.errors, question.effects, [*served, node], question.allowed)
         if given is not None:
-            rank = question.model.rank([*served, node], question.causes, given)
+            rank = question.told_apart([*served, node], given)
             if rank > best:
                 served.append(node)
                 best, common = rank, question.shortened(served, given)
@@ -134,9 +134,9 @@ def _stack(question: Question, given: Collection[int]) -> list[int]:
     valid = [node for node in candidates(question) if not tainted[node] and node not in given]
     if all(cause in valid for cause in question.causes):
         valid = [node for node in valid if node not in question.causes]
-    moved = question.model.partial(valid, question.causes, given)
+    relevant = reached(question.unrolling.dag, question.causes, given)
     repeats = max(sum(n.name == m.name for m in question.treatment) for n in question.treatment)
-    useful = [node for node, row in zip(valid, moved, strict=True) if any(row)]
+    useful = [node for node in valid if relevant[node]]
     lags, stack = question.unrolling.lags, set[int]()
     for lag in {lags[cause] or 0 for cause in question.causes if cause not in useful}:
         closest = sorted(useful, key=lambda node: abs((lags[node] or 0) - lag))

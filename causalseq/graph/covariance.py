@@ -1,13 +1,13 @@
-"""How many independent directions some nodes can move others in, for almost all coefficients.
+"""Exact covariances of one arbitrary linear model over a graph.
 
-Open paths cannot tell when a deterministic node is collinear with others, or when two instruments
-move two treatments only together. So draw one linear model over the graph, in exact arithmetic
-modulo a large prime, and read the rank off its covariances. A chance zero has odds of about the
-number of nodes in 2^61, and can only lower a rank.
+Instruments that each have a conditioning set of their own tell several effects apart when their
+conditional covariances with the treatments are linearly independent, which no flow counts. The
+arithmetic is modulo a large prime. A chance zero has odds of about the number of nodes in 2^61,
+and can only lower a rank.
 """
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from causalseq.graph.unrolling import Unrolling
 
@@ -44,20 +44,13 @@ class GenericModel:
             self.columns[source] = values
         return self.columns[source]
 
-    def partial(
-        self, rows: Sequence[int], columns: Sequence[int], given: Iterable[int]
-    ) -> list[list[int]]:
-        """The covariances of `rows` with `columns`, given other nodes."""
-        known = list(given)
-        table = [self.covariances(node) for node in [*known, *columns]]
+    def partial(self, row: int, columns: Sequence[int], given: Collection[int]) -> list[int]:
+        """The covariances of `row` with `columns`, given other nodes."""
+        table = [self.covariances(node) for node in [*given, *columns]]
         span = Span()
-        for node in known:
+        for node in given:
             span.add([column[node] for column in table])
-        return [span.reduced([column[node] for column in table])[len(known) :] for node in rows]
-
-    def rank(self, rows: Sequence[int], columns: Sequence[int], given: Iterable[int]) -> int:
-        span = Span()
-        return sum(span.add(row) for row in self.partial(rows, columns, given))
+        return span.reduced([column[row] for column in table])[len(given) :]
 
 
 class Span:
