@@ -1,0 +1,67 @@
+"""`causalseq simulate`: write demonstrations drawn from a model."""
+
+import argparse
+import runpy
+import sys
+import traceback
+from pathlib import Path
+from typing import Any
+
+from causalseq.errors import InputError, whole_number
+
+_WRITERS = {
+    ".csv": lambda frame, path: frame.to_csv(path, index=False),
+    ".tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+    ".parquet": lambda frame, path: frame.to_parquet(path, index=False),
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "model",
+        type=Path,
+        metavar="MODEL.py",
+        help="a Python file, which is run, that defines `model`: a Model or a function giving one",
+    )
+    parser.add_argument("--episodes", type=int, default=20, metavar="N", help="default: 20")
+    parser.add_argument("--steps", type=int, default=200, metavar="N", help="default: 200")
+    parser.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help=f"one of {', '.join(_WRITERS)}"
+    )
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    out = arguments.out
+    if out.suffix.lower() not in _WRITERS:
+        raise InputError(f"--out must end in one of {', '.join(_WRITERS)}, not {out.name!r}.")
+    if not out.parent.is_dir():
+        raise InputError(f"There is no folder {out.parent} for --out. Make it first.")
+    sizes = whole_number("--episodes", arguments.episodes), whole_number("--steps", arguments.steps)
+    seed = whole_number("--seed", arguments.seed, least=0)
+    demos = _load(arguments.model).demonstrate(*sizes, seed)
+    _WRITERS[out.suffix.lower()](demos.to_frame(), out)
+    options = ["--state", *demos.state_names, "--action", *demos.action_names]
+    options += ["--episode episode --time step", *["--discrete"] * demos.discrete]
+    print(f"Wrote {demos.steps:,} steps to {out}. Fit them with:")
+    print(f"  causalseq fit {out} {' '.join(options)}")
+
+
+def _load(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Give a Python file that defines `model`.")
+    from causalseq.scm.model import as_model
+
+    sys.path.insert(0, str(path.resolve().parent))  # as when Python runs it, for its neighbours
+    try:
+        names = runpy.run_path(str(path))
+        if "model" not in names:
+            raise InputError("It defines no `model`. Add `model = cs.Model(...)`.")
+        return as_model(names["model"])
+    except Exception as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        line = f", line {frames[-1].lineno}" if frames else ""
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise InputError(f"{path}{line}: {kind}{error}") from error
+    finally:
+        sys.path.pop(0)

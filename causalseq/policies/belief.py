@@ -1,0 +1,110 @@
+"""Policies that act on an exact belief about what the expert sees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial
+from numpy.typing import ArrayLike
+
+from causalseq.errors import InputError
+from causalseq.policies.base import Agent, Controller, Policy
+
+if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
+
+
+class Filter(Protocol):
+    """A pytree that tracks hypotheses. A state or an action comes with whether it is known."""
+
+    def start(self) -> Any:
+        """The memory before the first observation."""
+
+    def propose(self, memory: Any, state: Any) -> tuple[jax.Array, jax.Array]:
+        """Each hypothesis's probability, and the expert's action, or its distribution, under it."""
+
+    def update(self, memory: Any, state: Any, action: Any) -> Any:
+        """The memory after the step."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BeliefPolicy(Policy):
+    """Draws a hypothesis from its belief, and acts as the expert would if that were true.
+
+    Greedily, it takes the likeliest discrete action or the mean continuous one.
+    """
+
+    state_names: tuple[str, ...]
+    _actions: int | None
+    _filter: Filter
+
+    def __call__(self, states: ArrayLike) -> np.ndarray:
+        raise InputError("A belief policy needs the history. Use policy.start() or policy.predict.")
+
+    def start(self, seed: int = 0, greedy: bool = False) -> Agent:
+        memory, step = self.controller(greedy)
+        generator = np.random.default_rng(seed)
+
+        def agent(observation: ArrayLike) -> Any:
+            nonlocal memory
+            state = self._checked(np.ravel(observation))
+            memory, action = _seeded(step, memory, state, generator.integers(2**31))
+            return int(action) if self._actions else np.array(action, dtype=float)
+
+        return agent
+
+    def predict(self, demos: Demonstrations) -> np.ndarray:
+        at = demos.episode, demos.step
+        logs = []
+        for rows in (self._checked(demos.states), demos.actions):
+            grid = np.full((demos.episodes, int(demos.step.max()) + 1, rows.shape[1]), np.nan)
+            grid[at] = rows
+            logs.append((np.nan_to_num(grid), ~np.isnan(grid).any(axis=-1)))
+        expected = np.asarray(_expected(self._filter, *logs), dtype=float)
+        return np.where(logs[0][1][..., None], expected, np.nan)[at]
+
+    def controller(self, greedy: bool = False) -> Controller:
+        choose = _CHOICES[bool(self._actions), bool(greedy)]
+        return Controller(self._filter.start(), Partial(_step, Partial(choose), self._filter))
+
+    def __repr__(self) -> str:
+        return f"BeliefPolicy(state: {', '.join(self.state_names)})"
+
+
+def _draw(chances: jax.Array, key: jax.Array) -> jax.Array:
+    below = jnp.cumsum(chances)
+    return jnp.sum(below < (1 - jax.random.uniform(key)) * below[-1])
+
+
+_CHOICES = {  # by whether the action is discrete, and whether the policy is greedy
+    (True, True): lambda weights, actions, key: jnp.argmax(_mixed(weights, actions)),
+    (True, False): lambda weights, actions, key: _draw(_mixed(weights, actions), key),
+    (False, True): lambda weights, actions, key: _mixed(weights, actions),
+    (False, False): lambda weights, actions, key: actions[_draw(weights, key)],
+}
+
+
+def _mixed(weights: jax.Array, actions: jax.Array) -> jax.Array:
+    return jnp.sum(weights[:, None] * actions, axis=0)
+
+
+def _step(choose: Any, tracker: Filter, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:
+    action = choose(*tracker.propose(memory, (state, True)), key)
+    return tracker.update(memory, (state, True), (action, True)), action
+
+
+@jax.jit
+def _seeded(step: Any, memory: Any, state: Any, seed: Any) -> tuple[Any, Any]:
+    return step(memory, state, jax.random.key(seed))
+
+
+@jax.jit
+def _expected(tracker: Filter, states: Any, actions: Any) -> jax.Array:
+    def step(memory: Any, logged: Any) -> tuple[Any, jax.Array]:
+        return tracker.update(memory, *logged), _mixed(*tracker.propose(memory, logged[0]))
+
+    return jax.vmap(lambda *logged: jax.lax.scan(step, tracker.start(), logged)[1])(states, actions)

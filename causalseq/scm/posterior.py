@@ -1,0 +1,162 @@
+"""The likelihood of a log as a NumPyro program, and the posterior of a model's unknowns."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import xarray as xr
+from numpyro.infer import MCMC, NUTS, init_to_median
+
+from causalseq.data import Demonstrations
+from causalseq.errors import InputError, whole_number
+from causalseq.scm import filtering
+from causalseq.scm.filtering import Cell, Cells
+from causalseq.scm.logs import axes, from_demonstrations
+from causalseq.scm.plan import Plan, make_plan
+from causalseq.scm.system import System, Values, Variable, name_of
+
+_STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "num_steps": "n_steps",
+    "accept_prob": "acceptance_rate",
+    "adapt_state.step_size": "step_size",
+}
+
+
+def prepare(system: System, demos: Demonstrations) -> tuple[Plan, Cells]:
+    logged = from_demonstrations(system, demos)
+    unknowns = [name for name in system.parameters if system[name].words]
+    return make_plan(system, tuple(logged), unknowns), filtering.cells_of(system, logged)
+
+
+def conditioned(system: System, plan: Plan, logged: Cells) -> None:
+    """Sample the parameters and the continuous latent variables, and score the log."""
+    episodes, steps = logged[system.action].known.shape
+    unknowns: Values = {}
+    for variable in (system[name] for name in system.parameters):
+        outcome = system.outcome(variable, unknowns)
+        name = variable.name
+        unknowns[name] = numpyro.sample(name, outcome.to_event()) if variable.words else outcome
+    for variable in plan.sampled:
+        if not variable.shared:  # its own density depends on the hypothesis, so the factor has it
+            shape = (episodes, *([steps] if variable.timed else []), *variable.shape)
+            flat = dist.ImproperUniform(_support(system, variable), (), shape)
+            unknowns[variable.name] = numpyro.sample(variable.name, flat)
+    numpyro.factor("log", _by_episode(system, plan, logged, unknowns, True).sum())
+
+
+def infer(
+    system: System, demos: Demonstrations, seed: int, draws: int, warmup: int, chains: int
+) -> xr.DataTree:
+    """See `Model.infer`."""
+    plan, logged = prepare(system, demos)
+    names = tuple(variable.name for variable in plan.sampled if variable.shared)
+    if not names:
+        raise InputError(
+            "The model has no unknown parameter to infer. Declare one with priors=, as in "
+            'priors={"K": dist.Normal(0, 1)}.'
+        )
+    small = sum(system[name].size for name in names) <= 50
+    kernel = NUTS(
+        partial(conditioned, system, plan, logged),
+        init_strategy=init_to_median,
+        dense_mass=[names] if small else False,
+    )
+    sampler = MCMC(
+        kernel,
+        num_warmup=whole_number("warmup", warmup),
+        num_samples=whole_number("draws", draws),
+        num_chains=whole_number("chains", chains, most=64),
+        chain_method="vectorized",
+        progress_bar=sys.stderr.isatty(),
+    )
+    with jax.enable_x64(True):  # a long log's likelihood is too large for single precision
+        key = jax.random.key(whole_number("seed", seed, least=0, most=2**32 - 1))
+        sampler.run(key, extra_fields=(*_STATISTICS, "potential_energy"))
+        samples = sampler.get_samples(group_by_chain=True)
+        pointwise = np.asarray(_log_likelihood(system, plan, logged, samples))
+        samples, fields = jax.tree.map(np.asarray, (samples, sampler.get_extra_fields(True)))
+    if not filtering.possible(pointwise.max(axis=(0, 1))).all():
+        label = demos.episode_labels[int(pointwise.max(axis=(0, 1)).argmin())]
+        raise InputError(
+            f"The model cannot produce episode {label!r}, whatever its parameters. Widen the "
+            "distribution of the variable that it rules out."
+        )
+
+    def group(variables: dict[str, tuple[list[str], np.ndarray]], **coordinates: Any) -> Any:
+        arrays = {name: (["chain", "draw", *dims], x) for name, (dims, x) in variables.items()}
+        coordinates |= {"chain": np.arange(chains), "draw": np.arange(draws)}
+        return xr.Dataset(arrays, coordinates, {"inference_library": "numpyro"})
+
+    statistics = {name: fields[field] for field, name in _STATISTICS.items()}
+    statistics["lp"] = -fields["potential_energy"]
+    return xr.DataTree.from_dict(
+        {
+            "posterior": group({name: (axes(system[name]), samples[name]) for name in names}),
+            "sample_stats": group({name: ([], values) for name, values in statistics.items()}),
+            "log_likelihood": group(
+                {"log": (["episode"], pointwise)}, episode=list(demos.episode_labels)
+            ),
+        }
+    )
+
+
+@partial(jax.jit, static_argnames="with_log")
+def _by_episode(
+    system: System, plan: Plan, logged: Cells, unknowns: Values, with_log: bool
+) -> jax.Array:
+    """Each episode's log probability of its continuous latent variables, and of its log too."""
+    latent = [variable for variable in (*plan.summed, *plan.sampled) if not variable.shared]
+    scored = {*(variable.name for variable in latent), *(plan.scored if with_log else ())}
+    shared = {v.name: Cell(unknowns[v.name]) for v in plan.sampled if v.shared}
+    steps = logged[system.action].known.shape[1]
+
+    def episode(logged: Cells, own: Values) -> jax.Array:
+        constants = shared | filtering.first_given(system, jax.tree.map(lambda x: x[0], logged))
+        series = dict(logged)
+        for name, value in own.items():
+            if system[name].timed:
+                series[name] = Cell(value, jnp.ones(steps, bool))
+            else:
+                constants[name] = Cell(value)
+        return filtering.log_probability(system, plan, constants, series, scored, steps)
+
+    own = {v.name: unknowns[v.name] for v in plan.sampled if not v.shared}
+    return jax.vmap(episode)(logged, own)
+
+
+@jax.jit
+def _log_likelihood(system: System, plan: Plan, logged: Cells, samples: Values) -> jax.Array:
+    """(chain, draw, episode), given each draw's parameters and continuous latent variables."""
+
+    def one(unknowns: Values) -> jax.Array:
+        joint = _by_episode(system, plan, logged, unknowns, True)
+        if all(variable.shared for variable in plan.sampled):
+            return joint
+        return joint - _by_episode(system, plan, logged, unknowns, False)
+
+    return jax.lax.map(lambda chain: jax.lax.map(one, chain), samples)
+
+
+def _support(system: System, variable: Variable) -> Any:
+    """A latent variable's support, or all reals if that moves with its parents."""
+
+    def support_at(level: int) -> Any:
+        values = {key: system[name_of(key)].zeros() + level for key in variable.reads}
+        with jax.ensure_compile_time_eval(), dist.distribution.validation_enabled(False):
+            support = system.outcome(variable, values).support
+        return getattr(support, "base_constraint", support)
+
+    with jax.ensure_compile_time_eval():
+        first, second = support_at(1), support_at(2)
+        pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
+        fixed = all(not isinstance(a, jax.core.Tracer) and np.array_equal(a, b) for a, b in pairs)
+    return first if fixed else dist.constraints.real
