@@ -11,7 +11,7 @@ from typing import overload
 from causalseq.errors import InputError
 from causalseq.graph.horizon import horizon_of
 from causalseq.graph.model import Graph, Nodes, as_graph, find_nodes
-from causalseq.graph.separation import closure, separator
+from causalseq.graph.separation import closure, joined, separator
 from causalseq.graph.structure import Node
 from causalseq.graph.unrolling import Unrolling
 
@@ -109,9 +109,12 @@ class _Cloning:
             action = unrolling.number(turn)
             later |= closure(expert.children, [action], avoid=later)
             inputs = set(unrolling.numbers(node.earlier(turn.lag) for node in wider[turn.name]))
-            if action in closure(cloned.parents, self.rewards):
+            effects, cloned.children[action] = cloned.children[action], []
+            confounded = joined(cloned, [action], self.rewards, inputs)
+            cloned.children[action] = effects
+            if confounded and action in closure(cloned.parents, self.rewards):
                 back_doors = cloned.copy()
-                for child in cloned.children[action]:
+                for child in effects:
                     back_doors.rewire(child, set(cloned.parents[child]) - {action})
                 visible = {n for n in self.observed - later if self._recalls(turn, n, memory)}
                 needed = separator(back_doors, self.rewards, [action], visible, including=inputs)

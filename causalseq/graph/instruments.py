@@ -8,9 +8,10 @@ such pair exists, then one exists whose set is the separator nearest the outcome
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from causalseq.graph.batch import separators_each
 from causalseq.graph.covariance import GenericModel, Span
 from causalseq.graph.question import Question
-from causalseq.graph.separation import pruned, reached, separators_each
+from causalseq.graph.separation import pruned, reached
 
 BATCH = 2048  # candidates tried at once; memory grows with this times the number of nodes
 
@@ -41,14 +42,14 @@ def search(question: Question, each: int = 1) -> Found:
     nodes, variables = candidates(question), question.unrolling.variables
     tainted = reached(question.errors, question.effects)
     relevant = reached(question.unrolling.dag, question.causes)
-    clean = (node for node in nodes if relevant[node] and not tainted[node])
+    clean = (node for node in nodes if node in relevant and node not in tainted)
     found: Found = {node: set() for node in nearest(question, clean, each)}
     taken: Counter[str] = Counter()
 
     def wanted(node: int) -> bool:
         return taken[variables[node].name] < each or node in question.causes
 
-    queue = [node for node in nodes if tainted[node] or node in found]
+    queue = [node for node in nodes if node in tainted or node in found]
     while any(node not in found for node in queue):
         batch, queue = queue[:BATCH], queue[BATCH:]
         sets = _separators(question, [n for n in batch if n not in found], question.allowed)

@@ -74,8 +74,11 @@ class Question:
 
     def memories(self) -> Iterator[tuple[int, set[int]]]:
         """Ever longer lags short of the whole window, each with the allowed nodes within it."""
-        unrolling, memory = self.unrolling, self.unrolling.horizon.longest_lag
-        while memory and (lag := unrolling.oldest_asked + memory) < unrolling.window:
+        unrolling, memory = self.unrolling, 1
+        while (
+            unrolling.horizon.indexed
+            and (lag := unrolling.oldest_asked + memory) < unrolling.window
+        ):
             yield lag, {node for node in self.allowed if unrolling.within(node, lag)}
             memory *= 2
 

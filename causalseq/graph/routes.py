@@ -131,12 +131,12 @@ def _conditioning_sets(question: Question, found: Found) -> Iterator[set[int]]:
 def _stack(question: Question, given: Collection[int]) -> list[int]:
     """Each variable's few instruments under `given` that are nearest the treatments in time."""
     tainted = reached(question.errors, question.effects, given)
-    valid = [node for node in candidates(question) if not tainted[node] and node not in given]
+    valid = [node for node in candidates(question) if node not in tainted and node not in given]
     if all(cause in valid for cause in question.causes):
         valid = [node for node in valid if node not in question.causes]
     relevant = reached(question.unrolling.dag, question.causes, given)
     repeats = max(sum(n.name == m.name for m in question.treatment) for n in question.treatment)
-    useful = [node for node in valid if relevant[node]]
+    useful = [node for node in valid if node in relevant]
     lags, stack = question.unrolling.lags, set[int]()
     for lag in {lags[cause] or 0 for cause in question.causes if cause not in useful}:
         closest = sorted(useful, key=lambda node: abs((lags[node] or 0) - lag))

@@ -3,16 +3,12 @@
 A path is followed as a ball that climbs from a node to its causes, turns at a node with noise of
 its own, and falls to that node's effects. A conditioned node stops a climbing ball and bounces a
 falling one. That a deterministic node cannot turn it is all that determinism needs.
-
-Many searches run at once, one to each bit of an integer. A single search uses the mask 1.
 """
 
 from collections import deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from heapq import heappop, heappush
+from collections.abc import Collection, Iterable, Sequence
 
 from causalseq.errors import InputError
-from causalseq.graph.horizon import bits
 from causalseq.graph.model import Graph, Nodes, find_nodes
 from causalseq.graph.unrolling import Dag, Unrolling
 
@@ -31,65 +27,40 @@ def separated(graph: Graph, first: Nodes, second: Nodes, given: Nodes) -> bool:
     return not joined(unrolling.dag, sources, targets, known)
 
 
-def roll(dag: Dag, start: Mapping[int, int], given: Sequence[int]) -> tuple[list[int], list[int]]:
-    """For each node, the searches that have an open path to it, and those that it stops or bounces.
-
-    Climbing and falling alternate, each in causal order, so that searches travel together.
-    """
+def roll(dag: Dag, sources: Iterable[int], given: Collection[int]) -> tuple[set[int], set[int]]:
+    """The nodes with an open path to `sources`, and the members of `given` that are touched."""
     parents, children, noisy = dag.parents, dag.children, dag.noisy
-    up, down, touched = [0] * len(dag), [0] * len(dag), [0] * len(dag)
-    climbing: list[int] = []
-    falling: list[int] = []
-    sent_up, sent_down = up[:], down[:]
-
-    def climb(node: int, mask: int) -> None:
-        if (more := up[node] | mask) != up[node]:
-            if up[node] is sent_up[node]:  # not waiting already
-                heappush(climbing, -node)
-            up[node] = more
-
-    def fall(node: int, mask: int) -> None:
-        if (more := down[node] | mask) != down[node]:
-            if down[node] is sent_down[node]:
-                heappush(falling, node)
-            down[node] = more
-
-    for node, mask in start.items():
-        climb(node, mask)
+    climbed, fallen, touched = set(sources), set[int](), set[int]()
+    climbing, falling = list(climbed), list[int]()
     while climbing:
         while climbing:
-            node = -heappop(climbing)
-            mask = sent_up[node] = up[node]
+            node = climbing.pop()
             if noisy[node]:
-                fall(node, mask ^ (mask & given[node]))
+                falling.append(node)
             for parent in parents[node]:
-                if stopped := mask & given[parent]:
-                    touched[parent] |= stopped
-                climb(parent, mask ^ stopped)
+                if parent in given:
+                    touched.add(parent)
+                elif parent not in climbed:
+                    climbed.add(parent)
+                    climbing.append(parent)
         while falling:
-            node = heappop(falling)
-            mask = sent_down[node] = down[node]
-            if bounced := mask & given[node]:
-                touched[node] |= bounced
-                climb(node, bounced)
-                mask ^= bounced
-            if mask:
-                for child in children[node]:
-                    fall(child, mask)
-    return down, touched
+            if (node := falling.pop()) not in fallen:
+                fallen.add(node)
+                if node in given:
+                    touched.add(node)
+                    climbing.append(node)
+                else:
+                    falling += children[node]
+    return fallen, touched
 
 
-def reached(dag: Dag, sources: Iterable[int], given: Iterable[int] = ()) -> list[int]:
-    """For each node outside `given`, whether an open path joins it to `sources`."""
-    known = [0] * len(dag)
-    for node in given:
-        known[node] = 1
-    return roll(dag, dict.fromkeys(sources, 1), known)[0]
+def reached(dag: Dag, sources: Iterable[int], given: Iterable[int] = ()) -> set[int]:
+    """The nodes that an open path joins to `sources`."""
+    return roll(dag, sources, set(given))[0]
 
 
 def joined(dag: Dag, sources: Iterable[int], targets: Iterable[int], given: Iterable[int]) -> bool:
-    open_to = reached(dag, sources, given)
-    return any(open_to[target] for target in targets)
+    return not reached(dag, sources, given).isdisjoint(targets)
 
 
 def closure(
@@ -120,44 +91,11 @@ def separator(
     """
     ends = {*near, *far}
     lineage = closure(dag.parents, [*ends, *including]) - ends
-    given = [int(node in lineage and node in allowed) for node in range(len(dag))]
-    open_to, given = roll(dag, dict.fromkeys(near, 1), given)
-    if any(open_to[node] for node in far):
+    open_to, border = roll(dag, near, lineage.intersection(allowed))
+    if not open_to.isdisjoint(far):
         return None
-    _, touched = roll(dag, dict.fromkeys(far, 1), given)
-    found = {node for node, mask in enumerate(touched) if mask}.union(including)
+    found = roll(dag, far, border)[1].union(including)
     return pruned(dag, far, near, found, keep=including)
-
-
-def separators_each(
-    dag: Dag, near: Sequence[int], each: Sequence[int], allowed: Iterable[int], aim: Sequence[int]
-) -> dict[int, set[int]]:
-    """As `separator`, unpruned, for every node of `each` at once.
-
-    A node is left out unless its separator leaves it an open path to `aim`.
-    """
-    own = {node: 1 << i for i, node in enumerate(each)}
-    everyone = dict.fromkeys(near, (1 << len(each)) - 1)
-    lineage = [0] * len(dag)
-    for node, mask in (own | everyone).items():
-        lineage[node] = mask
-    for node in reversed(range(len(dag))):
-        if mask := lineage[node]:
-            for parent in dag.parents[node]:
-                lineage[parent] |= mask
-    given = [0] * len(dag)
-    for node in allowed:
-        given[node] = lineage[node] ^ own.get(node, 0)
-    open_to, given = roll(dag, everyone, given)
-    open_to, touched = roll(dag, {n: bit for n, bit in own.items() if not open_to[n] & bit}, given)
-    useful = 0
-    for node in aim:
-        useful |= open_to[node]
-    found: dict[int, set[int]] = {each[i]: set() for i in bits(useful)}
-    for node, mask in enumerate(touched):
-        for i in bits(mask & useful):
-            found[each[i]].add(node)
-    return found
 
 
 def pruned(

@@ -54,6 +54,9 @@ class Variable:
     measures: str | None = None
     parents: tuple[Node, ...] = ()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parents", tuple(sorted(set(self.parents), key=Node.recency)))
+
     @property
     def now(self) -> Node:
         return Node(self.name, 0 if self.indexed else None)
@@ -71,7 +74,7 @@ def index_lag(index: str) -> int:
 def split_node(text: str) -> Node:
     """`"s[t-2]"` as `Node("s", 2)`, and a name with no index as a constant."""
     if text.endswith("]") and (match := _INDEXED.fullmatch(text)):
-        return Node(match[1].rstrip() or match[1], index_lag(match[2]))
+        return Node(match[1], index_lag(match[2]))
     return Node(text)
 
 
@@ -99,11 +102,8 @@ def checked(variables: Iterable[Variable]) -> dict[str, Variable]:
                 named[variable.name], parents=(*variable.parents, truth.now)
             )
     for variable in named.values():
-        parents = tuple(sorted(set(variable.parents), key=Node.recency))
-        for parent in parents:
+        for parent in variable.parents:
             _check_edge(parent, variable, named)
-        if parents != variable.parents:
-            named[variable.name] = replace(variable, parents=parents)
     if sum(v.indexed for v in named.values()) > MAX_INDEXED:
         raise InputError(
             f"The graph has more than {MAX_INDEXED} time-indexed variables, which is the limit. "

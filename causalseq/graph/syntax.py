@@ -50,16 +50,17 @@ class Draft:
 
     def mention(self, node: Node, in_edge: bool = False) -> None:
         """Note a variable. Outside an edge, a bare name does not say that it is a constant."""
-        if not node.name or split_node(node.name).lag is not None:
-            raise InputError(f"{str(node)!r} is no node. Write a name, and at most one index.")
-        self.attributes.setdefault(node.name, {})
+        if node.name not in self.attributes:
+            if not node.name or split_node(node.name).lag is not None:
+                raise InputError(f"{str(node)!r} is no node. Write a name, and at most one index.")
+            self.attributes[node.name] = {}
+            check_size(len(self.attributes), 0)
         indexed = node.lag is not None
         if (in_edge or indexed) and self.indexed.setdefault(node.name, indexed) != indexed:
             raise InputError(
                 f"{node.name} appears both with and without a time index. Write {node.name}[t] "
                 "in every edge if it changes, and in none if it is constant within an episode."
             )
-        check_size(len(self.attributes), self.edges)
 
     def connect(self, cause: Node, effect: Node, bidirected: bool = False) -> None:
         self.edges += 1

@@ -32,7 +32,7 @@ def graphs(
         order = draw(_orders("x", "y", most))
         pairs = list(combinations(map(Node, order), 2))
         lines = ["x -> y; x [exposure]; y [outcome]", *order]
-        lines += draw(_edges(pairs, "->", 3 * len(order), len(order) - 2))
+        lines += [f"{cause} -> {effect}" for cause, effect in pairs if draw(st.booleans())]
         lines += draw(_edges(pairs, "<->", 2 * bidirected))
         return draw(_with_attributes(lines, ("x", "y"), deterministic))
 
@@ -68,12 +68,11 @@ def lagged_graphs(
         lags = range(1, draw(st.integers(1, longest)) + 1)
         pairs += [(cause.earlier(lag), effect) for lag in lags for cause in now for effect in now]
         lines = ["s[t] -> a[t]", *map(str, now)]
-        if draw(st.booleans()):
-            lines.append("s[t-1] -> s[t] <- a[t-1]")
-        others = [node for node in now if node.name not in ("s", "a")]
-        if others and draw(st.booleans()):  # random edges alone seldom confound
-            lines.append(f"{others[0].earlier(1)} -> {{s[t] a[t]}}")
-        lines += draw(_edges(pairs, "->", 3 * len(order), len(order) - 2))
+        # Random edges alone seldom close the control loop or confound it.
+        usual = ["s[t-1] -> s[t]", "a[t-1] -> s[t]"]
+        usual += ["v1[t-1] -> s[t]", "v1[t-1] -> a[t]"] * ("v1" in order)
+        lines += [edge for edge in usual if draw(st.integers(0, 2))]
+        lines += draw(_edges(pairs, "->", 3 * len(order)))
         lines += draw(_edges(pairs, "<->", 2 * bidirected))
         if constants and draw(st.booleans()):
             lines += draw(_edges([(Node("c"), node) for node in now], "->", 3))
@@ -92,11 +91,10 @@ def _orders(draw: st.DrawFn, cause: str, effect: str, most: int) -> list[str]:
 
 
 def _edges(
-    pairs: Sequence[tuple[Node, Node]], arrow: str, most: int, least: int = 0
+    pairs: Sequence[tuple[Node, Node]], arrow: str, most: int
 ) -> st.SearchStrategy[list[str]]:
-    """Edges may repeat, so `least` makes graphs fuller and does not stop them shrinking."""
     edge = st.sampled_from(pairs).map(lambda pair: f"{pair[0]} {arrow} {pair[1]}")
-    return st.lists(edge, min_size=least, max_size=most)
+    return st.lists(edge, max_size=most)
 
 
 @st.composite

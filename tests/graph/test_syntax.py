@@ -1,0 +1,185 @@
+import contextlib
+import pickle
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from causalseq import Graph, InputError
+from causalseq.graph.model import with_variable
+from causalseq.testing import graphs, lagged_graphs
+from tests.graph.worked import FOLDER, worked
+
+
+def edges(text):
+    variables = Graph.parse(text).variables.values()
+    return {f"{parent} -> {v.now}" for v in variables for parent in v.parents}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("X -> Y -> Z", {"X -> Y", "Y -> Z"}),
+        ("dag{X->Y<-Z}", {"X -> Y", "Z -> Y"}),
+        ("{a b} -> {c, d}", {"a -> c", "a -> d", "b -> c", "b -> d"}),
+        ("{a -> b} -> c", {"a -> b", "a -> c", "b -> c"}),
+        ('"Body mass" -> "a \\"b\\"" # note', {'Body mass -> a "b"'}),
+        ('dag { bb="0,0,1,1" x [pos="-1,2"] x -> y [pos="1,1"] } // note', {"x -> y"}),
+        ("s[t] -> s[t+1]; a[ t - 3 ] -> s[t−1]", {"s[t-1] -> s[t]", "a[t-2] -> s[t]"}),
+        ('"speed(m/s)"[t-1] -> "a[t]"; c -> a[t-4]', {"speed(m/s)[t-1] -> a[t]", "c -> a[t]"}),
+        ("x[t] -> a[t]; s [measures=x]", {"x[t] -> a[t]", "x[t] -> s[t]"}),
+        ("dag -> t\r\nt -> é", {"dag -> t", "t -> é"}),
+    ],
+)
+def test_edges(text, expected):
+    assert edges(text) == expected
+
+
+def test_attributes_may_follow_a_name_a_node_or_a_group():
+    graph = Graph.parse(
+        "{u[t] v[t]} -> s[t]; {u v}[unobserved]; s[t] [deterministic, latent=false]"
+    )
+    flags = {name: (v.latent, v.deterministic) for name, v in graph.variables.items()}
+    assert flags == {"u": (True, False), "v": (True, False), "s": (False, True)}
+
+
+def test_what_a_sensor_measures_is_latent():
+    assert Graph.parse("x[t] -> a[t]; s[t] [measures=x[t]]").variables["x"].latent
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a -> b\nb -> -> c", r"line 2, column 6: expected a name"),
+        ("dag {\n a -> b", r"line 2, column 8: expected a closing"),
+        ('a -> "b', r"column 6: this quotation mark"),
+        ("speed(m/s) -> a", r"column 6.*double quotes"),
+        ("a -- b", "needs a direction"),
+        ("pdag { a -> b }", "Write a dag"),
+        ("u [latnet]", "Did you mean 'latent'"),
+        ("x -> y; s [measure=x]", "Did you mean 'measures'"),
+        ("x -> y; s [measures=xx]", "Did you mean 'x'"),
+        ("x -> y; s [measures=x, deterministic]", "noise of its own"),
+        ("x -> y; y [selected]", "selection"),
+        ("u -> a [latent]", "statement of its own"),
+        ("s[t-k] -> a[t]", r"\[t-k\] with a whole number"),
+        ("s[t] -> a[t]\nu -> s", r"line 2.*s appears both with and without"),
+        ("s[t] -> c", r"s\[t\] -> c .* constant"),
+        ("s[t] -> a[t-1]", r"s\[t\] -> a\[t-1\] is an edge from the future"),
+        ("s[t+1] -> a[t]", "from the future"),
+        ("s[t] -> a[t] -> s[t]", r"cycle within one step: a\[t\] -> s\[t\] -> a\[t\]"),
+        ("x -> y -> z -> x", "cycle within one step: x -> y -> z -> x"),
+        ("x <-> x", "itself"),
+        ("dag { }", "empty"),
+        (None, "from text"),
+    ],
+)
+def test_a_refusal_names_the_place_and_the_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        Graph.parse(text)
+
+
+def names(prefix, count, index=""):
+    return "{" + " ".join(f"{prefix}{i}{index}" for i in range(count)) + "}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s[t-201] -> s[t]",
+        "s[t-999999999] <-> s[t]",
+        names("v", 20_001),
+        names("v", 501, "[t]"),
+        names("v", 1000) + "->" + names("w", 1000),
+        "{" * 5000,
+        " " * 5_000_001,
+    ],
+    ids=["lag", "bidirected lag", "variables", "indexed", "edges", "nesting", "length"],
+)
+def test_limits(text):
+    with pytest.raises(InputError, match=r"limit|at most"):
+        Graph.parse(text)
+
+
+PIECES = [
+    *'{}[];,="\\#\n sax0',
+    "dag",
+    "->",
+    "<-",
+    "<->",
+    "[t]",
+    "[t-1]",
+    "[t+2]",
+    "-1",
+    "[latent]",
+]
+PIECES += ["[measures=", "[measures=x]", "[exposure]", '"s[t]"', '""', "deterministic"]
+
+
+@settings(max_examples=300)
+@given(st.text(max_size=30) | st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+def test_any_text_is_refused_or_round_trips(text):
+    graph = None
+    with contextlib.suppress(InputError):
+        graph = Graph.parse(text)
+    assert graph is None or Graph.parse(str(graph)) == graph
+
+
+@settings(max_examples=60)
+@given(graphs(deterministic=True) | lagged_graphs(bidirected=True))
+def test_text_networkx_and_pickle_give_an_equal_graph(graph):
+    copies = Graph.parse(str(graph)), Graph.from_networkx(graph.to_networkx(steps=4))
+    assert {*copies, pickle.loads(pickle.dumps(graph))} == {graph}
+
+
+@pytest.mark.parametrize("name", ["speed(m/s)", "<b>x", "=1+1", 'a"b\\', "a b ", "#", "x[0]"])
+def test_any_column_name_round_trips(name):
+    quoted = name.replace("\\", "\\\\").replace('"', '\\"')
+    graph = Graph.parse(f'"{quoted}"[t-1] -> a[t]')
+    assert name in graph.variables
+    assert Graph.parse(str(graph)) == Graph.from_networkx(graph.to_networkx()) == graph
+    assert not graph.separated(f"{name}[t-1]", "a[t]")
+
+
+def test_equality_ignores_spelling_but_not_meaning():
+    graph = Graph.parse("s[t-1] -> s[t] -> a[t]; s[t-1] <-> a[t]")
+    assert graph == Graph.parse("a[t+1] <-> s[t]; a[t] <- s[t] -> s[t+1]")
+    for change in "s [latent]", "s [deterministic]", "s [exposure]", "a[t-1] <-> s[t]":
+        assert graph != Graph.parse(f"{graph} {change}")
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.dag")), ids=lambda path: path.stem)
+def test_the_worked_graphs_round_trip(path):
+    graph = Graph.read(path)
+    assert Graph.parse(str(graph)) == Graph.from_networkx(graph.to_networkx()) == graph
+
+
+def test_reading_a_file(tmp_path):
+    path = tmp_path / "g.dag"
+    with pytest.raises(InputError, match="Cannot read"):
+        Graph.read(path)
+    path.write_text("x -> é", encoding="utf-8-sig")
+    assert Graph.read(path) == Graph.parse("x -> é")
+    path.write_text("x -> é", encoding="latin-1")
+    with pytest.raises(InputError, match="UTF-8"):
+        Graph.read(path)
+    path.write_text("x ->")
+    with pytest.raises(InputError, match=r"g\.dag.*line 1"):
+        Graph.read(path)
+
+
+def test_networkx_holds_the_steps_asked_for():
+    unrolled = Graph.parse("c -> s[t] <- s[t-1]; c [latent]").to_networkx(steps=2)
+    assert set(unrolled.edges) == {("c", "s[t]"), ("c", "s[t-1]"), ("s[t-1]", "s[t]")}
+    assert [node for node, latent in unrolled.nodes(data="latent") if latent] == ["c"]
+    with pytest.raises(InputError, match="DiGraph"):
+        Graph.from_networkx(unrolled.to_undirected())
+
+
+def test_replacing_a_variable_leaves_the_original():
+    graph = Graph.parse(f"{worked('mdp')} a[t] <-> s[t]")
+    changed = with_variable(graph, "a", parents=[("s", 2)], deterministic=True)
+    assert [str(parent) for parent in changed.variables["a"].parents] == ["s[t-2]"]
+    assert (len(changed.bidirected), len(graph.bidirected)) == (0, 1)
+    with pytest.raises(InputError, match="cycle"):
+        with_variable(graph, "s", parents=[("a", 0)])
