@@ -42,6 +42,14 @@ class Wrapped:
         )
         return outputs.reshape(*inputs.shape[:-1], -1)
 
+    def on(self, inputs: np.ndarray) -> np.ndarray:
+        """The outputs for any number of rows, from and to NumPy."""
+        # An agent's single state, or padded blocks: two shapes, so two compilations at most.
+        size = 1 if len(inputs) == 1 else ROWS_AT_ONCE
+        shape = (max(-(-len(inputs) // size), 1), size, inputs.shape[1])
+        blocks = np.resize(inputs.astype(np.float32), shape)
+        return np.concatenate([_apply(self, block) for block in blocks], dtype=float)[: len(inputs)]
+
 
 @dataclass(frozen=True, eq=False)
 class ModulePolicy(NetworkPolicy, kind="module"):
@@ -55,10 +63,7 @@ class ModulePolicy(NetworkPolicy, kind="module"):
         return self.network.module
 
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
-        # An agent's single state and all batches: two shapes, so two compilations at most.
-        padding = 0 if len(inputs) == 1 else ROWS_AT_ONCE - len(inputs)
-        padded = np.pad(inputs, ((0, padding), (0, 0))).astype(np.float32)
-        return np.asarray(_apply(self.network, padded), dtype=float)[: len(inputs)]
+        return self.network.on(inputs)
 
     def _function(self) -> Wrapped:
         return self.network
@@ -95,9 +100,7 @@ def checked_module(module: Any, states: int, actions: int) -> Wrapped:
             f"{type(module).__name__}. To score a policy from another library, use fit.error_of."
         )
     network = Wrapped.of(eqx.nn.inference_mode(module))
-    wanted = (
-        f"The module must map one state of shape ({states},) to an action of shape ({actions},)"
-    )
+    wanted = f"The module must map a state of shape ({states},) to an action of shape ({actions},)"
     try:
         returned = jax.eval_shape(network, jax.ShapeDtypeStruct((1, states), np.float32))
     except Exception as error:  # the user's code, which may raise anything

@@ -1,0 +1,64 @@
+"""DoubIL's first stage from the log alone: a conditional density of the state, in NumPyro."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from numpyro.infer.util import log_density
+
+from causalseq.methods.neural.network import Network, single
+from causalseq.methods.neural.sample import Sample
+from causalseq.methods.neural.training import Objective, sampled, train
+from causalseq.methods.neural.two_draws import FirstStage, in_blocks
+from causalseq.policies.mlp import MLP
+
+# Exact dynamics leave some directions of the state no spread at all, and so no density.
+_LEAST_VARIANCE = 1e-6
+
+
+def program(spread: Network, instruments: Any, shocks: Any = None) -> Any:
+    """The state's surprise along each principal axis, whose size depends on the instruments."""
+    scale = jnp.exp(3 * jnp.tanh(spread(instruments) / 3))
+    with numpyro.plate("steps", len(instruments)):
+        return numpyro.sample("shocks", dist.Normal(0, scale).to_event(1), obs=shocks)
+
+
+def learned_first_stage(
+    sample: Sample, instruments: np.ndarray, means: np.ndarray, rows: np.ndarray
+) -> FirstStage:
+    """Fit the density around `means`, the first stage's predictions, by maximum likelihood."""
+    training, held = sample.split(rows)
+    misses = sample.states - means
+    variances, directions = np.linalg.eigh(misses[training].T @ misses[training] / len(training))
+    scales = np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
+    instruments, shocks = single((instruments, misses @ directions / scales))
+    judged = np.resize(held, 2048) if len(held) < 2048 else sample.random.choice(held, 2048)
+    spread = train(
+        Objective(_loss, lambda _, rows: sampled((instruments, shocks), rows, sample.random)),
+        Network.fresh(instruments.shape[1], len(scales), MLP(32, 1), sample.random),
+        training,
+        lambda spread: float(_loss(spread, instruments[judged], shocks[judged])),
+        "Learning the first stage's spread",
+    ).model
+
+    def draw(rows: np.ndarray) -> np.ndarray:
+        drawn = in_blocks(partial(_draw, spread), sample.random, instruments[rows])
+        return means[rows] + drawn * scales @ directions.T
+
+    return draw
+
+
+@jax.jit
+def _loss(spread: Network, instruments: Any, shocks: Any) -> jax.Array:
+    return -log_density(program, (spread, instruments, shocks), {}, {})[0] / shocks.size
+
+
+@jax.jit
+def _draw(spread: Network, seed: Any, instruments: Any) -> jax.Array:
+    return numpyro.handlers.seed(program, jax.random.key(seed))(spread, instruments)
