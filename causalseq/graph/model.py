@@ -34,6 +34,8 @@ class Graph:
         exposures: Iterable[Node] = (),
         outcomes: Iterable[Node] = (),
     ) -> None:
+        if isinstance(variables, str | os.PathLike):
+            raise InputError("Make a graph with Graph.parse(text) or Graph.read(path).")
         self._variables = checked(variables)
         pairs = {at_present(*pair) for pair in bidirected}
         self._bidirected = tuple(sorted(pairs, key=lambda p: (p[0].recency(), p[1].recency())))

@@ -156,7 +156,7 @@ def _measured(sensor: Variable, named: Mapping[str, Variable]) -> Variable:
     said = f"{sensor.name} [measures={sensor.measures}]"
     if sensor.measures not in named:
         raise InputError(f"{said} names no variable. {suggest(str(sensor.measures), named)}")
-    truth = named[sensor.measures]
+    truth = named[str(sensor.measures)]
     if truth.measures is not None:
         raise InputError(f"{said} names a measurement. Name the latent variable behind it.")
     if sensor.deterministic:

@@ -56,7 +56,7 @@ def graph(graph: Graph, steps: int | None = None, ax: Axes | None = None) -> Axe
         ax = Figure(figsize=(max(size[0], 4.0), size[1])).add_axes((0, 0, 1, 1))
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
-    room = ax.bbox.size / ax.figure.dpi
+    room = np.array(ax.bbox.size) / ax.figure.dpi
     scale = float(np.clip(min(room / (high - low)), 0.1, 1.2))
 
     boxes = {}

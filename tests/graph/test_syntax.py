@@ -154,6 +154,11 @@ def test_the_worked_graphs_round_trip(path):
     assert Graph.parse(str(graph)) == Graph.from_networkx(graph.to_networkx()) == graph
 
 
+def test_text_given_to_the_constructor_is_pointed_to_parse():
+    with pytest.raises(InputError, match=r"Graph\.parse"):
+        Graph("s -> a")
+
+
 def test_reading_a_file(tmp_path):
     path = tmp_path / "g.dag"
     with pytest.raises(InputError, match="Cannot read"):
