@@ -57,7 +57,12 @@ def fit(
     seed = whole_number("seed", seed, least=0, most=2**32 - 1)
     problem = Problem(demos, policy, graph, named, env, expert, seed)
     _check_arguments(method, problem)
-    result = method._run(problem)
+    if method.access == "offline" and not demos.discrete and getattr(policy, "history", 0):
+        from causalseq.methods.history import with_history
+
+        result = with_history(method, problem)
+    else:
+        result = method._run(problem)
 
     warnings = (*demos.notices, *column_warnings(demos), *result.diagnosis.warnings)
     diagnosis = replace(result.diagnosis, warnings=tuple(dict.fromkeys(warnings)))

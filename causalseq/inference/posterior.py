@@ -45,6 +45,9 @@ def posterior_tree(
         named[name] = ((), np.sqrt(squared.sum(-1)))
         named[f"{name}_by_action"] = (("action",), np.sqrt(squared))
     named |= variables or {}
+    for dimensions, draws in named.values():
+        if dimensions and dimensions[-1].endswith("_lag"):
+            coordinates[dimensions[-1]] = np.arange(1, draws.shape[-1] + 1)
     groups = groups or {}
     if "sample_stats" not in groups:
         kind += " The draws are independent, not a Markov chain, so R-hat does not apply."

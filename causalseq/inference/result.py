@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
     from causalseq.data import Demonstrations
     from causalseq.graph import Graph
+    from causalseq.inference.arma import Noise
+    from causalseq.inference.routes import Route
 
 _VALUE_DRAWS = 200
 
@@ -52,6 +54,7 @@ class Fit:
     bc: Policy | None = None
     reward: Any = None
     _experts: ExpertDraws | None = None
+    _basis: Route | tuple[Noise, ...] | None = None  # what a linear fit rests on; not saved
 
     @property
     def verdict(self) -> Verdict | None:

@@ -32,12 +32,14 @@ class Route:
         given: What is conditioned on.
         witnesses: Further terms that the noise must be unrelated to. They only test the claim.
         memory: If the claim is that noise is uncorrelated beyond some lag, that lag.
+        conditions: If not empty, what each instrument alone is conditioned on.
     """
 
     instruments: tuple[Term, ...]
     given: tuple[Term, ...] = ()
     witnesses: tuple[Term, ...] = ()
     memory: int | None = None
+    conditions: tuple[tuple[Term, ...], ...] = ()
 
     @property
     def lag(self) -> int:

@@ -7,10 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from causalseq.errors import InputError
+from causalseq.policies.linear import Linear
+
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
     from causalseq.graph import Graph
     from causalseq.inference.result import Fit
+    from causalseq.methods.linear import Solution
 
 
 @dataclass(frozen=True)
@@ -37,3 +41,32 @@ class Method(ABC):
     @abstractmethod
     def _run(self, problem: Problem) -> Fit:
         """Fit a policy. `fit` adds the warnings that concern the log itself."""
+
+
+class Offline(Method):
+    """A method for continuous actions whose linear case has an exact solution."""
+
+    def _run(self, problem: Problem) -> Fit:
+        from causalseq.methods.linear import conclude, require_continuous
+
+        name = type(self).__name__
+        require_continuous(problem.demos, name)
+        if problem.policy is None or isinstance(problem.policy, Linear):
+            return conclude(problem.demos, self._solve(problem))
+        if is_sequential(problem.policy):
+            raise InputError(
+                f"{name} cannot fit a {type(problem.policy).__name__} policy. Use Linear or MLP, "
+                "with history= if the expert has memory."
+            )
+        from causalseq.methods.neural import fit_network
+
+        return fit_network(self, problem)
+
+    @abstractmethod
+    def _solve(self, problem: Problem) -> Solution:
+        """Estimate a linear policy."""
+
+
+def is_sequential(policy: Any) -> bool:
+    """Whether a policy class is one of those that only cloning and the online methods fit."""
+    return type(policy).__module__ in ("causalseq.policies.recurrent", "causalseq.policies.tabular")

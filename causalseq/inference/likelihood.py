@@ -1,0 +1,141 @@
+"""Maximum likelihood for a linear policy with ARMA noise: the prediction-error method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtrc
+
+from causalseq.inference.arma import Noise, Runs, whiten
+from causalseq.inference.moments import NEGLIGIBLE, orthonormal, unexplained, whitener
+
+_MOST_STEPS = 40
+_NUDGE, _SETTLED = 1e-6, 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """One action as a regression with ARMA noise, at some `parameters` of the noise.
+
+    `table` holds the regressors and then the action, all of about unit scale. The slopes are at
+    their best for these parameters.
+    """
+
+    noise: Noise
+    parameters: np.ndarray
+    runs: Runs
+    table: np.ndarray
+
+    @cached_property
+    def _whitened(self) -> tuple[np.ndarray, np.ndarray]:
+        return whiten(self.noise, self.parameters, self.runs, self.table)
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        products = self._whitened[0].T @ self._whitened[0]
+        return np.linalg.solve(products[:-1, :-1], products[:-1, -1])
+
+    @cached_property
+    def innovations(self) -> np.ndarray:
+        return self._whitened[0] @ np.append(-self.slopes, 1)
+
+    @cached_property
+    def shock(self) -> float:
+        """The shocks' standard deviation. The floor keeps a noise-free expert finite."""
+        return float(np.sqrt(np.maximum(np.mean(self.innovations**2), NEGLIGIBLE)))
+
+    @cached_property
+    def deviance(self) -> float:
+        """Minus twice the log likelihood, but for a constant."""
+        return float(2 * (len(self.table) * np.log(self.shock) + self._whitened[1].sum()))
+
+    def deviances(self) -> np.ndarray:
+        """Each row's part of `deviance`."""
+        return (
+            2 * (np.log(self.shock) + self._whitened[1]) + (self.innovations / self.shock) ** 2 - 1
+        )
+
+    @property
+    def noise_free(self) -> bool:
+        return self.shock**2 <= 1.01 * NEGLIGIBLE
+
+    @cached_property
+    def sensitivity(self) -> np.ndarray:
+        """(row, slope + parameter): how fast each innovation falls as each unknown grows.
+
+        Innovations times the geometric mean of the scales have a sum of squares that orders
+        parameters as the likelihood does, which makes the fit a least-squares problem.
+        """
+        residual = self.table @ np.append(-self.slopes, 1)[:, None]
+        columns = np.empty((len(residual), len(self.slopes) + self.noise.size), order="F")
+        columns[:, : len(self.slopes)] = self._whitened[0][:, :-1]
+        mean_scale = self._whitened[1].mean()
+        for index, nudge in enumerate(_NUDGE * np.eye(self.noise.size), len(self.slopes)):
+            moved, log_scale = whiten(self.noise, self.parameters + nudge, self.runs, residual)
+            moved = moved[:, 0] * np.exp(log_scale.mean() - mean_scale)
+            columns[:, index] = (self.innovations - moved) / _NUDGE
+        return np.nan_to_num(columns, copy=False)
+
+    def influence(self) -> np.ndarray:
+        """(row, slope + parameter) shares of the estimation error, which are uncorrelated."""
+        products = self.sensitivity.T @ self.sensitivity
+        # At a unit root the sensitivity vanishes, though the likelihood is at its sharpest.
+        noise = np.arange(len(self.slopes), len(products))
+        products[noise, noise] += self.shock**2 * np.sqrt(len(self.table))
+        correction = np.sqrt(len(self.table) / max(len(self.table) - len(products), 1))
+        weighted = self.sensitivity * (correction * self.innovations)[:, None]
+        return weighted @ np.linalg.inv(products)
+
+    def surprise(self, witnesses: np.ndarray) -> float:
+        """The p-value that the innovations are unrelated to what was known before them."""
+        if self.noise_free:
+            return 1.0
+        scale = np.sqrt(np.mean(self.sensitivity**2, axis=0))
+        fitted = orthonormal(self.sensitivity / np.where(scale > 0, scale, 1))
+        return score_test(unexplained(witnesses, fitted), unexplained(self.innovations, fitted))
+
+
+def score_test(witnesses: np.ndarray, innovations: np.ndarray) -> float:
+    """The p-value of a regression of serially uncorrelated errors, robust to their varying size."""
+    # Directions that the fit has nearly used up hold little but its rounding error.
+    variances, directions = np.linalg.eigh(witnesses.T @ witnesses / len(witnesses))
+    kept = variances > 1e-7
+    scores = witnesses @ (directions[:, kept] / np.sqrt(variances[kept]))
+    scores *= (innovations / innovations.std())[:, None]
+    white = scores.mean(0) @ whitener(scores.T @ scores / len(scores))
+    return float(chdtrc(len(white), len(scores) * (white @ white))) if len(white) else 1.0
+
+
+def maximised(start: Equation, needed: float = np.inf) -> Equation:
+    """Levenberg-Marquardt steps on the noise's parameters, until the deviance settles.
+
+    It gives up early once the deviance is plainly not going to fall to what is `needed`.
+    """
+    current, damping, slopes = start, 1e-3, start.table.shape[1] - 1
+    if not np.isfinite(current.deviance):
+        current = Equation(start.noise, np.zeros(start.noise.size), start.runs, start.table)
+    if not current.noise.size or current.noise_free:
+        return current
+    for _ in range(_MOST_STEPS):
+        products = current.sensitivity.T @ current.sensitivity
+        gradient = current.sensitivity.T @ current.innovations
+        ridge = np.diag(np.arange(len(products)) >= slopes) * len(start.table) * current.shock**2
+        while True:
+            step = np.linalg.solve(products + damping * ridge, gradient)
+            hoped = (2 * step @ gradient - step @ products @ step) / current.shock**2
+            if hoped < _SETTLED / 10:
+                return current
+            trial = Equation(
+                start.noise, current.parameters + step[slopes:], start.runs, start.table
+            )
+            gained = current.deviance - trial.deviance
+            if gained > 0:
+                break
+            damping *= 8
+        damping *= max(1 / 5, 1 - (2 * min(gained / hoped, 1) - 1) ** 3)
+        current = trial
+        if max(gained, hoped) < _SETTLED or current.deviance - 10 * max(gained, hoped) > needed:
+            break
+    return current

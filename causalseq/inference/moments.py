@@ -1,0 +1,99 @@
+"""Second moments of lagged columns, gathered a cell at a time so that any length of log fits."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.inference.routes import gather
+
+# A direction that keeps less than this share of its variance is rounding error.
+NEGLIGIBLE = 1e-10
+
+
+class Moments:
+    """The covariance of some `(values, lag)` series, over the rows where all are known.
+
+    A linear combination of the centred series is a column vector, and several are a matrix.
+    """
+
+    def __init__(
+        self, demos: Demonstrations, series: Sequence[tuple[np.ndarray, int]], edges: np.ndarray
+    ) -> None:
+        self._demos, self._series, self._edges = demos, series, edges
+        size = len(series)
+        products, totals, counts, origin = np.zeros((size, size)), np.zeros(size), [], None
+        for block in self._blocks():
+            counts.append(block.shape[1])
+            if block.size:
+                # Values near 5,400,000 that vary by 1 would lose their variance if squared.
+                origin = block[:, :1].copy() if origin is None else origin
+                block -= origin
+                products += block @ block.T
+                totals += block.sum(1)
+        self.counts = np.array(counts)
+        self.rows = int(self.counts.sum())
+        shift = totals / max(self.rows, 1)
+        self.mean = shift if origin is None else shift + origin[:, 0]
+        self.covariance = products / max(self.rows, 1) - np.outer(shift, shift)
+
+    def standardised(self, positions: slice | Sequence[int]) -> np.ndarray:
+        """Those series at unit variance. A constant one becomes zero."""
+        spread = np.sqrt(np.maximum(np.diag(self.covariance), 0))
+        varies = spread > 1e-14 * np.abs(self.mean)
+        return np.diag(np.divide(1, spread, out=np.zeros_like(spread), where=varies))[:, positions]
+
+    def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        return left.T @ self.covariance @ right
+
+    def basis(self, combinations: np.ndarray) -> np.ndarray:
+        """Uncorrelated combinations of unit variance that span the same space, within its rank."""
+        return combinations @ whitener(self.between(combinations, combinations))
+
+    def beyond(self, combinations: np.ndarray, basis: np.ndarray) -> np.ndarray:
+        """What is left of `combinations` after regression on a `basis`."""
+        return combinations - basis @ self.between(basis, combinations)
+
+    def by_cell(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """(cell, 1 + left, right) shares of `between`, after a first row of `right`'s own mean."""
+        shares = np.empty((len(self.counts), 1 + left.shape[1], right.shape[1]))
+        for share, block in zip(shares, self._blocks(), strict=True):
+            block -= self.mean[:, None]
+            values = right.T @ block
+            share[0] = values.sum(1)
+            share[1:] = left.T @ (block @ values.T)
+        return shares / self.rows
+
+    def _blocks(self) -> Iterator[np.ndarray]:
+        for start, stop in pairwise(self._edges):
+            block = gather(self._demos, self._series, slice(start, stop))
+            unknown = np.isnan(block.sum(0))
+            yield block.compress(~unknown, axis=1) if unknown.any() else block
+
+
+def whitener(covariance: np.ndarray) -> np.ndarray:
+    """`W` with `W' C W = I`, without negligible directions, for variables of about unit scale."""
+    variances, directions = np.linalg.eigh(covariance)
+    kept = variances > NEGLIGIBLE
+    return directions[:, kept] / np.sqrt(variances[kept])
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Columns with zero mean and unit variance; constant ones are zero."""
+    centred = values - values[:1]
+    centred -= centred.mean(0)
+    spread = centred.std(0)
+    return centred / np.where(spread > 1e-14 * np.abs(values[0]), spread, np.inf)
+
+
+def orthonormal(values: np.ndarray) -> np.ndarray:
+    """Uncorrelated columns of unit mean square that span the same space, within its rank."""
+    return values @ whitener(values.T @ values / len(values))
+
+
+def unexplained(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """What is left of `values` after regression on `orthonormal` columns."""
+    return values - basis @ (basis.T @ values) / len(basis)

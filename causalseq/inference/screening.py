@@ -1,0 +1,100 @@
+"""Quick looks that say which explanations deserve an exact fit, and where to start it."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import toeplitz
+
+from causalseq.inference.arma import Noise, Runs
+from causalseq.inference.explanation import Regression
+from causalseq.inference.likelihood import Equation
+from causalseq.inference.moments import NEGLIGIBLE, standardised
+
+LONGEST = 30
+_FEEDBACKS = np.linspace(-1.5, 2.7, 22)
+
+
+def reach(regression: Regression) -> int:
+    """The furthest lag that the log's runs are long and many enough to examine."""
+    runs = regression.runs
+    typical = int(np.median(runs.position + runs.remaining))
+    return min(LONGEST, max(typical // 4, min(typical - 2, 2), 0), len(regression.rows) // 20)
+
+
+def moving_average_start(regression: Regression, order: int) -> np.ndarray:
+    """(action, order) weights, from the residuals that instruments at that lag leave."""
+    runs, present = regression.runs, regression.tables[0][:, :-1]
+    instruments = runs.earlier(present, order)
+    actions = np.column_stack([table[:, -1] for table in regression.tables])
+    cloned = actions - present @ (present.T @ actions) / len(present)
+    change = np.linalg.lstsq(instruments.T @ present, instruments.T @ cloned, rcond=1e-6)[0]
+    return np.array(
+        [_response(residual, runs, order) for residual in (cloned - present @ change).T]
+    )
+
+
+def likeliest_order(regression: Regression) -> int:
+    """The moving-average order with the best BIC before any of them is optimised."""
+
+    def score(order: int) -> float:
+        starts = zip(moving_average_start(regression, order), regression.tables, strict=True)
+        total = sum(
+            Equation(Noise(order), s, regression.runs, table).deviance for s, table in starts
+        )
+        price = len(regression.tables) * np.log(len(regression.rows))
+        return np.nan_to_num(total, nan=np.inf) + order * price
+
+    return min(range(1, reach(regression) + 1), key=score, default=0)
+
+
+def feedback_start(regression: Regression) -> np.ndarray:
+    """(action, 1) first-order feedback, from a grid: in closed loop it has several local optima."""
+
+    def best(table: np.ndarray) -> np.ndarray:
+        noise, runs = Noise(autoregressive=1), regression.runs
+        return min(_FEEDBACKS[:, None], key=lambda x: Equation(noise, x, runs, table).deviance)
+
+    return np.array([best(table) for table in regression.tables])
+
+
+def likeliest_delays(regression: Regression) -> tuple[int, ...]:
+    """Each column's delay, if earlier states clearly predict the action better; else nothing."""
+    runs, demos = regression.runs, regression.demos
+    width = len(demos.state_names)
+    longest = min(reach(regression), max(600 // width, 1))
+    rows = runs.position >= longest
+    if not longest or rows.sum() < 5 * (width + 2):
+        return ()
+    states = standardised(demos.states[regression.rows])
+    table = np.hstack(
+        [runs.earlier(states, lag)[rows] for lag in range(longest + 1)]
+        + [standardised(demos.actions[regression.rows][rows])]
+    )
+    covariance = np.cov(table.T) + NEGLIGIBLE * np.eye(table.shape[1])
+    actions = np.arange((longest + 1) * width, table.shape[1])
+
+    def score(delays: tuple[int, ...]) -> float:
+        chosen = np.array(delays) * width + np.arange(width)
+        cross = covariance[np.ix_(chosen, actions)]
+        explained = (cross * np.linalg.solve(covariance[np.ix_(chosen, chosen)], cross)).sum(0)
+        left = np.maximum(covariance[actions, actions] - explained, 10 * NEGLIGIBLE)
+        # Each distinct delay is a parameter, and one picked from among many.
+        choices = sum(np.log(rows.sum() * (d * (d + 1)) ** 2) for d in set(delays) - {0})
+        return rows.sum() * np.log(left).sum() + choices + 2.0 * len(set(delays)) ** 2
+
+    best = min(((delay,) * width for delay in range(longest + 1)), key=score)
+    for column in [*range(width)] * 2 if width <= 10 else []:
+        options = ((*best[:column], d, *best[column + 1 :]) for d in range(longest + 1))
+        best = min([best, *options], key=score)
+    return best if any(best) else ()
+
+
+def _response(residual: np.ndarray, runs: Runs, order: int) -> np.ndarray:
+    """The weights of the last `order` shocks in the residual, by the innovations algorithm."""
+    lags = range(min(2 * order + 10, max(runs.longest, order + 1)))
+    spaced = np.zeros(len(residual) + len(lags) * np.count_nonzero(runs.position == 0))
+    spaced[np.arange(len(residual)) + len(lags) * (np.cumsum(runs.position == 0) - 1)] = residual
+    covariances = np.array([spaced[lag:] @ spaced[: len(spaced) - lag] for lag in lags])
+    covariances[0] = covariances[0] * (1 + 1e-8) + NEGLIGIBLE
+    last = np.linalg.cholesky(toeplitz(covariances))[-1, ::-1]
+    return last[1 : order + 1] / last[0]

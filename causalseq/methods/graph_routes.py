@@ -1,0 +1,116 @@
+"""The routes that a declared graph allows, in the log's own columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from causalseq.errors import InputError
+from causalseq.graph.routes import InstrumentSet, conditioning_for, routes
+from causalseq.graph.structure import split_node
+from causalseq.inference.routes import Route, terms
+from causalseq.methods.base import Problem
+from causalseq.methods.binding import Binding
+
+_MOST_WITNESSES = 12
+
+
+class GraphRoutes:
+    """Asks the graph once, and answers each kind of method."""
+
+    def __init__(self, problem: Problem) -> None:
+        assert problem.graph is not None
+        self.graph, self._demos = problem.graph, problem.demos
+        self.binding = Binding(problem.graph, problem.demos, problem.columns)
+        self._found = routes(self.graph, self.binding.treatments, self.binding.outcomes)
+        self.explanation = " ".join(self._found.explanation.split())
+
+    def adjustment(self) -> Route | None:
+        """Regression with the minimal adjustment, tested by what the graph then makes irrelevant."""
+        given, binding = self._found.adjustment, self.binding
+        if given is None:
+            return None
+        held = [*binding.treatments, *given]
+        depth = max(split_node(node).lag or 0 for node in held)
+        nearby = [
+            n for n in binding.observed(range(depth + 3)) if n not in (*held, *binding.outcomes)
+        ]
+        silent = [
+            n for n in nearby[:_MOST_WITNESSES] if self.graph.separated(n, binding.outcomes, held)
+        ]
+        state = terms(self._demos.state_names, [0])
+        route = Route(state, binding.terms(given), binding.terms(silent))
+        return self._with_memory(route, 0)
+
+    def instruments(self) -> list[Route]:
+        """Each set of instruments, and its nearest members with the others as witnesses."""
+        found = []
+        for members in self._found.instrument_sets:
+            route = self._route(members)
+            reach = route.lag
+            nearest = tuple(term for term in route.instruments if term.lag <= reach)
+            found.append(route)
+            if len(self._demos.state_names) <= len(nearest) < len(route.instruments):
+                others = tuple(term for term in route.instruments if term.lag > reach)
+                found.append(replace(route, instruments=nearest, witnesses=others))
+        if len({given for _, given in self._found.separate}) > 1:
+            pairs = [
+                (term, self.binding.terms(given))
+                for node, given in self._found.separate
+                for term in self.binding.terms([node])
+            ]
+            instruments, conditions = zip(*pairs, strict=True)
+            found.append(Route(instruments, conditions=conditions))
+        return found
+
+    def at(self, lags: Sequence[int]) -> Route:
+        """Exactly the states at these lags, refused if the graph forbids them."""
+        binding = self.binding
+        inputs = [split_node(node) for node in binding.treatments]
+        if any(node.lag is None for node in inputs):
+            raise InputError(
+                "The graph's state has no time index, so it has no lags. Leave lag= out."
+            )
+        nodes = list(dict.fromkeys(str(node.earlier(lag)) for lag in lags for node in inputs))
+        given, reason = conditioning_for(self.graph, binding.treatments, binding.outcomes, nodes)
+        if given is None:
+            raise InputError(
+                f"The graph forbids lag {', '.join(map(str, lags))}. {reason} Leave lag= out to let "
+                "the graph choose."
+            )
+        route = Route(terms(self._demos.state_names, lags), binding.terms(given))
+        valid = (
+            self._route(s).instruments for s in self._found.instrument_sets if s.given == given
+        )
+        witnesses = [
+            t for t in next(valid, ()) if t.lag >= min(lags) and t not in route.instruments
+        ]
+        return self._with_memory(replace(route, witnesses=tuple(witnesses)), min(lags))
+
+    def claims_markov(self) -> bool:
+        """Whether the graph says that only the last step matters for the next state."""
+        state, last = self.binding.treatments, self.binding.observed([1])
+        older = [node for node in self.binding.observed([2]) if node not in (*last, *state)]
+        recorded = {term.column for term in self.binding.terms(last)}
+        if not older or set(state) & set(last) or recorded & set(self._demos.extra_names):
+            return False
+        return self.graph.separated(state, older, last)
+
+    def noise_enters_by_actions(self) -> bool:
+        """Whether the action's noise moves nothing else directly, as its likelihood assumes."""
+        named = {split_node(node).name for node in self.binding.outcomes}
+        latent = {n for n, v in self.graph.variables.items() if v.latent and not v.deterministic}
+        shared = {p.name for name in named for p in self.graph.variables[name].parents} & latent
+        others = (v for n, v in self.graph.variables.items() if n not in named | shared)
+        joined = any((a.name in named) != (b.name in named) for a, b in self.graph.bidirected)
+        return not joined and not any(p.name in shared for v in others for p in v.parents)
+
+    def _route(self, members: InstrumentSet) -> Route:
+        route = Route(self.binding.terms(members.instruments), self.binding.terms(members.given))
+        return self._with_memory(route, route.lag)
+
+    def _with_memory(self, route: Route, lag: int) -> Route:
+        """If the state and action just past `lag` are valid too, so is the residual there."""
+        past = terms(self._demos.state_names + self._demos.action_names, [lag + 1])
+        finite = not route.given and set(past) <= {*route.instruments, *route.witnesses}
+        return replace(route, memory=lag) if finite else route

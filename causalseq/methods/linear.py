@@ -1,0 +1,130 @@
+"""What every linear method does once it has an estimate: judge it, and build the result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.errors import InputError
+from causalseq.graph import Graph
+from causalseq.inference import findings
+from causalseq.inference.arma import Noise
+from causalseq.inference.cells import cell_edges, study_sample
+from causalseq.inference.diagnosis import Diagnosis
+from causalseq.inference.posterior import posterior_tree
+from causalseq.inference.result import Fit
+from causalseq.inference.routes import Route, lagged_route
+from causalseq.inference.structure import dynamics, linearity
+from causalseq.inference.two_stage import Stages
+from causalseq.policies.linear import LinearDraws, LinearPolicy
+
+_FEWEST_STEPS, _STEPS_PER_COEFFICIENT = 100, 10
+# A policy is not pinned down if it may be off by this share of the actions' whole spread.
+_VAGUE = 0.5
+_STRUCTURE_ROWS = 8000
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A linear policy's `weights` (action, state + 1), and `draws` (chain, draw, ...) of them.
+
+    `kind`, `variables` and `groups` are as in `posterior_tree`.
+    """
+
+    method: str
+    weights: np.ndarray
+    draws: np.ndarray
+    kind: str
+    diagnosis: Diagnosis
+    lag: int
+    basis: Route | tuple[Noise, ...]
+    graph: Graph | None = None
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    groups: Mapping[str, Any] = field(default_factory=dict)
+
+
+def conclude(demos: Demonstrations, solution: Solution) -> Fit:
+    """Add behavioural cloning, the errors' posterior, and the checks that every route shares."""
+    cloning = Stages(demos, lagged_route(demos, [0]), cell_edges(demos, 8000))
+    width, moments = len(demos.state_names), cloning.moments
+    policy = _policy(demos, solution.weights)
+    bc = policy if solution.method == "BC" else _policy(demos, cloning.point())
+    gains, intercepts = solution.draws[..., :-1], solution.draws[..., -1]
+    experts = LinearDraws(
+        gains, intercepts, moments.mean[:width], moments.covariance[:width, :width]
+    )
+    posterior = posterior_tree(
+        demos, experts, policy, bc, solution.kind, solution.variables, solution.groups
+    )
+    bound = float(np.quantile(posterior["posterior"]["policy_error"].values, 0.95))
+    spread = float(np.sqrt(max(np.trace(moments.covariance[width:, width:]), 0)))
+    diagnosis = _with_structure(solution.diagnosis, study_sample(demos, _STRUCTURE_ROWS))
+    diagnosis = _with_precision(diagnosis, moments.rows, cloning.states.shape[1] + 1, bound, spread)
+    return Fit(
+        policy,
+        solution.method,
+        demos,
+        diagnosis,
+        solution.lag,
+        solution.graph,
+        posterior,
+        bc,
+        _experts=experts,
+        _basis=solution.basis,
+    )
+
+
+def require_continuous(demos: Demonstrations, method: str) -> None:
+    if demos.discrete:
+        raise InputError(
+            f"{method} takes the logged action for the expert's plus noise, and a discrete action "
+            "is not such a sum. Use Auto, BC or Deconfounded, or read the action as continuous."
+        )
+
+
+def _policy(demos: Demonstrations, weights: np.ndarray) -> LinearPolicy:
+    return LinearPolicy(demos.state_names, weights[:, :-1].copy(), weights[:, -1].copy())
+
+
+def _with_structure(diagnosis: Diagnosis, demos: Demonstrations) -> Diagnosis:
+    markov, linear = dynamics(demos).markov, linearity(demos)
+    checks = tuple(dict.fromkeys((*diagnosis.checks, markov, linear)))
+    warnings = diagnosis.warnings + (findings.NOT_MARKOV,) * markov.failed
+    diagnosis = replace(diagnosis, checks=checks, warnings=warnings)
+    if not linear.failed:
+        return diagnosis
+    reason = f"The expert looks nonlinear: {linear.detail}, which a linear policy cannot follow."
+    advice = "Fit with policy=MLP() (--policy mlp), or derive the nonlinear terms as state columns."
+    if diagnosis.verdict == "identified":
+        return replace(diagnosis, verdict="contradicted", reason=reason, advice=advice)
+    return replace(
+        diagnosis,
+        reason=f"{diagnosis.reason} {reason}",
+        advice=f"{diagnosis.advice} For the curvature: {advice[0].lower()}{advice[1:]}",
+    )
+
+
+def _with_precision(
+    diagnosis: Diagnosis, steps: int, coefficients: int, bound: float, spread: float
+) -> Diagnosis:
+    if diagnosis.verdict != "identified":
+        return diagnosis
+    needed = max(_FEWEST_STEPS, _STEPS_PER_COEFFICIENT * coefficients)
+    if steps < needed:
+        reason = (
+            f"With {steps} steps, the tests could miss confounding and the intervals are rough. "
+            f"This policy needs at least {needed}."
+        )
+    elif bound > _VAGUE * spread > 0:
+        reason = (
+            f"The data do not pin the policy down: it may be off by {bound:.3g}, and the logged "
+            f"actions only vary by {spread:.3g}."
+        )
+    else:
+        return diagnosis
+    advice = "Record more episodes, from more varied starting states."
+    return replace(diagnosis, verdict="weak", reason=reason, advice=advice)
