@@ -77,7 +77,15 @@ class BeliefPolicy(Policy):
 
 def _draw(chances: jax.Array, key: jax.Array) -> jax.Array:
     below = jnp.cumsum(chances)
-    return jnp.sum(below < (1 - jax.random.uniform(key)) * below[-1])
+    return jnp.sum(below < _uniform(key) * below[-1])
+
+
+def _uniform(key: jax.Array) -> jax.Array:
+    """MurmurHash3's finaliser of the key. JAX's own hash would take a third of a rollout's time."""
+    word = jax.random.key_data(key)[0] ^ jax.random.key_data(key)[-1] ^ np.uint32(0x9E3779B9)
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35)):
+        word = (word ^ (word >> shift)) * np.uint32(factor)
+    return ((word >> 9) + 0.5) / 2**23
 
 
 _CHOICES = {  # by whether the action is discrete, and whether the policy is greedy

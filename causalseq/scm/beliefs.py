@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import jax
@@ -24,6 +24,7 @@ from causalseq.scm.system import System, Variable
 from causalseq.scm.truth import noise_free
 
 _DECISIVE = np.log(1000.0)
+_TIE = 1e-4
 
 
 def belief(system: System, demos: Demonstrations, on_policy: bool) -> xr.DataArray:
@@ -38,11 +39,12 @@ def belief(system: System, demos: Demonstrations, on_policy: bool) -> xr.DataArr
     return xr.DataArray(chances, coordinates, tuple(coordinates), "belief")
 
 
-def belief_policy(system: System, on_policy: bool) -> BeliefPolicy:
+def belief_policy(system: System, on_policy: bool, likeliest: bool) -> BeliefPolicy:
     """See `Model.belief_policy`."""
     check_interactive(system, "A belief policy")
     plan = _plan(system, (*system.state, system.action), on_policy, deciding=True)
-    return BeliefPolicy(columns(system, *system.state), system.actions, _Filter(system, plan))
+    tracker = _Filter(system, plan, bool(likeliest))
+    return BeliefPolicy(columns(system, *system.state), system.actions, tracker)
 
 
 @dataclass(frozen=True)
@@ -170,6 +172,7 @@ class _Filter:
 
     system: System
     plan: Plan
+    likeliest: bool = field(metadata={"static": True})
 
     def start(self) -> Hypotheses:
         return _unstarted(self)
@@ -180,7 +183,10 @@ class _Filter:
         weights, _ = filtering.weigh(self.plan, memory, _before_action(self.system, scores))
         values = jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), filtering.values_in(cells))
         actions = jax.vmap(lambda values: noise_free(self.system, values, memory.step))(values)
-        return jnp.exp(weights).ravel(), actions
+        if not self.likeliest:
+            return jnp.exp(weights).ravel(), actions
+        best = weights.ravel() >= weights.max() - _TIE
+        return best / best.sum(), actions
 
     def update(self, memory: Hypotheses, state: Cell, action: Cell) -> Hypotheses:
         memory, cells, scores = self._branch(memory, state, action)

@@ -56,7 +56,7 @@ def declare(
 
 
 def as_mechanism(given: Any) -> Callable[..., Any]:
-    """A function of the parents as it is, and a distribution or a value as one that ignores them."""
+    """A function of the parents. A distribution or a value becomes one that ignores them."""
     if callable(given) and not isinstance(given, dist.Distribution):
         return given
     return lambda parents: given

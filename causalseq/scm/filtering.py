@@ -187,7 +187,7 @@ def possible(evidence: Any) -> Any:
 
 
 def enumerated(plan: Plan, timed: bool) -> tuple[Cells, int]:
-    """Every joint value of the summed constants, or of the summed others, and how many there are."""
+    """Every joint value of the summed constants, or of the summed others, and their number."""
     variables = [variable for variable in plan.summed if variable.timed == timed]
     counts = [options(variable) for variable in variables]
     picks = np.indices(counts).reshape(len(counts), math.prod(counts))

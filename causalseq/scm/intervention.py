@@ -58,7 +58,7 @@ def controller_for(system: System, name: str, policy: Policy, greedy: bool = Fal
             f"model's state has {system.observation_size}. Fit it on this model's demonstrations."
         )
     controller = policy.controller(greedy)
-    action = _action_of(controller, system.observation_size)
+    action = _first_action.eval_shape(controller, np.zeros(system.observation_size))
     if action.size != variable.size:
         raise InputError(
             f"The policy returns {action.size} numbers, but {name!r} has shape {variable.shape}. "
@@ -73,10 +73,9 @@ def controller_for(system: System, name: str, policy: Policy, greedy: bool = Fal
     return controller
 
 
-def _action_of(controller: Controller, width: int) -> Any:
-    return jax.eval_shape(
-        lambda c: jnp.asarray(c.step(c.memory, jnp.zeros(width), jax.random.key(0))[1]), controller
-    )
+@jax.jit  # never run: it is compiled code only so that its trace is kept
+def _first_action(controller: Controller, state: Any) -> jax.Array:
+    return jnp.asarray(controller.step(controller.memory, state, jax.random.key(0))[1])
 
 
 def _retraced(system: System, variable: Variable, setting: Any) -> Variable:

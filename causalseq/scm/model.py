@@ -155,14 +155,18 @@ class Model:
 
         return belief(self._system, demos, on_policy)
 
-    def belief_policy(self, on_policy: bool = True) -> Policy:
+    def belief_policy(self, on_policy: bool = True, likeliest: bool = False) -> Policy:
         """The policy that acts as the expert would, averaged over its `belief` about the context.
 
         On policy, it is what DAgger tends to; off policy, what cloning with a history tends to.
+
+        Args:
+            on_policy: As for `belief`.
+            likeliest: Whether to assume the most probable context, and not average over them.
         """
         from causalseq.scm.beliefs import belief_policy
 
-        return belief_policy(self._system, on_policy)
+        return belief_policy(self._system, on_policy, likeliest)
 
     def reveals_context(
         self, policy: Policy | None = None, episodes: int = 100, steps: int = 500, seed: int = 0

@@ -17,7 +17,7 @@ MOST_HYPOTHESES = 10_000
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Plan:
-    """The part of a model that a likelihood needs. What is not logged, summed or sampled is computed.
+    """The part of a model that a likelihood needs: logged, summed, sampled, or else computed.
 
     Attributes:
         logged: The names whose values the log holds.
@@ -93,7 +93,7 @@ def _lags_to(key: str) -> list[str]:
 
 
 def _causes(system: System, name: str) -> set[str]:
-    """The names that a variable's value is made from, those that stand in before step 0 included."""
+    """The names that a variable's value is made from, with their stand-ins before step 0."""
     variable = system[name]
     causes = {name_of(key) for key in variable.reads}
     causes |= {system.origins[key] or name_of(key) for r in variable.reads for key in _lags_to(r)}
@@ -103,7 +103,7 @@ def _causes(system: System, name: str) -> set[str]:
 def _hidden_causes(
     system: System, name: str, logged: Collection[str], past_noise: bool = True
 ) -> set[str]:
-    """The ancestors that reach a variable through no logged one; or through no random one either."""
+    """The ancestors that reach a variable through nothing logged; or nothing random either."""
     found: set[str] = set()
     pending = [name]
     while pending:

@@ -74,8 +74,8 @@ def trace(variable: Variable, known: Known) -> Variable:
 
     try:
         result = jax.eval_shape(run)
-    except InputError:
-        raise
+    except InputError as error:
+        raise InputError(*error.args) from None  # without the note that JAX appends
     except Exception as error:
         raise InputError(
             _failure(variable, {k: known[name_of(k)] for k in reads}, error)

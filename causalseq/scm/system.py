@@ -106,10 +106,13 @@ class Parents(Mapping[str, Any]):
             return self._read(key)
         target = self._variable.key
         nearest = suggest(str(key), self._allowed) if self._allowed else "It has no parents."
+        fix = f"{nearest} Or add the edge {key} -> {target} to the graph."
+        if "[" not in str(key):
+            timed = [parent for parent in self._variable.parents if name_of(parent) == key]
+            fix = f"Did you mean {timed[0]!r}?" if timed else f"{fix} A parameter goes in priors=."
         raise InputError(
             f"The mechanism of {self._variable.name!r} reads {key!r}, which is not a parent of "
-            f"{target}. {nearest} Otherwise add the edge {key} -> {target} to the graph, or "
-            "declare a parameter in priors=."
+            f"{target}. {fix}"
         )
 
     def __contains__(self, key: object) -> bool:
