@@ -124,6 +124,8 @@ class _Scales:
             diagnosis = findings.explained(explanation)
         diagnosis = replace(diagnosis, checks=(innovation_check(lead), *checks))
         fitted = self.fallback if explanation.reads_past else lead
+        if diagnosis.verdict == "contradicted" and not explanation.noise.size:
+            fitted = next(f for f, _ in self.ranked if not f.explanation.size)
         lag = explanation.noise.order if explanation.finite else None
         return self._settled(diagnosis, fitted, lag, explanation)
 
