@@ -18,9 +18,14 @@ def calibration(result: xr.DataTree) -> Figure:
     """
     if "prior_sbc" not in getattr(result, "children", ()):
         raise InputError("plot.calibration takes what causalseq.calibrate returns.")
+    import xarray as xr
     from arviz_plots import plot_ecdf_pit
 
-    rows = -(-len(result["prior_sbc"].data_vars) // 4)
+    # ArviZ stretches ranks to their largest, which would make small ones look uniform.
+    ranks = result["prior_sbc"].to_dataset().drop_vars("draw")
+    ranks = ranks.pad(draw=1, constant_values=(0.0, 1.0))
+    result = xr.DataTree.from_dict({"prior_sbc": ranks})
+    rows = -(-len(ranks.data_vars) // 4)
     layout = {"figsize": (11, 2.6 * rows), "layout": "constrained"}
     figure = plot_ecdf_pit(result, backend="matplotlib", figure_kwargs=layout).viz["figure"].item()
     for ax in figure.axes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -75,19 +76,14 @@ def infer(
         num_samples=whole_number("draws", draws),
         num_chains=whole_number("chains", chains, most=64),
         chain_method="vectorized",
-        progress_bar=False,
+        progress_bar=sys.stderr.isatty(),
     )
-
-    def run(key: jax.Array) -> Any:
-        sampler.run(key, extra_fields=(*_STATISTICS, "potential_energy"))
-        samples = sampler.get_samples(group_by_chain=True)
-        pointwise = _log_likelihood(system, plan, logged, samples)
-        return {name: samples[name] for name in names}, sampler.get_extra_fields(True), pointwise
-
     with jax.enable_x64(True):  # a long log's likelihood is too large for single precision
         key = jax.random.key(whole_number("seed", seed, least=0, most=2**32 - 1))
-        # Compiled whole, NumPyro's set-up costs one compilation and not a hundred small ones.
-        samples, fields, pointwise = jax.tree.map(np.asarray, jax.jit(run)(key))
+        sampler.run(key, extra_fields=(*_STATISTICS, "potential_energy"))
+        samples = sampler.get_samples(group_by_chain=True)
+        pointwise = np.asarray(_log_likelihood(system, plan, logged, samples))
+        samples, fields = jax.tree.map(np.asarray, (samples, sampler.get_extra_fields(True)))
     if not filtering.possible(pointwise.max(axis=(0, 1))).all():
         label = demos.episode_labels[int(pointwise.max(axis=(0, 1)).argmin())]
         raise InputError(

@@ -164,7 +164,7 @@ class _Family:
         return self._base.do(weights=self.stable(weights))
 
     def demonstrate(self, weights: np.ndarray, rows: int, seed: int) -> Demonstrations:
-        """A log that has forgotten its start, in many episodes, since a constant varies by those."""
+        """A log that has forgotten its start. Episodes are short, so that constants vary."""
         system = self._base.do(weights=weights)._system
         steps, skipped = (50, _BURN_IN) if system[self.action].timed else (1, 0)
         arrays = simulate(system, rows // steps, skipped + steps, seed)
