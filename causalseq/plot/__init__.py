@@ -1,0 +1,24 @@
+"""Pictures of fits, graphs and benchmarks.
+
+Each but `calibration` draws on `ax`, or on a new figure, and returns the Axes.
+"""
+
+# Imported eagerly: three of these share their module's name, and must be what stays bound to it.
+from causalseq.plot.autocorrelation import predictive_check, residuals
+from causalseq.plot.calibration import calibration
+from causalseq.plot.comparison import comparison
+from causalseq.plot.error_posterior import errors
+from causalseq.plot.graph import graph
+from causalseq.plot.lag_profile import lags
+from causalseq.plot.response import policy
+
+__all__ = [
+    "calibration",
+    "comparison",
+    "errors",
+    "graph",
+    "lags",
+    "policy",
+    "predictive_check",
+    "residuals",
+]

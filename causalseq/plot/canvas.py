@@ -1,0 +1,89 @@
+"""What the plots of a fit share: colours, the verdict on top, and names that stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.axes import Axes
+from matplotlib.transforms import ScaledTranslation
+
+from causalseq.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from causalseq.inference.evidence import Evidence
+    from causalseq.inference.result import Fit
+
+FIT, CLONED, LOGGED, ALARM = "#1668b3", "#d9730d", "#8b949c", "#b3261e"
+# The fit's own line, and then cloning's. They differ in more than colour.
+STYLES: tuple[dict[str, Any], ...] = (
+    {"color": FIT, "linestyle": "solid", "label": "This fit"},
+    {"color": CLONED, "linestyle": (0, (4, 1.5)), "label": "Cloning"},
+)
+_LONGEST_NAME = 26
+
+
+def evidence_of(fit: Fit) -> Evidence:
+    # Imported here so that drawing a graph does not load the estimators.
+    from causalseq.inference.evidence import evidence
+    from causalseq.inference.result import Fit
+
+    if not isinstance(fit, Fit):
+        raise InputError(f"This plot takes what causalseq.fit returns, not a {type(fit).__name__}.")
+    return evidence(fit)
+
+
+def opened(fit: Fit, ax: Axes | None) -> Axes:
+    """`ax` or a new one, headed by any verdict but `identified`."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(5.4, 3.8), layout="constrained")[1]
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax= takes one matplotlib Axes, not a {type(ax).__name__}.")
+    if fit.verdict is None:
+        ax.set_title("No verdict on this fit", size="medium", y=1, pad=12)
+    elif fit.verdict != "identified":
+        caveat = f"Verdict: {fit.verdict}. Do not rely on this."
+        ax.set_title(caveat, color=ALARM, size="medium", weight="bold", y=1, pad=12)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.locator_params(nbins=5)
+    return ax
+
+
+def finished(ax: Axes, x: str, y: str) -> Axes:
+    """Label the axes, and put the key below them, where it hides nothing."""
+    ax.set_xlabel(x, parse_math=False, usetex=False)
+    ax.set_ylabel(y, parse_math=False, usetex=False)
+    below = ax.transAxes + ScaledTranslation(0, -0.47, ax.figure.dpi_scale_trans)
+    ax.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=3 if len(ax.get_legend_handles_labels()[0]) == 3 else 2,
+        frameon=False,
+        fontsize="small",
+        columnspacing=1.1,
+        borderaxespad=0,
+    )
+    return ax
+
+
+def short(name: str) -> str:
+    """A name that fits an axis. Both of its ends are kept, since a vector's parts end unlike."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= _LONGEST_NAME else f"{name[:7]}…{name[8 - _LONGEST_NAME :]}"
+
+
+def position(role: str, name: str | None, names: Sequence[str]) -> int | None:
+    """Where the column that a user named stands; None if none was named."""
+    if name is not None and name not in names:
+        raise InputError(f"The fit has no {role} {name!r}. {suggest(str(name), names)}")
+    return None if name is None else names.index(name)
+
+
+def pair(found: Evidence, action: str | None, state: str | None) -> tuple[int, int]:
+    """The (action, state) that matters most, among those that the names allow."""
+    row = position("action", action, found.demos.action_names)
+    column = position("state", state, found.demos.state_names)
+    return next((a, s) for a, s in found.ranked if row in (None, a) and column in (None, s))

@@ -1,0 +1,142 @@
+"""The figures in a report's tables, cut to those that matter most."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from causalseq.inference.evidence import error_draws, evidence, has_group
+from causalseq.policies.linear import LinearPolicy
+
+if TYPE_CHECKING:
+    from causalseq.inference.result import Fit
+
+_MOST_ACTIONS, _MOST_UNKNOWNS = 8, 8
+# Vehtari and others (2021) recommend these limits.
+_WORST_R_HAT, _FEWEST_EFFECTIVE = 1.01, 400
+
+Ends = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Gain:
+    """One term of a linear policy; the intercept if `state` is None."""
+
+    action: str
+    state: str | None
+    value: float
+    interval: tuple[float, float] | None
+    robust: Ends | None
+    cloned: float | None
+
+    @property
+    def cloning_is_off(self) -> bool:
+        if self.cloned is None or self.interval is None:
+            return False
+        return not self.interval[0] <= self.cloned <= self.interval[1]
+
+
+@dataclass(frozen=True)
+class Gains:
+    rows: list[Gain]
+    left_out: int
+
+    def has(self, column: str) -> bool:
+        return any(getattr(row, column) is not None for row in self.rows)
+
+
+def gains(fit: Fit, most: int) -> Gains | None:
+    """A linear policy's terms, by action; or only the `most` that matter most."""
+    found = evidence(fit)
+    policy, actions = found.policy, found.demos.action_names
+    if not isinstance(policy, LinearPolicy):
+        return None
+    width = len(policy.state_names)
+    whole = policy.gain.size <= most or not found.has_curves
+    chosen = list(np.ndindex(len(actions), width + 1)) if whole else found.ranked[:most]
+    chosen.sort(key=lambda pair: pair[0])
+    draws: Any = {} if fit.posterior is None else fit.posterior["posterior"]
+    robust = fit.diagnosis.robust_intervals or {}
+
+    def term(gain: np.ndarray, intercept: np.ndarray, row: int, column: int) -> Any:
+        return intercept[..., row] if column == width else gain[..., row, column]
+
+    rows = []
+    for at in chosen:
+        action, state = actions[at[0]], (*policy.state_names, None)[at[1]]
+        interval = cloned = None
+        if "coefficients" in draws:
+            interval = _ends(term(draws["coefficients"].values, draws["intercepts"].values, *at))
+        if isinstance(found.bc, LinearPolicy):
+            cloned = float(term(found.bc.gain, found.bc.intercept, *at))
+        value = float(term(policy.gain, policy.intercept, *at))
+        safe = None if state is None else robust.get(action, {}).get(state)
+        rows.append(Gain(action, state, value, interval, safe, cloned))
+    return Gains(rows, 0 if whole else policy.gain.size - most)
+
+
+def errors(fit: Fit) -> list[dict[str, Any]]:
+    """The policy's distance from the expert, and then cloning's, with its share of the spread."""
+    if not (samples := error_draws(fit)):
+        return []
+    demos = evidence(fit).demos
+    spread = 0 if demos.discrete else np.linalg.norm(demos.actions[demos.usable].std(0))
+    return [
+        {
+            "name": name,
+            "mean": draws.mean(),
+            "interval": _ends(draws),
+            "share": draws.mean() / spread if spread else None,
+        }
+        for name, draws in zip(("This fit", "Cloning"), samples, strict=False)
+    ]
+
+
+def errors_by_action(fit: Fit) -> list[dict[str, Any]]:
+    """The actions in which the policy is furthest from the expert. Empty if there is just one."""
+    if len(fit.demos.action_names) == 1 or not error_draws(fit):
+        return []
+    assert fit.posterior is not None
+    own, cloned = (
+        fit.posterior["posterior"][f"{name}_error_by_action"].values for name in ("policy", "bc")
+    )
+    return [
+        {
+            "name": fit.demos.action_names[action],
+            "mean": own[..., action].mean(),
+            "interval": _ends(own[..., action]),
+            "cloned": cloned[..., action].mean(),
+        }
+        for action in np.argsort(-own.mean((0, 1)), kind="stable")[:_MOST_ACTIONS]
+    ]
+
+
+def chains(fit: Fit) -> dict[str, Any] | None:
+    """The checks of a Markov chain, with the unknowns that mixed worst. None for other draws."""
+    if not has_group(fit, "sample_stats"):
+        return None
+    assert fit.posterior is not None
+    table = fit.summary().sort_values("r_hat", ascending=False)
+    diverging = fit.posterior["sample_stats"]["diverging"].values
+    r_hat, ess, divergences = table["r_hat"].max(), table["ess"].min(), int(diverging.sum())
+    return {
+        "shape": diverging.shape,
+        "checks": [
+            ("Largest R-hat", f"{r_hat:.3f}", f"at most {_WORST_R_HAT}", r_hat <= _WORST_R_HAT),
+            (
+                "Smallest effective sample size",
+                f"{ess:,.0f}",
+                f"at least {_FEWEST_EFFECTIVE}",
+                ess >= _FEWEST_EFFECTIVE,
+            ),
+            ("Divergences", f"{divergences:,}", "none", not divergences),
+        ],
+        "unknowns": list(table[["r_hat", "ess"]].head(_MOST_UNKNOWNS).itertuples()),
+    }
+
+
+def _ends(draws: np.ndarray) -> tuple[float, float]:
+    low, high = np.quantile(draws, [0.05, 0.95])
+    return float(low), float(high)

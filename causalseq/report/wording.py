@@ -1,0 +1,65 @@
+"""The report's terms and numbers, for a reader who knows control and not causal inference."""
+
+from __future__ import annotations
+
+import math
+
+HEADLINES = {
+    "identified": "The log pins the expert's policy down.",
+    "weak": "The log says too little. Do not rely on this policy yet.",
+    "contradicted": "The log contradicts what this fit assumes. Do not rely on this policy.",
+    "unidentified": "This log cannot tell what the expert's policy is. Do not rely on this one.",
+    None: "The log alone cannot vouch for this policy. Test it before you rely on it.",
+}
+
+# What each check asks, by its name. One that is not here is shown with its own words alone.
+QUESTIONS = {
+    "Joint instrument strength": "Do the instruments excite every direction of the state?",
+    "Over-identification": "Do other stretches of the past give the same policy?",
+    "Residual autocorrelation": "Does the noise die out when the fit assumes it does?",
+    "Unpredictable shocks": "Is what the noise model leaves over white?",
+    "Noise model against instruments": "Does a method that assumes less give the same policy?",
+    "Cloning against instruments": "Does a method that allows for lasting noise agree?",
+    "Moment violation": "Is the past unrelated to what the policy leaves over?",
+}
+
+MEASURES = {
+    "kappa": "How much the instruments magnify noise. 1 is ideal.",
+    "strength": "How clearly the instruments move the direction that they move least. More is better.",
+    "epsilon": "The squared error that the network left in its own training objective.",
+    "delta": "The squared error that comes from simulating the states imperfectly.",
+    "game_value": "How much of the residual the instruments still predict, squared. 0 is ideal.",
+    "cloned_value": "The same for the cloned network.",
+    "contexts": "How many hidden situations the expert was found to tell apart.",
+    "coverage": "The share of a learner's likely mistakes whose outcome the data show.",
+    "revealed": "The belief in the true situation that the states give by an episode's end.",
+}
+
+# The hidden variables of the graphs that the data choose among.
+HIDDEN = {
+    "pi": "what the expert meant to do",
+    "u": "noise that nobody recorded",
+    "x": "the true state, which the sensor reads",
+    "offset": "a constant of each episode",
+}
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A figure to some significant digits, with a true minus sign."""
+    if math.isnan(value):
+        return "none"
+    text = f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e9 else f"{value + 0:.{digits}g}"
+    return text.replace("inf", "∞").replace("-", "−")
+
+
+def span(ends: tuple[float | None, float | None], digits: int = 3) -> str:
+    """An interval, with digits enough to tell its ends apart. None is an unbounded end."""
+    low = -math.inf if ends[0] is None else ends[0]
+    high = math.inf if ends[1] is None else ends[1]
+    enough = next((d for d in range(digits, 7) if number(low, d) != number(high, d)), digits)
+    return f"{number(low, enough)} to {number(high, enough)}"
+
+
+def sentence(text: str) -> str:
+    """With a capital. Unlike `str.capitalize`, it leaves names and acronyms alone."""
+    return text[:1].upper() + text[1:]
