@@ -1,0 +1,131 @@
+"""The verdict on a clone whose actions are discrete, or whose class is a table or recurrent."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from causalseq.data.demonstrations import listed
+from causalseq.graph import imitable
+from causalseq.inference.copycat import copycat_warning, echoes
+from causalseq.inference.diagnosis import LEVEL, Check, Diagnosis
+from causalseq.methods.base import Problem
+from causalseq.methods.graph_routes import GraphRoutes
+from causalseq.methods.interaction.choosing import Hidden, Hindsight, curvature
+from causalseq.methods.interaction.coding import Coding
+from causalseq.policies.base import Policy
+from causalseq.policies.linear import Linear
+from causalseq.policies.window import MemoryPolicy
+
+_PAST, _LINEAR = "The past adds nothing", "Linear expert"
+_ACT = "With an environment use GAIL, and with an expert to ask as well, DAgger."
+_NO_CONFOUNDING = "The expert acts on the logged state alone, and nothing unrecorded moves both."
+
+
+def judged(
+    problem: Problem, coding: Coding, hidden: Hidden, policy: Policy, has_posterior: bool
+) -> Diagnosis:
+    """Ask the graph first, and then the log."""
+    demos, remembers = problem.demos, isinstance(policy, MemoryPolicy)
+    echoed = echoes(demos)
+    copycat = copycat_warning(demos) if remembers or echoed else None
+    checks = () if remembers else (_past(coding, policy), *_linearity(coding))
+    failed = {check.name for check in checks if check.failed}
+    if hidden.known:
+        diagnosis = _sees_more(problem, hidden)
+    elif problem.graph is not None and (confounded := _confounded(problem)):
+        diagnosis = confounded
+    elif remembers:
+        diagnosis = Diagnosis(
+            None,
+            "A log cannot tell an expert who remembers from one who sees something that the log "
+            "lacks, and a clone of the second takes its own past actions for evidence. So a clone "
+            "with memory has no posterior or verdict to give.",
+            f"Measure it with causalseq.evaluate, not on held-out logs. {_ACT}",
+        )
+    elif _LINEAR in failed:
+        reason = "Curves in the state predict held-out actions better than this linear policy does."
+        diagnosis = Diagnosis("contradicted", reason, "Fit again with policy=MLP() or Tabular().")
+    elif failed:
+        diagnosis = Diagnosis(
+            "contradicted",
+            "Earlier steps predict the action beyond the state. Either the expert remembers, or "
+            "it sees something that the log lacks, or its noise lasts.",
+            "If it remembers, use history= or Recurrent(). If it sees a hidden context, cloning "
+            f"the history fails when deployed: use Deconfounded. {_ACT}",
+        )
+    elif copycat and problem.graph is None:
+        diagnosis = Diagnosis(
+            "unidentified",
+            f"The state shows the last action ({listed(echoed)}), which nearly predicts the next. "
+            "An expert with inertia and one who reacts to something that the log lacks explain "
+            "that equally well, and need different policies.",
+            f"Pass graph= if you know which it is, or leave those columns out. {_ACT}",
+        )
+    elif has_posterior:
+        reason = "The state accounts for the actions, and earlier steps add nothing to it."
+        if checks[0].outcome == "skipped":
+            reason = "Nothing in the log speaks against cloning, though it can test little."
+        advice = "The policy holds at the demonstrated states. Beyond them, train with DAgger."
+        diagnosis = Diagnosis("identified", reason, advice, (_NO_CONFOUNDING,))
+    else:
+        diagnosis = Diagnosis(
+            None,
+            "Nothing in the log speaks against cloning, but this policy class has no posterior "
+            "for discrete actions, and so no verdict to give.",
+            "Measure it with causalseq.evaluate. A table or a small linear policy has a posterior.",
+            (_NO_CONFOUNDING,),
+        )
+    return replace(diagnosis, checks=checks, warnings=(copycat,) if copycat else ())
+
+
+def _past(coding: Coding, policy: Policy) -> Check:
+    fitted = coding.actions.standard(policy.predict(coding.demos))
+    past = Hindsight.of(coding.demos, fitted, coding.targets())
+    if past is None:
+        return Check(_PAST, "skipped", "too few pairs of steps in a row")
+    # A fit's own small faults show in its neighbours too, and a long log makes those significant.
+    failed = past.p_value < LEVEL and past.of_total > 0.005
+    detail = f"earlier steps explain {past.of_total:.1%} of the actions' variance"
+    return Check(_PAST, "failed" if failed else "passed", detail, past.p_value)
+
+
+def _linearity(coding: Coding) -> tuple[Check, ...]:
+    if not isinstance(coding.shape, Linear):
+        return ()
+    if curvature(coding)[0]:
+        return (Check(_LINEAR, "failed", "curves predict held-out episodes better"),)
+    return (Check(_LINEAR, "passed", "curves do not predict held-out episodes better"),)
+
+
+def _confounded(problem: Problem) -> Diagnosis | None:
+    routes = GraphRoutes(problem)
+    route = routes.adjustment()
+    if route is not None and not route.given:
+        return None
+    return Diagnosis(
+        "unidentified",
+        f"The graph does not support cloning. {routes.explanation}",
+        "Instruments need continuous actions with additive noise, and a Linear or MLP policy. "
+        "Otherwise use DAgger, with an environment and an expert to ask.",
+    )
+
+
+def _sees_more(problem: Problem, hidden: Hidden) -> Diagnosis:
+    assert problem.graph is not None
+    reason = (
+        f"The expert acts on {listed(hidden.known)}, which the log lacks. It has no policy over "
+        "the logged state to be near, so there is no posterior or verdict to give."
+    )
+    advice = (
+        f"From the log alone, use Deconfounded for a context that is fixed in an episode. {_ACT}"
+    )
+    binding, reward = GraphRoutes(problem).binding, problem.graph.variables.get("r")
+    if reward is not None and len(binding.outcomes) == 1:
+        inputs = imitable(problem.graph, binding.outcomes[0], str(reward.now))
+        if inputs is None:
+            reason += " By the graph, no clone is sure to earn the expert's reward."
+        else:
+            safe = listed(inputs) or "nothing"
+            reason += f" By the graph, a clone that reads {safe} earns the expert's reward."
+            advice = "Clone from exactly those inputs: any other may spoil that."
+    return Diagnosis(None, reason, advice)

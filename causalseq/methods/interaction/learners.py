@@ -1,0 +1,236 @@
+"""The policy classes while they train: pytrees from coded inputs to coded actions or logits."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from causalseq.methods.interaction.coding import Coding
+from causalseq.methods.neural.network import Network
+from causalseq.policies import recurrent
+from causalseq.policies.base import Policy
+from causalseq.policies.choice import softmax
+from causalseq.policies.mlp import MLP, Layers
+from causalseq.policies.softmax import outputs
+from causalseq.policies.tabular import StateIndex, row_of
+from causalseq.policies.window import slide
+
+
+def static(**options: Any) -> Any:
+    """A field of a pytree that compiled code is specialised to."""
+    return field(metadata={"static": True}, **options)
+
+
+def fresh_layers(inputs: int, outputs: int, shape: MLP, random: np.random.Generator) -> Layers:
+    """A network whose outputs start at zero, in JAX's default precision."""
+    layers = Network.fresh(inputs, outputs, shape, random).layers
+    return tuple((weights.astype(float), bias.astype(float)) for weights, bias in layers)
+
+
+@dataclass(frozen=True, eq=False)
+class Learner(ABC):
+    """`sizes` are those of a coded state and a coded action."""
+
+    weights: Any
+    discrete: bool = static()
+    sizes: tuple[int, int] = static()
+
+    # How many standard deviations from the log a state may lie before its episode counts as lost.
+    reach: ClassVar[float] = 1e4
+
+    @property
+    @abstractmethod
+    def rate(self) -> float:
+        """A step size that suits these weights."""
+
+    @property
+    def width(self) -> int:
+        """The number of inputs."""
+        return self.sizes[0]
+
+    def begin(self) -> Any:
+        """The memory before an episode."""
+        return ()
+
+    def step(self, memory: Any, state: Any, last: Any, first: Any) -> tuple[Any, Any, Any]:
+        """The next memory, the inputs and the outputs, at one step of one episode."""
+        return memory, state, self.apply(state)[0]
+
+    @abstractmethod
+    def apply(self, inputs: Any) -> tuple[Any, Any]:
+        """The outputs for (episode, step, input) inputs, and the features that a critic reads."""
+
+    def describe(self, states: Any) -> Any:
+        """States as a discriminator or a reward reads them. Far ones are drawn in."""
+        return jnp.arcsinh(states)
+
+    def meet(self, states: Any, live: Any) -> Self:
+        """The learner, with room made for these states."""
+        return self
+
+    @abstractmethod
+    def policy(self, coding: Coding) -> Policy:
+        """The fitted policy, in NumPy."""
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Dense(Learner):
+    """`Linear` or `MLP`, on a window of history that may be empty."""
+
+    history: int = static()
+
+    @classmethod
+    def of(cls, coding: Coding, layers: Layers) -> Dense:
+        """From layers that read only the state, or the whole window."""
+        states, actions = coding.sizes
+        lacking = states + coding.history * (states + actions)
+        lacking -= len(layers[0][0])
+        padded = list(layers)
+        for index in {0, len(layers) - 1}:  # the last layer reads the inputs too
+            weights, bias = layers[index]
+            padded[index] = np.insert(weights, [states] * lacking, 0, axis=0), bias
+        return cls(tuple(padded), coding.demos.discrete, coding.sizes, coding.history)
+
+    @property
+    def linear(self) -> bool:
+        return len(self.weights) == 1
+
+    @property
+    def rate(self) -> float:
+        return 3e-3 if not self.linear else 5e-2 if self.discrete else 1e-2
+
+    @property
+    def width(self) -> int:
+        return len(self.weights[0][0])
+
+    def begin(self) -> Any:
+        return jnp.zeros(self.width)
+
+    def step(self, memory: Any, state: Any, last: Any, first: Any) -> tuple[Any, Any, Any]:
+        inputs = slide(memory, state, last, first) if self.history else state
+        return inputs, inputs, outputs(self.weights, inputs)
+
+    def apply(self, inputs: Any) -> tuple[Any, Any]:
+        return outputs(self.weights, inputs), jnp.arcsinh(inputs)
+
+    def policy(self, coding: Coding) -> Policy:
+        return coding.layered(self.weights)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Gated(Learner):
+    """`Recurrent`."""
+
+    @classmethod
+    def of(
+        cls, coding: Coding, width: int, line: tuple[Any, Any], random: np.random.Generator
+    ) -> Gated:
+        """A random memory that is not yet read, beside a linear policy on the state."""
+        states, actions = coding.sizes
+        # Time constants from one step to some tens, so that evidence can add up from the start.
+        change = -np.log(np.geomspace(0.5, 30, width))
+        weights = {
+            "drive": random.normal(0, (states + 1) ** -0.5, (states + actions, 3 * width)),
+            "bias": np.concatenate([change, np.zeros(2 * width)]),
+            "loop": random.normal(0, width**-0.5, (width, 3 * width)),
+            "direct": np.vstack([line[0], np.zeros((actions, actions))]),
+            "readout": np.zeros((width, actions)),
+            "level": line[1],
+        }
+        return cls(weights, coding.demos.discrete, coding.sizes)
+
+    @property
+    def rate(self) -> float:
+        return 1e-2
+
+    @property
+    def width(self) -> int:
+        return sum(self.sizes)
+
+    def begin(self) -> Any:
+        return jnp.zeros(len(self.weights["loop"]))
+
+    def step(self, memory: Any, state: Any, last: Any, first: Any) -> tuple[Any, Any, Any]:
+        inputs = jnp.concatenate([state, last])
+        memory, outputs = recurrent.think(self.weights, memory, inputs)
+        return memory, inputs, outputs
+
+    def apply(self, inputs: Any) -> tuple[Any, Any]:
+        weights = self.weights
+
+        def step(memory: Any, driven: Any) -> tuple[Any, Any]:
+            memory = recurrent.remember(weights, memory, driven)
+            return memory, memory
+
+        start = jnp.tile(self.begin(), (len(inputs), 1))
+        driven = inputs.swapaxes(0, 1) @ weights["drive"] + weights["bias"]
+        memories = jax.lax.scan(step, start, driven)[1].swapaxes(0, 1)
+        features = jnp.concatenate([jnp.arcsinh(inputs), memories], axis=-1)
+        return recurrent.read_out(weights, memories, inputs), features
+
+    def policy(self, coding: Coding) -> Policy:
+        return coding.recurrent(self.weights)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Table(Learner):
+    """`Tabular`. Free rows of `known` are NaN. `weights` has one more row, for unknown states."""
+
+    known: Any
+
+    reach: ClassVar[float] = np.inf
+
+    @classmethod
+    def of(cls, coding: Coding, index: StateIndex, outputs: np.ndarray, capacity: int) -> Table:
+        free = ((0, capacity - len(index.states)), (0, 0))
+        known = np.pad(index.states, free, constant_values=np.nan)
+        return cls(np.pad(outputs, free), coding.demos.discrete, coding.sizes, known)
+
+    @property
+    def rate(self) -> float:
+        return 0.1 if self.discrete else 2e-2
+
+    @property
+    def full(self) -> bool:
+        return not np.isnan(self.known[-1, 0])
+
+    def rows(self, states: Any) -> Any:
+        return row_of(self.known, states)
+
+    def apply(self, inputs: Any) -> tuple[Any, Any]:
+        return self.weights[self.rows(inputs)], self.describe(inputs)
+
+    def describe(self, states: Any) -> Any:
+        return jax.nn.one_hot(self.rows(states), len(self.known))
+
+    def meet(self, states: Any, live: Any) -> Self:
+        states = states.reshape(-1, states.shape[-1]).astype(jnp.float32)
+        capacity = len(self.known)
+
+        def add(carry: Any) -> Any:
+            known, size, new = carry
+            state = states[new.argmax()]
+            return known.at[size].set(state), size + 1, new & (states != state).any(-1)
+
+        size = jnp.isfinite(self.known[:, 0]).sum()
+        start = self.known, size, live.ravel() & (self.rows(states) == capacity)
+        known = jax.lax.while_loop(lambda c: c[2].any() & (c[1] < capacity), add, start)[0]
+        return replace(self, known=known)
+
+    @property
+    def index(self) -> StateIndex:
+        known = np.array(self.known)
+        return StateIndex(known[~np.isnan(known[:, 0])])
+
+    def policy(self, coding: Coding) -> Policy:
+        index = self.index
+        table = np.pad(np.array(self.weights, float)[: len(index.states)], ((0, 1), (0, 0)))
+        return coding.tabular(index, softmax(table) if self.discrete else table)

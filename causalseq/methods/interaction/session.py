@@ -1,0 +1,138 @@
+"""From a problem to a trained learner, and from that to a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.errors import InputError
+from causalseq.inference.diagnosis import Diagnosis
+from causalseq.inference.result import Fit
+from causalseq.methods.base import Problem
+from causalseq.methods.interaction.arena import Arena, State
+from causalseq.methods.interaction.choosing import Hidden, simplest
+from causalseq.methods.interaction.coding import Coding, PolicyClass
+from causalseq.methods.interaction.learners import Dense, Gated, Learner, Table, fresh_layers
+from causalseq.methods.interaction.regression import Split, linear_layer, totals
+from causalseq.methods.interaction.supervised import cloned_network
+from causalseq.policies.linear import Linear
+from causalseq.policies.mlp import MLP
+from causalseq.policies.recurrent import Recurrent
+from causalseq.policies.tabular import MOST_STATES, StateIndex, Tabular, too_many_states
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    """One online or interactive fit."""
+
+    name: str
+    problem: Problem
+    arena: Arena
+    coding: Coding
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        problem: Problem,
+        episodes: int | None,
+        expert: Any = None,
+        survey: Callable[[Session], Demonstrations] | None = None,
+    ) -> Session:
+        """`survey` gathers actions free of noise, by which to choose the policy class."""
+        arena = Arena.of(problem.demos, problem.env, expert, episodes)
+        lasting, shape = Hidden.of(problem).lasting, problem.policy
+        if shape is None and lasting:
+            shape = Recurrent()
+        elif shape is None:
+            log = arena.demos
+            if survey is not None:
+                log = survey(cls(name, problem, arena, Coding.of(log, Linear(), online=True)))
+            recall = problem.graph is None and (log.discrete or survey is not None)
+            shape = simplest(log, recall, countable=arena.states is not None)
+        return cls(name, problem, arena, Coding.of(arena.demos, shape, online=True))
+
+    @property
+    def remembers(self) -> bool:
+        return bool(self.coding.history) or isinstance(self.coding.shape, Recurrent)
+
+    def train(self, begin: Callable[[Learner], State], rounds: int, warm: bool = True) -> State:
+        """Train from `begin(learner)`. A table that fills up starts again, larger."""
+        coding, seed = self.coding, self.problem.seed
+        for learner in self.learners(warm):
+            trainee = self.arena.train(coding, begin(learner), rounds, seed, self.name)
+            if not (isinstance(trainee.learner, Table) and trainee.learner.full):
+                return trainee
+        raise too_many_states()
+
+    def learners(self, warm: bool) -> list[Learner]:
+        """Where training starts: from nothing or, if `warm`, from a clone of the log.
+
+        The clone never reads the past: one that did would have learned to follow its own actions.
+        """
+        coding, shape, demos = self.coding, self.coding.shape, self.arena.demos
+        random, usable = np.random.default_rng(self.problem.seed), demos.usable
+        states, targets = coding.states.standard(demos.states[usable]), coding.targets()[usable]
+        if isinstance(shape, Tabular):
+            index = StateIndex.of(states)
+            sums, counts = totals(index, states, targets)
+            means = np.log(sums + 0.1) if demos.discrete else sums / np.maximum(counts, 1)
+            means[-1] = 0
+            least = self.arena.states or 2 * len(index.states)
+            sizes = {
+                min(max(32, 1 << least.bit_length()) * 4**k, MOST_STATES + 1) for k in range(5)
+            }
+            return [Table.of(coding, index, warm * means, size) for size in sorted(sizes)]
+        if isinstance(shape, MLP):
+            plain = replace(coding, shape=replace(shape, history=0))
+            if not warm:
+                return [Dense.of(coding, fresh_layers(*coding.sizes, shape, random))]
+            clone = cloned_network(plain, Split.of(demos, random), self.problem.seed)
+            return [Dense.of(coding, [tuple(map(np.array, layer)) for layer in clone.weights])]
+        gain, bias = linear_layer(states, targets, demos.discrete, ridge=1.0)
+        line = warm * gain, warm * bias
+        if isinstance(shape, Recurrent):
+            return [Gated.of(coding, shape.width, line, random)]
+        return [Dense.of(coding, [line])]
+
+    def conclude(
+        self,
+        learner: Learner,
+        reason: str,
+        measures: dict[str, float],
+        assumptions: tuple[str, ...] = (),
+        warnings: tuple[str, ...] = (),
+        reward: Any = None,
+    ) -> Fit:
+        import jax
+
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner.weights)):
+            raise InputError(
+                f"{self.name} met no finite observation to learn from, or its training diverged. "
+                "Check that the environment's observations are in the units of the log."
+            )
+        hidden = Hidden.of(self.problem)
+        if hidden.lasting and not self.remembers:
+            warnings += (
+                f"The graph shows a hidden context ({', '.join(hidden.known)}), which a policy "
+                "without memory cannot infer. Use policy=Recurrent().",
+            )
+        chosen = "" if self.problem.policy else f" It chose the policy class {self._class()}."
+        diagnosis = Diagnosis(
+            None,
+            f"{reason}{chosen} A fit that learns by acting has no posterior or verdict to give.",
+            "Measure the policy in the environment with causalseq.evaluate.",
+            ("The environment is the one that the policy will act in.", *assumptions),
+            warnings=warnings,
+            measures=measures,
+        )
+        policy = learner.policy(self.coding)
+        return Fit(policy, self.name, self.arena.demos, diagnosis, reward=reward)
+
+    def _class(self) -> str:
+        shape: PolicyClass = self.coding.shape
+        return type(shape).__name__

@@ -1,0 +1,86 @@
+"""`Linear` and `MLP` policies for discrete actions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from causalseq.policies.base import Controller
+from causalseq.policies.choice import (
+    ChoicePolicy,
+    Labels,
+    as_probabilities,
+    choosing,
+    numbered,
+    softmax,
+)
+from causalseq.policies.draws import ExpertDraws, thinned
+from causalseq.policies.mlp import Layers, Units, forward
+
+if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
+
+_MOST_ROWS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class SoftmaxPolicy(ChoicePolicy, kind="softmax"):
+    """`layers` turn a standardised state into each action's logit. One layer is linear."""
+
+    state_names: tuple[str, ...]
+    labels: Labels
+    states: Units
+    layers: Layers
+
+    def _probabilities(self, states: np.ndarray) -> np.ndarray:
+        return _probabilities(self.layers, self.states.centre, self.states.gain, states)
+
+    def _function(self) -> Any:
+        from jax.tree_util import Partial
+
+        return Partial(_probabilities, self.layers, self.states.centre, self.states.gain)
+
+
+@dataclass(frozen=True, eq=False)
+class SoftmaxDraws(ExpertDraws, kind="softmax/draws"):
+    """Linear logits: `weights` is (chain, draw, state, action), `biases` (chain, draw, action)."""
+
+    labels: Labels
+    states: Units
+    weights: np.ndarray
+    biases: np.ndarray
+
+    def squared_errors(self, demos: Demonstrations, actions: np.ndarray) -> np.ndarray:
+        rows = np.flatnonzero(demos.usable)
+        if len(rows) > _MOST_ROWS:
+            rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+        inputs = self.states.standard(demos.states[rows])
+        theirs = as_probabilities(actions[rows], self.labels)
+        errors = np.empty((*self.biases.shape[:2], 1))
+        for draw in np.ndindex(errors.shape[:2]):
+            expert = softmax(inputs @ self.weights[draw] + self.biases[draw])
+            errors[draw] = np.mean((np.abs(expert - theirs).sum(1) / 2) ** 2)
+        return errors
+
+    def controllers(self, count: int) -> Controller:
+        from jax.tree_util import Partial
+
+        layer = thinned(self.weights, count), thinned(self.biases, count)
+        size = len(layer[0])
+        centre, gain, numbers = (
+            np.tile(shared, (size, 1))
+            for shared in (self.states.centre, self.states.gain, numbered(self.labels))
+        )
+        function = Partial(_probabilities, (layer,), centre, gain)
+        return choosing(function, numbers, np.zeros(size, bool))
+
+
+def outputs(layers: Layers, inputs: Any) -> Any:
+    """The outputs of a network that may have no hidden layer, for NumPy or JAX arrays."""
+    return forward(layers, inputs) if len(layers) > 1 else inputs @ layers[0][0] + layers[0][1]
+
+
+def _probabilities(layers: Layers, centre: Any, gain: Any, states: Any) -> Any:
+    return softmax(outputs(layers, (states - centre) * gain))
