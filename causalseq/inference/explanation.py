@@ -15,7 +15,7 @@ from causalseq.inference.arma import Noise, Runs
 from causalseq.inference.cells import Partition
 from causalseq.inference.estimate import Estimate, student_draws
 from causalseq.inference.likelihood import Equation, maximised
-from causalseq.inference.moments import standardised, whitener
+from causalseq.inference.moments import spreads, standardised, whitener
 from causalseq.inference.routes import Term, values_of
 
 _GROUPS = 1000
@@ -83,9 +83,14 @@ class Explanation:
 
 
 class Regression:
-    """The rows and standardised regressors of an explanation, whatever its noise."""
+    """The rows and standardised regressors of an explanation, whatever its noise.
 
-    def __init__(self, demos: Demonstrations, explanation: Explanation) -> None:
+    The states are turned into uncorrelated columns within their rank, unless not to `rotate`.
+    """
+
+    def __init__(
+        self, demos: Demonstrations, explanation: Explanation, rotate: bool = True
+    ) -> None:
         self.demos = demos
         delays = explanation.delays or [0] * len(demos.state_names)
         inputs = values_of(demos, list(map(Term, demos.state_names, delays)))
@@ -101,7 +106,7 @@ class Regression:
         self.runs = Runs(demos.episode[self.rows], demos.step[self.rows])
         inputs, last = inputs[self.rows], last[self.rows]
         self.centre = inputs.mean(0)
-        self.basis = _basis(inputs)
+        self.basis = _basis(inputs) if rotate else np.diag(1 / spreads(inputs))
         states = (inputs - self.centre) @ self.basis
         actions = demos.actions[demos.usable]
         self.level, self.spread = actions.mean(0), (actions - actions[0]).std(0)
@@ -224,8 +229,7 @@ class Fitted:
 def _basis(values: np.ndarray) -> np.ndarray:
     """The map from centred columns to uncorrelated ones of unit variance, within their rank."""
     unit = standardised(values)
-    spread = np.where(unit.any(0), (values - values[0]).std(0), np.inf)
-    return whitener(unit.T @ unit / len(unit)) / spread[:, None]
+    return whitener(unit.T @ unit / len(unit)) / spreads(values)[:, None]
 
 
 def _later(name: str, steps: int) -> str:

@@ -107,15 +107,11 @@ def noise_ends(lag: int) -> str:
 
 
 def reads_past(explanation: Explanation, demos: Demonstrations) -> Diagnosis:
-    cause = (
-        f"it acts with a delay{_in_time(explanation, demos)}"
-        if explanation.delays
-        else "each action partly repeats the last"
-    )
+    cause = f"A delay{_in_time(explanation, demos)}" if explanation.delays else "Inertia"
     return Diagnosis(
         "contradicted",
-        f"The log is explained by {explanation}: {cause}. That is not confounding, but no policy "
-        "of the present state alone can match it.",
+        f"The log is explained by {explanation}. {cause} is not confounding, but no policy of the "
+        "present state alone can match it.",
         f"Read the log again with {_state(explanation, demos)}, and fit that.",
         suggested_state=explanation.state(demos),
     )
@@ -164,41 +160,37 @@ def no_history() -> Diagnosis:
 
 
 def unexplained(
-    nearest: Explanation,
-    delay: Explanation | None,
-    inertia: Explanation | None,
-    demos: Demonstrations,
+    nearest: Explanation, hints: Sequence[Explanation], demos: Demonstrations
 ) -> Diagnosis:
+    """`hints` are the delay and the inertia that fit better than any short noise, best first."""
     reason = (
         "No explanation that was tried accounts for the log, and at no lag does the noise clearly "
         f"end. The nearest is {nearest}, and the data reject it."
     )
-    options = []
-    if delay:
-        reason += (
-            f" Earlier states predict the action better than the present one, as a delay of "
-            f"{_steps(max(delay.delays))}{_in_time(delay, demos)} would cause."
-        )
-        options.append(f"for the delay, {_state(delay, demos)}")
-    if inertia:
-        reason += " The last action helps to predict the next, as inertia would cause."
-        options.append(f"for inertia, {_state(inertia, demos)}")
     advice = (
         "Look for a state that is missing, or split the log where the expert's behaviour changes."
     )
-    if options:
-        advice = f"Try, {'; or '.join(options)}. {advice}"
-    hint = delay or inertia
-    return Diagnosis(
-        "contradicted", reason, advice, suggested_state=hint.state(demos) if hint else None
-    )
+    for hint in hints:
+        reason += (
+            " The last action helps to predict the next, as inertia would cause."
+            if hint.inertia
+            else " Earlier states predict the action better than the present one, as a delay of "
+            f"{_steps(max(hint.delays))}{_in_time(hint, demos)} would cause."
+        )
+    if hints:
+        options = (
+            f"{_state(h, demos)} for {'inertia' if h.inertia else 'the delay'}" for h in hints
+        )
+        advice = f"Try {', or '.join(options)}. Failing that: {advice.lower()}"
+    state = hints[0].state(demos) if hints else None
+    return Diagnosis("contradicted", reason, advice, suggested_state=state)
 
 
 def _state(explanation: Explanation, demos: Demonstrations) -> str:
     names = explanation.state(demos)
     if len(names) <= 8:
         return f"state={json.dumps(names, ensure_ascii=False)}"
-    return f"the state in fit.diagnosis.suggested_state (..., {names[-1]})"
+    return f"the {len(names)} columns in fit.diagnosis.suggested_state, such as {names[-1]},"
 
 
 def _in_time(explanation: Explanation, demos: Demonstrations) -> str:

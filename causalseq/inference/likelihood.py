@@ -11,7 +11,7 @@ from scipy.special import chdtrc
 from causalseq.inference.arma import Noise, Runs, whiten
 from causalseq.inference.moments import NEGLIGIBLE, orthonormal, unexplained, whitener
 
-_MOST_STEPS = 40
+_MOST_STEPS = 30
 _NUDGE, _SETTLED = 1e-6, 0.03
 
 

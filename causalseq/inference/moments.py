@@ -81,12 +81,16 @@ def whitener(covariance: np.ndarray) -> np.ndarray:
     return directions[:, kept] / np.sqrt(variances[kept])
 
 
+def spreads(values: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, or infinity for a constant one: a divisor that drops it."""
+    spread = (values - values[:1]).std(0)
+    return np.where(spread > 1e-14 * np.abs(values[0]), spread, np.inf)
+
+
 def standardised(values: np.ndarray) -> np.ndarray:
     """Columns with zero mean and unit variance; constant ones are zero."""
-    centred = values - values[:1]
-    centred -= centred.mean(0)
-    spread = centred.std(0)
-    return centred / np.where(spread > 1e-14 * np.abs(values[0]), spread, np.inf)
+    shifted = values - values[:1]
+    return (shifted - shifted.mean(0)) / spreads(values)
 
 
 def orthonormal(values: np.ndarray) -> np.ndarray:

@@ -115,8 +115,17 @@ def _scores(stages: Stages, witnesses: np.ndarray) -> np.ndarray:
     return scores * (left > NEGLIGIBLE * np.diag(moments.between(stages.actions, stages.actions)))
 
 
+def _tempered(scores: np.ndarray) -> np.ndarray:
+    """Shrink outlying cells. One burst would otherwise swamp the variance, and hide any failure."""
+    if not scores.size:
+        return scores
+    size = np.linalg.norm(scores, axis=1, keepdims=True)
+    cap = 6 * np.median(size)
+    return scores * cap / np.maximum(size, cap) if cap else scores
+
+
 def _check(name: str, by_action: list[np.ndarray], passed: str, failed: str) -> Check:
-    p_value = _worst(map(hotelling, by_action))
+    p_value = _worst(hotelling(_tempered(scores)) for scores in by_action)
     if p_value is not None:
         return Check.of(name, p_value, passed, failed)
     cells, moments = max((scores.shape for scores in by_action), key=lambda shape: shape[1])

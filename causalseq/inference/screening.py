@@ -21,6 +21,12 @@ def reach(regression: Regression) -> int:
     return min(LONGEST, max(typical // 4, min(typical - 2, 2), 0), len(regression.rows) // 20)
 
 
+def longest_order(regression: Regression) -> int:
+    """`reach`, cut down for a log so wide that long noise models would take minutes."""
+    actions, columns = len(regression.tables), regression.tables[0].shape[1]
+    return min(reach(regression), max(3, 1500 // (actions * (columns + 8))))
+
+
 def moving_average_start(regression: Regression, order: int) -> np.ndarray:
     """(action, order) weights, from the residuals that instruments at that lag leave."""
     runs, present = regression.runs, regression.tables[0][:, :-1]
@@ -44,7 +50,7 @@ def likeliest_order(regression: Regression) -> int:
         price = len(regression.tables) * np.log(len(regression.rows))
         return np.nan_to_num(total, nan=np.inf) + order * price
 
-    return min(range(1, reach(regression) + 1), key=score, default=0)
+    return min(range(1, longest_order(regression) + 1), key=score, default=0)
 
 
 def feedback_start(regression: Regression) -> np.ndarray:

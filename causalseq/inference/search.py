@@ -16,6 +16,7 @@ from causalseq.inference.explanation import Explanation, Fitted, Regression
 _HOPELESS = 6
 # A last weight with a squared t above this is plainly needed.
 _NEEDED = 100
+_MOST_MOVES = 5
 
 
 class Search:
@@ -25,7 +26,7 @@ class Search:
         self._demos = demos
         self._present = Regression(demos, Explanation())
         self._regressions = {Explanation(): self._present}
-        self._longest = screening.reach(self._present)
+        self._longest = screening.longest_order(self._present)
         self._price = np.log(len(self._present.rows))
         self._racing = False
         self._fitted = {Explanation(): self._present.fit(Explanation())}
@@ -79,7 +80,9 @@ class Search:
     def _climb(self, seeds: Sequence[Fitted]) -> Fitted:
         best = self._best(seeds)
         for direction in (1, -1):
-            while (order := self._next_order(best, direction)) is not None:
+            for _ in range(_MOST_MOVES):
+                if (order := self._next_order(best, direction)) is None:
+                    break
                 noise, explanation = best.explanation.noise, best.explanation.with_order(order)
                 start = _resized(best.parameters, noise, explanation.noise)
                 neighbour = self._visit(explanation, [start])

@@ -57,7 +57,7 @@ def dynamics(demos: Demonstrations) -> Dynamics:
         if plain:
             failures.append(demos.state_names[column])
     if failures:
-        detail = f"older steps help to predict {listed(failures)}"
+        detail = f"older steps help to predict {listed(failures, 3)}"
         return Dynamics(False, Check(_MARKOV, "failed", detail, min(p_values)))
     if bent:
         return Dynamics(False, Check(_MARKOV, "skipped", "the dynamics are not linear"))
@@ -88,7 +88,12 @@ def linearity(demos: Demonstrations) -> Check:
             if p_values[-1] < _PLAIN and _share(residual, bends) > _SHARE:
                 curved.append(name)
     if curved:
-        return Check(_LINEAR, "failed", f"{listed(curved)} bends with the state", min(p_values))
+        return Check(
+            _LINEAR,
+            "failed",
+            f"curves in the state help to predict {listed(curved, 3)}",
+            min(p_values),
+        )
     return Check(_LINEAR, "passed", "curves in the state add little", min(p_values))
 
 

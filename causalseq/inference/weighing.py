@@ -17,7 +17,7 @@ from causalseq.inference.diagnosis import LEVEL, Check, Diagnosis
 from causalseq.inference.explanation import Explanation, Fitted
 from causalseq.inference.restrictions import agreement, restriction_checks
 from causalseq.inference.routes import lagged_route
-from causalseq.inference.screening import reach
+from causalseq.inference.screening import longest_order, reach
 from causalseq.inference.search import Search
 from causalseq.inference.structure import dynamics
 from causalseq.inference.two_stage import WEAK, two_stage
@@ -159,8 +159,7 @@ class _Scales:
         else:
             return None
         # Tests lose power with the lag, so noise that only fades would pass sooner or later.
-        if lag > 1:
-            lag = self._corroborated(lag, sharp=before < _SHARP)
+        lag = self._corroborated(lag, sharp=before < _SHARP)
         if not lag:
             return None
         states: States = "measured" if self.dynamics.markov.failed else "disturbed"
@@ -182,7 +181,8 @@ class _Scales:
         # Sensor noise looks like inertia with one more step of noise.
         mimic = best.inertia and self.dynamics.markov.failed
         order = best.noise.order - mimic
-        if sharp and order >= lag - 1:
+        order_seen = min(lag - 1, longest_order(self.fallback.regression) - 1)
+        if sharp and order_seen <= order <= lag + 2:
             return lag
         if (best.finite or mimic) and lag <= order <= lag + 2:
             return order if self._support_for(order) >= LEVEL else 0
@@ -191,14 +191,11 @@ class _Scales:
     def _unexplained(self, *checks: Check) -> Finding:
         nearest = self.ranked[0][0]
         finite = min(deficit for fitted, deficit in self.ranked if fitted.explanation.finite)
-        hints = {
-            bool(fitted.explanation.delays): fitted.explanation
-            for fitted, deficit in reversed(self.ranked)
-            if fitted.explanation.delays or (fitted.explanation.inertia and deficit < finite)
-        }
-        diagnosis = findings.unexplained(
-            nearest.explanation, hints.get(True), hints.get(False), self.demos
-        )
+        hints: dict[bool, Explanation] = {}
+        for fitted, deficit in self.ranked:
+            if fitted.explanation.reads_past and deficit < finite:
+                hints.setdefault(fitted.explanation.inertia, fitted.explanation)
+        diagnosis = findings.unexplained(nearest.explanation, list(hints.values()), self.demos)
         diagnosis = replace(diagnosis, checks=(innovation_check(nearest), *checks))
         return self._settled(diagnosis, self.fallback)
 

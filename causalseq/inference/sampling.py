@@ -1,0 +1,117 @@
+"""The mode of a NumPyro program with unconstrained parameters, and NUTS started from there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from numpyro.infer import MCMC, NUTS
+from numpyro.infer.util import log_density
+from scipy.optimize import minimize
+
+from causalseq.inference.diagnosis import Check
+from causalseq.inference.estimate import DRAWS
+from causalseq.progress import track
+
+Arrays = dict[str, np.ndarray]
+_CHAINS, _WARMUP, _DRAWS = 4, 150, 500
+STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "num_steps": "n_steps",
+    "accept_prob": "acceptance_rate",
+    "adapt_state.step_size": "step_size",
+}
+
+
+class Laplace:
+    """The posterior's `mode` and the normal that matches it there. Use it under 64-bit JAX."""
+
+    def __init__(self, program: Callable[[], None], start: Arrays) -> None:
+        self._program = program
+        flat, self._unravel = ravel_pytree(start)
+        compiled = jax.jit(
+            jax.value_and_grad(lambda x: -log_density(program, (), {}, self._unravel(x))[0])
+        )
+        self._potential = lambda x: jax.tree.map(np.asarray, compiled(x))
+        self._mode = np.asarray(flat)
+        # Each round searches in the coordinates that the last curvature makes round.
+        for _ in range(3):
+            self._root = self._inverse_root()
+            found = minimize(self._rounded, np.zeros(len(flat)), jac=True, method="BFGS", tol=1e-3)
+            self._mode = self._mode + self._root @ found.x
+        self._root = self._inverse_root()
+
+    @property
+    def mode(self) -> Arrays:
+        return jax.tree.map(np.asarray, self._unravel(self._mode))
+
+    def draws(self, seed: int, count: int = DRAWS) -> Arrays:
+        """(1, draw, ...) independent draws from the approximation."""
+        moves = np.random.default_rng(seed).standard_normal((count // 2, len(self._mode)))
+        flat = self._mode + np.concatenate([moves, -moves]) @ self._root.T
+        return jax.tree.map(lambda x: np.asarray(x)[None], jax.vmap(self._unravel)(flat))
+
+    def nuts(self, seed: int) -> tuple[Arrays, Arrays]:
+        """(chain, draw, ...) draws, and the sampler's statistics under ArviZ's names."""
+        kernel = NUTS(
+            self._program,
+            step_size=0.5,
+            inverse_mass_matrix=self._root @ self._root.T,
+            dense_mass=True,
+            adapt_mass_matrix=False,
+            target_accept_prob=0.9,
+            max_tree_depth=8,
+        )
+        chain = MCMC(kernel, num_warmup=_WARMUP, num_samples=_DRAWS, progress_bar=False)
+
+        @jax.jit
+        def run(key: jax.Array, start: Arrays) -> Any:
+            chain.run(key, init_params=start, extra_fields=tuple(STATISTICS))
+            return chain.get_samples(), chain.get_extra_fields()
+
+        starts, keys = self.draws(seed, _CHAINS), jax.random.split(jax.random.key(seed), _CHAINS)
+        chains = [
+            run(keys[index], jax.tree.map(partial(_of_chain, index), starts))
+            for index in track(range(_CHAINS), "Sampling")
+        ]
+        draws, fields = jax.tree.map(lambda *each: np.stack(each), *chains)
+        return draws, {name: fields[field] for field, name in STATISTICS.items()}
+
+    def _rounded(self, move: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = self._potential(self._mode + self._root @ move)
+        if not np.isfinite(value):
+            return np.inf, np.zeros(len(move))
+        return float(value), gradient @ self._root
+
+    def _inverse_root(self) -> np.ndarray:
+        nudges = 1e-5 * np.eye(len(self._mode))
+        rises = [
+            self._potential(self._mode + n)[1] - self._potential(self._mode - n)[1] for n in nudges
+        ]
+        curvature = np.array(rises) / 2e-5
+        sizes, axes = np.linalg.eigh((curvature + curvature.T) / 2)
+        return axes / np.sqrt(np.maximum(np.abs(sizes), 1e-3))
+
+
+def chain_check(draws: np.ndarray, diverging: np.ndarray) -> Check:
+    """Whether the chains agree on some (chain, draw, ...) quantities, and ran smoothly."""
+    from arviz_stats.base import array_stats
+
+    columns = np.moveaxis(draws.reshape(*draws.shape[:2], -1), -1, 0)
+    columns = columns[np.ptp(columns, axis=(1, 2)) > 0]
+    r_hat, size = np.max(array_stats.rhat(columns)), np.min(array_stats.ess(columns))
+    detail = (
+        f"R-hat is at most {r_hat:.3f}, the effective sample size at least {size:,.0f}, and "
+        f"{diverging.sum()} of {diverging.size:,} draws diverged"
+    )
+    sound = r_hat < 1.05 and size > 100 and diverging.mean() < 0.02
+    return Check("Sampler", "passed" if sound else "failed", detail)
+
+
+def _of_chain(index: int, draws: np.ndarray) -> np.ndarray:
+    return draws[0, index]
