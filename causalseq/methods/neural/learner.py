@@ -37,6 +37,7 @@ class Solution:
     refit: Callable[[np.ndarray], Trainable]
     critic: Critic | None = None
     measures: dict[str, np.ndarray] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
 
 class Learner:

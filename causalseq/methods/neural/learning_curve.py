@@ -23,7 +23,9 @@ def with_remainder(solution: Solution, cloned: np.ndarray) -> tuple[np.ndarray, 
     training, held = sample.split(solution.rows)
     part = training[np.arange(len(training)) * 40 // len(training) % 4 == 0]
     rival = solution.refit(np.union1d(part, held)).on(sample.states)
-    moved = np.mean((rival - solution.outputs)[sample.rows] ** 2, axis=0)
+    # Where the rival saw no states at all it may be wild, which says nothing of the curve.
+    squares = (rival - solution.outputs) ** 2
+    moved = np.minimum(squares[sample.rows], squares[part].max(0)).mean(0)
     powers = sample.random.uniform(*_POWERS, (count, 1))
     total = moved / ((len(solution.rows) / len(part)) ** powers - 1)
     total = np.maximum(total, solution.measures.get("game_value", 0.0))

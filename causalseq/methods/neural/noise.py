@@ -68,7 +68,7 @@ class NoiseFit:
         for action, residual in enumerate(residuals[:_ESTIMATION_ROWS].T):
             table = np.column_stack([np.ones(len(residual)), residual])
             start = Equation(self.noises[action], self.parameters[action], runs, table)
-            self.parameters[action] = maximised(start, tolerance=1.0).parameters
+            self.parameters[action] = maximised(start).parameters
 
     def whitened(self, action: int, columns: np.ndarray, runs: Runs | None = None) -> np.ndarray:
         runs = runs or self._runs(self.sample.rows)

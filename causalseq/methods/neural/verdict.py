@@ -7,10 +7,14 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
+from causalseq.inference import findings
+from causalseq.inference.arma import Noise
 from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.inference.moments import orthonormal, standardised, unexplained
-from causalseq.methods.neural.critic import Critic
-from causalseq.methods.neural.learner import Solution
+from causalseq.inference.routes import Route, Term, terms
+from causalseq.methods.linear import Solution as LinearSolution
+from causalseq.methods.neural.critic import Critic, given_features
+from causalseq.methods.neural.learner import Learner, Solution
 from causalseq.methods.neural.sample import cell_shares
 
 # The t statistic that the least moved direction needs on the held-out fifth of the log.
@@ -19,11 +23,23 @@ _STRONG = 2.5
 _CURVED, _VIOLATED = 0.05, 0.01
 # The error, over the actions' standard deviation, beyond which a policy is not pinned down.
 _VAGUE = 0.25
+# The share of the state's motion that a network leaves unexplained even under exact dynamics.
+_FRESH = 0.005
+_NOTHING_LEFT = (
+    "The last state and action fix the state, so holding them fixed leaves nothing to learn from."
+)
 
 
-def judged(linear: Diagnosis, solution: Solution, error: float) -> Diagnosis:
+def judged(
+    straightened: LinearSolution, learner: Learner, solution: Solution, error: float
+) -> Diagnosis:
     """Amend the diagnosis of the straightened log. `error` is the posterior mean policy error."""
-    spread = solution.layer.sample.action_units.spread
+    linear, spread = straightened.diagnosis, learner.sample.action_units.spread
+    promising = linear.verdict in ("identified", "weak")
+    if promising and _needs_jolts(straightened.basis, learner) and _exact_dynamics(learner):
+        exact = findings.fading_with_exact_dynamics()
+        reason = exact.reason if isinstance(straightened.basis, tuple) else _NOTHING_LEFT
+        linear = replace(linear, verdict=exact.verdict, reason=reason, advice=exact.advice)
     measures = {
         name: max(float(squares @ spread**2), 0.0) for name, squares in solution.measures.items()
     }
@@ -66,6 +82,27 @@ def held_out_strength(critic: Critic, outputs: np.ndarray) -> tuple[float, float
     correlations = shares.sum(0)
     statistics = correlations / np.maximum(shares.std(0) * np.sqrt(len(shares)), 1e-12)
     return float(statistics.min(initial=1e6)), float(correlations.min(initial=1))
+
+
+def _needs_jolts(basis: Route | tuple[Noise, ...], learner: Learner) -> bool:
+    """Whether the route learns only from what moves the state besides the last step."""
+    if isinstance(basis, Route):
+        return set(_last_step(learner)) <= set(basis.given)
+    return any(noise.autoregressive for noise in basis)
+
+
+def _exact_dynamics(learner: Learner) -> bool:
+    """Whether the last step fixes the state. A linear test takes curved dynamics for noisy ones."""
+    sample, last_step = learner.sample, _last_step(learner)
+    _, rows = sample.lagged(last_step)
+    states = sample.states[rows]
+    fresh = unexplained(states, given_features(sample, last_step, learner.basis, rows))
+    motion = states - sample.states[sample.demos.earlier(1)[rows]]
+    return bool(np.all(fresh.var(0) <= _FRESH * motion.var(0)))
+
+
+def _last_step(learner: Learner) -> tuple[Term, ...]:
+    return terms(learner.sample.demos.state_names + learner.sample.demos.action_names, [1])
 
 
 def _by_instruments(diagnosis: Diagnosis, critic: Critic, outputs: np.ndarray) -> Diagnosis:

@@ -1,0 +1,133 @@
+"""Networks through `fit`, on logs of one shape so that few losses are compiled."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import causalseq as cs
+from causalseq.methods.neural import training
+from models import pendulum as pendulum_model
+from tests.methods.neural.logs import error, expert, instrumented, pendulum
+
+INSTRUMENT = "z -> x -> y; x <- u -> y; u [latent]"
+
+
+def fit(demos, method, **options):
+    return cs.fit(demos, method, policy=cs.MLP(), **options)
+
+
+def within(draws, truth, tail=0.005):
+    low, high = np.quantile(draws, [tail, 1 - tail])
+    return low < truth < high
+
+
+@pytest.fixture(scope="module")
+def game():
+    return fit(pendulum(), cs.ResiduIL())
+
+
+@pytest.mark.parametrize("method", [cs.DoubIL(), cs.NoiseModel(), cs.Auto(), None], ids=str)
+def test_deconfounding_halves_the_error_and_the_posterior_knows_it(method, game):
+    demos = pendulum()
+    result = game if method is None else fit(demos, method)
+    assert (result.verdict, result.lag) == ("identified", 1)
+    assert error(result.policy, demos) < 0.5 * error(result.bc, demos)
+    assert within(result.posterior["posterior"]["bc_error"], error(result.bc, demos))
+    assert result.error_of(expert).mean() < 0.6 * result.error_of(result.bc).mean()
+
+
+def test_the_games_value_falls_from_that_of_cloning(game):
+    measures = game.diagnosis.measures
+    assert measures["cloned_value"] > 0.1
+    assert measures["game_value"] == measures["epsilon"] < 0.02
+    assert 1 <= measures["kappa"] < 3
+
+
+def test_a_simulator_is_a_nearly_exact_first_stage():
+    demos = pendulum()
+    result = fit(demos, cs.DoubIL(), env=pendulum_model.model().env)
+    assert not any("env was not used" in warning for warning in result.diagnosis.warnings)
+    assert error(result.policy, demos) < 0.5 * error(result.bc, demos)
+    assert "delta" in result.diagnosis.measures
+
+
+def test_cloning_a_confounded_log_is_contradicted():
+    assert fit(pendulum(), cs.BC()).verdict == "contradicted"
+
+
+def test_auto_clones_a_log_with_white_noise():
+    demos = pendulum(order=0)
+    result = fit(demos, cs.Auto())
+    assert (result.method, result.verdict, result.lag) == ("BC", "identified", 0)
+    assert error(result.policy, demos) < 0.3
+
+
+def test_too_near_a_lag_is_contradicted():
+    assert fit(pendulum(order=4), cs.ResiduIL(lag=1)).verdict == "contradicted"
+
+
+def test_adjustment_removes_autoregressive_noise():
+    demos = pendulum(order=0, feedback=0.8, jolts=0.15)
+    result = fit(demos, cs.Adjustment())
+    assert error(result.policy, demos) < 0.4 * error(result.bc, demos)
+
+
+def test_the_game_mends_what_a_control_function_cannot():
+    demos = instrumented(lambda z, u: z * (1 + 0.5 * u))
+    result = fit(demos, cs.ResiduIL(), graph=cs.Graph.parse(INSTRUMENT))
+    assert error(result.policy, demos, np.abs) < 0.4 * error(result.bc, demos, np.abs)
+
+
+def test_an_irrelevant_instrument_is_weak_and_falls_back_to_cloning():
+    demos = instrumented(lambda z, u: u + np.random.default_rng(1).normal(size=u.shape))
+    result = fit(demos, cs.ResiduIL(), graph=cs.Graph.parse(INSTRUMENT))
+    assert result.verdict == "weak"
+    assert error(result.policy, demos, result.bc) < 0.3 * error(result.bc, demos, np.abs)
+
+
+def test_an_instrument_with_no_linear_effect_still_identifies():
+    demos = instrumented(lambda z, u: z**2 / 2 - 1.5 + u)
+    result = fit(demos, cs.ResiduIL(), graph=cs.Graph.parse(INSTRUMENT))
+    assert result.verdict == "identified"
+    assert error(result.policy, demos, np.abs) < 0.4 * error(result.bc, demos, np.abs)
+
+
+def test_units_do_not_matter_and_a_seed_repeats(game):
+    demos, scale, shift = pendulum(), np.array([2.0**-10, 2.0**10]), np.array([5.4e6, 0])
+    moved = replace(demos, states=demos.states * scale + shift, actions=1e3 * demos.actions - 7)
+    actions = (fit(moved, cs.ResiduIL()).policy(moved.states) + 7) / 1e3
+    assert actions == pytest.approx(game.policy(demos.states), abs=0.01)
+
+
+def test_gaps_and_a_constant_state_give_a_finite_policy():
+    demos = pendulum()
+    states, actions = demos.states.copy(), demos.actions.copy()
+    states[:, 0], states[5::97, 1], actions[11::89] = 3.3, np.nan, np.nan
+    for method in (cs.ResiduIL(lag=1), cs.NoiseModel(lag=1)):
+        result = fit(replace(demos, states=states, actions=actions), method)
+        assert np.isfinite(result.posterior["posterior"]["policy_error"]).all()
+        assert result.policy([[3.3, 0.5]]) == result.policy([[-9.0, 0.5]])
+
+
+def test_another_length_of_log_and_another_seed_trace_nothing(game):
+    traced = training._round._cache_size()
+    fit(pendulum(episodes=11, steps=130), cs.ResiduIL(), seed=3)
+    assert training._round._cache_size() == traced
+
+
+def test_a_saved_run_acts_and_scores_identically(game, tmp_path):
+    game.save(tmp_path / "run")
+    loaded, states = cs.load(tmp_path / "run"), pendulum().states
+    assert np.array_equal(loaded.policy(states), game.policy(states))
+    assert np.array_equal(loaded.error_of(expert), game.error_of(expert))
+    assert str(loaded) == str(game)
+
+
+def test_the_value_gap_is_drawn_from_the_posterior(game):
+    gaps = game.value_gap(
+        pendulum_model.model().env, lambda state: np.zeros(1), episodes=2, steps=30
+    )
+    assert gaps.shape == (1, 200)
+    assert gaps.min() > 10
+    assert gaps.std() > 0
