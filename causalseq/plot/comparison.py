@@ -22,9 +22,10 @@ def comparison(table: pd.DataFrame, ax: Axes | None = None, measure: str = "poli
     for column in ("method", "episodes", measure):
         if column not in table:
             raise InputError(f"The table has no column {column!r}. {suggest(column, table)}")
-    if ax is None:
-        from matplotlib import pyplot
+    from matplotlib import pyplot
+    from matplotlib.ticker import LogLocator
 
+    if ax is None:
         ax = pyplot.subplots(figsize=(6, 3.6), layout="constrained")[1]
     methods = table.groupby("method", sort=False)
     sizes = sorted(table["episodes"].unique())
@@ -38,7 +39,11 @@ def comparison(table: pd.DataFrame, ax: Axes | None = None, measure: str = "poli
         failed = int(runs["failure"].notna().sum()) if "failure" in runs else 0
         labels.append(f"{name} ({failed} failed)" if failed else str(name))
     values = table[measure].dropna()
-    ax.set(xscale="log", yscale="log" if len(values) and (values > 0).all() else "linear")
+    ax.set_xscale("log")
+    if len(values) and 0 < 3 * values.min() < values.max():
+        ax.set_yscale("log", subs=[])
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set_major_formatter("{x:g}")
     ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
     ax.set_xticks([], minor=True)
     ax.set_xlabel("Episodes")

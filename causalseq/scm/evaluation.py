@@ -190,7 +190,7 @@ def _gymnasium_returns(
         observation, info = env.reset(seed=episode_seed)
         for _ in range(steps):
             seen = as_observation(env.observation_space, observation) if fitted else observation
-            action = as_action(env.action_space, actor(seen, info), isinstance(policy, Controller))
+            action = as_action(env.action_space, actor(seen, info))
             observation, reward, terminated, truncated, info = env.step(action)
             returns[episode] += float(reward)
             if terminated or truncated:

@@ -17,14 +17,10 @@ def as_observation(space: spaces.Space, observation: Any) -> np.ndarray:
     return np.array(observation, dtype=float).ravel()
 
 
-def as_action(space: spaces.Space, action: Any, index: bool = False) -> Any:
-    """The action as the environment takes it: within its bounds, and of its shape and type.
-
-    Args:
-        index: Whether a discrete action counts from 0, wherever the space starts.
-    """
+def as_action(space: spaces.Space, action: Any) -> Any:
+    """The action as the environment takes it: within its bounds, and of its shape and type."""
     if isinstance(space, spaces.Discrete):
-        value = np.ravel(action) + (space.start if index else 0)
+        value = np.ravel(action)
         if value.size == 1 and value[0] in range(space.start, space.start + space.n):
             return int(value[0])
     elif isinstance(space, spaces.Box):
