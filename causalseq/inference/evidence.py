@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from causalseq.inference.result import Fit
     from causalseq.policies.base import Policy
 
-_MOST_LAGS, _SWEEP = 13, 33
+_MOST_LAGS, _SWEEP, _FEWEST_PAIRS = 13, 33, 10
 _USUAL_REACH, _FURTHEST_REACH = 20, 120
 _KNOWN: WeakKeyDictionary[Fit, Evidence] = WeakKeyDictionary()
 
@@ -195,16 +196,19 @@ def autocorrelation(demos: Demonstrations, predicted: np.ndarray, reach: int) ->
     if not known.any():
         return Autocorrelation(values, pairs)
     residuals -= residuals[known].mean(0)
-    axes = (0, 1) if demos.discrete else 0
-    spread = logged[known].var(0, keepdims=True).sum(axes)
+    pooled: Callable[[np.ndarray], np.ndarray] = np.sum if demos.discrete else np.asarray
+    spread = pooled(logged[known].var(0))
+    residuals[~known] = 0
+    squares = residuals**2
     for lag in range(1, reach + 1):
         earlier = demos.earlier(lag)
-        rows = np.flatnonzero(known & (earlier >= 0) & known[earlier])
-        now, before = residuals[rows], residuals[earlier[rows]]
-        scale = np.sqrt((now**2).sum(axes)) * np.sqrt((before**2).sum(axes))
-        defined = (scale > NEGLIGIBLE * spread * len(rows)) & (spread > 0) & (len(rows) >= 10)
-        np.divide((now * before).sum(axes), scale, out=values[lag - 1], where=defined)
-        pairs[lag - 1] = len(rows)
+        later = known & (earlier >= 0) & known[earlier]
+        former = np.bincount(earlier[later], minlength=len(later))
+        count = pairs[lag - 1] = later.sum()
+        products = pooled(later @ (residuals * residuals[earlier]))
+        scale = np.sqrt(pooled(later @ squares)) * np.sqrt(pooled(former @ squares))
+        defined = (scale > NEGLIGIBLE * spread * count) & (spread > 0) & (count >= _FEWEST_PAIRS)
+        np.divide(products, scale, out=values[lag - 1], where=defined)
     return Autocorrelation(values, pairs)
 
 

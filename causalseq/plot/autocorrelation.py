@@ -68,7 +68,7 @@ def predictive_check(fit: Fit, ax: Axes | None = None, *, action: str | None = N
     row = int(((observed < low) | (observed > high)).sum(1).argmax()) if row is None else row
     ax, apart = canvas.opened(fit, ax), seen["residual_lag"].values
     ax.fill_between(apart, low[row], high[row], color=canvas.FIT, alpha=0.25, lw=0, label="Model")
-    ax.plot(apart, observed[row], "o", color="#22303c", markersize=4, label="Log")
+    ax.plot(apart, observed[row], "o", color=canvas.INK, markersize=4, label="Log")
     return _finished(ax, names[row])
 
 
@@ -82,4 +82,7 @@ def has_predictive_check(fit: Fit) -> bool:
 def _finished(ax: Axes, action: str) -> Axes:
     ax.axhline(0, color=canvas.LOGGED, linewidth=0.8, zorder=0)
     ax.locator_params("x", integer=True, steps=[1, 2, 5, 10])
-    return canvas.finished(ax, "Steps apart", f"Residual correlation of\n{canvas.short(action)}")
+    low, high = ax.get_ylim()
+    ax.set_ylim(min(low, -0.25), max(high, 0.25))  # so that slight correlations look slight
+    label = canvas.wrapped("Residual correlation", f"of {canvas.short(action)}")
+    return canvas.finished(ax, "Steps apart", label)

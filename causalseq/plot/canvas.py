@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from causalseq.inference.evidence import Evidence
     from causalseq.inference.result import Fit
 
-FIT, CLONED, LOGGED, ALARM = "#1668b3", "#d9730d", "#8b949c", "#b3261e"
+FIT, CLONED, LOGGED, INK, ALARM = "#1668b3", "#d9730d", "#8b949c", "#22303c", "#b3261e"
 # The fit's own line, and then cloning's. They differ in more than colour.
 STYLES: tuple[dict[str, Any], ...] = (
     {"color": FIT, "linestyle": "solid", "label": "This fit"},
@@ -72,7 +72,12 @@ def finished(ax: Axes, x: str, y: str) -> Axes:
 def short(name: str) -> str:
     """A name that fits an axis. Both of its ends are kept, since a vector's parts end unlike."""
     name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= _LONGEST_NAME else f"{name[:7]}…{name[8 - _LONGEST_NAME :]}"
+    return name if len(name) <= _LONGEST_NAME else f"{name[:4]}…{name[5 - _LONGEST_NAME :]}"
+
+
+def wrapped(first: str, second: str) -> str:
+    """A label on one line if it fits."""
+    return (" " if len(first + second) < _LONGEST_NAME else "\n").join((first, second))
 
 
 def position(role: str, name: str | None, names: Sequence[str]) -> int | None:

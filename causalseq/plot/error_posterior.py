@@ -43,7 +43,7 @@ def errors(fit: Fit, ax: Axes | None = None) -> Axes:
     ax.set_xlim(left=0)
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
-    return canvas.finished(ax, "Distance from the expert, in the action's units", "How plausible")
+    return canvas.finished(ax, "Error: distance from the expert", "How plausible")
 
 
 def _density(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
     from causalseq.inference.result import Fit
 
-_INK = "#22303c"
-
 
 def lags(
     fit: Fit, ax: Axes | None = None, *, action: str | None = None, state: str | None = None
@@ -34,7 +32,7 @@ def lags(
     found = canvas.evidence_of(fit)
     if not found.has_curves:
         raise InputError(
-            "A discrete or recurrent policy has no gains to plot. Use plot.policy or plot.residuals."
+            "A discrete or recurrent policy has no gains to plot. Use plot.policy instead."
         )
     row, column = canvas.pair(found, action, state)
     profile = found.lag_profile
@@ -47,7 +45,7 @@ def lags(
     own, cloning = profile.own[row, column], profile.lags == 0
     for shown, colour, fill, label in (
         (cloning, canvas.CLONED, canvas.CLONED, "Cloning (lag 0)"),
-        (~cloning & ~profile.weak, _INK, _INK, "From that lag"),
+        (~cloning & ~profile.weak, canvas.INK, canvas.INK, "From that lag"),
         (profile.weak, canvas.LOGGED, "white", "Too weak to trust"),
     ):
         if shown.any():
@@ -65,6 +63,7 @@ def lags(
     reached = np.clip(np.r_[ends, gains], ends.min() - 2 * span, ends.max() + 2 * span)
     ax.set_ylim(reached.min() - 0.1 * span, reached.max() + 0.1 * span)
     ax.locator_params("x", integer=True, nbins=7)
-    names = found.demos.state_names[column], found.demos.action_names[row]
-    gain = "{}\nper {}".format(*map(canvas.short, reversed(names)))
+    state = canvas.short(found.demos.state_names[column])
+    action = canvas.short(found.demos.action_names[row])
+    gain = canvas.wrapped(f"Gain of {action}", f"on {state}")
     return canvas.finished(ax, "Lag: steps looked back", gain)

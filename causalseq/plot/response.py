@@ -52,7 +52,7 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(demos.usable & within))[:_POINTS]
     seen = demos.states[rows, state]
     moved = demos.actions[rows] - found.predictions[0][rows] + found.policy(found.held(state, seen))
-    ax.plot(seen, moved[:, action], ".", color=canvas.LOGGED, ms=4, mew=0, alpha=0.6, label="Log")
+    ax.plot(seen, moved[:, action], ".", color=canvas.LOGGED, ms=6, mew=0, alpha=0.6, label="Log")
     for each, style in zip(filter(None, (found.policy, found.bc)), canvas.STYLES, strict=False):
         ax.plot(values, each(sweep)[:, action], linewidth=2, **style)
     if fit.posterior is not None and "coefficients" in (draws := fit.posterior["posterior"]):
@@ -60,9 +60,10 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
             draws[name].values[:, :, action] for name in ("coefficients", "intercepts")
         )
         low, high = np.quantile(gains @ sweep.T + levels[..., None], [0.05, 0.95], axis=(0, 1))
+        ax.set_ylim(ax.get_ylim())  # a weak fit's band would flatten all else
         ax.fill_between(values, low, high, color=canvas.FIT, alpha=0.2, linewidth=0)
-    names = demos.state_names[state], demos.action_names[action]
-    return canvas.finished(ax, *map(canvas.short, names))
+    across, up = canvas.short(demos.state_names[state]), canvas.short(demos.action_names[action])
+    return canvas.finished(ax, f"State: {across}", f"Action: {up}")
 
 
 def _along_episode(found: Evidence, ax: Axes, action: int) -> Axes:
@@ -74,7 +75,7 @@ def _along_episode(found: Evidence, ax: Axes, action: int) -> Axes:
         ax.plot(steps, predicted[rows, action], **style)
     ax.locator_params("x", integer=True)
     name = canvas.short(demos.action_names[action])
-    return canvas.finished(ax, "Step of the longest episode", name)
+    return canvas.finished(ax, "Step of the longest episode", f"Action: {name}")
 
 
 def _agreement(found: Evidence, ax: Axes) -> Axes:

@@ -17,7 +17,7 @@ from causalseq.report import tables, wording
 if TYPE_CHECKING:
     from causalseq.inference.result import Fit
 
-_GAINS_IN_PAGE, _GAINS_IN_NOTEBOOK = 24, 8
+_GAINS_IN_PAGE, _GAINS_IN_NOTEBOOK = 16, 8
 
 
 def page(fit: Fit) -> str:
@@ -42,7 +42,7 @@ def notebook_view(fit: Fit) -> str:
 
 def _rendered(template: str, fit: Fit, **parts: Any) -> str:
     shared = {"fit": fit, "diagnosis": fit.diagnosis, "errors": tables.errors(fit)}
-    return _environment().get_template(template).render(shared | parts)
+    return _environment().get_template(template).render(shared | parts).strip()
 
 
 @cache
@@ -51,8 +51,6 @@ def _environment() -> Environment:
         loader=PackageLoader("causalseq.report"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     environment.globals.update(wording=wording, level=LEVEL)
     environment.filters.update(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from causalseq.graph import Graph
     from causalseq.inference.result import Fit
 
-_PANELS, _RESIDUAL_PANELS = 4, 2
+_PANELS, _EVIDENCE_PANELS = 4, 2
 _MOST_STEPS, _MOST_NODES, _MOST_EDGES = 7, 60, 200
 # Text stays text, so the browser's fonts cover every script; the salt makes the page repeatable.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "causalseq", "font.size": 10}
@@ -70,10 +70,10 @@ def _of_fit(fit: Fit) -> Pictures:
         return _encoded(figure, description.format(**names))
 
     if found.has_curves:
-        for row, column in found.ranked[:_PANELS]:
+        for rank, (row, column) in enumerate(found.ranked[:_PANELS]):
             names = {"action": actions[row], "state": states[column]}
             drawn.policy.append(panel(plot.policy, "{action} against {state}", **names))
-            if len(found.lag_profile.lags) > 1:
+            if rank < _EVIDENCE_PANELS and len(found.lag_profile.lags) > 1:
                 gain = "The gain from {state} to {action} against the lag"
                 drawn.lags.append(panel(plot.lags, gain, **names))
     else:
@@ -81,7 +81,7 @@ def _of_fit(fit: Fit) -> Pictures:
             drawn.policy.append(panel(plot.policy, "{action} along the log", action=action))
     if error_draws(fit):
         drawn.errors.append(panel(plot.errors, "The posterior of the policy's error"))
-    for row in found.persistent[:_RESIDUAL_PANELS]:
+    for row in found.persistent[:_EVIDENCE_PANELS]:
         description = "The autocorrelation of the residuals of {action}"
         drawn.residuals.append(panel(plot.residuals, description, action=actions[row]))
     if has_predictive_check(fit):

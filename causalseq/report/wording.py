@@ -17,15 +17,17 @@ QUESTIONS = {
     "Joint instrument strength": "Do the instruments excite every direction of the state?",
     "Over-identification": "Do other stretches of the past give the same policy?",
     "Residual autocorrelation": "Does the noise die out when the fit assumes it does?",
-    "Unpredictable shocks": "Is what the noise model leaves over white?",
+    "Unpredictable shocks": "Is the noise model's prediction error white?",
     "Noise model against instruments": "Does a method that assumes less give the same policy?",
     "Cloning against instruments": "Does a method that allows for lasting noise agree?",
+    "Markov states": "Is the logged state complete, and free of sensor noise?",
+    "Linear expert": "Is a straight line enough for the expert's response?",
     "Moment violation": "Is the past unrelated to what the policy leaves over?",
 }
 
 MEASURES = {
     "kappa": "How much the instruments magnify noise. 1 is ideal.",
-    "strength": "How clearly the instruments move the direction that they move least. More is better.",
+    "strength": "How clearly the instruments move the least moved direction. More is better.",
     "epsilon": "The squared error that the network left in its own training objective.",
     "delta": "The squared error that comes from simulating the states imperfectly.",
     "game_value": "How much of the residual the instruments still predict, squared. 0 is ideal.",
