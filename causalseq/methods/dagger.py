@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
-from causalseq.errors import whole_number
 from causalseq.methods.base import Method, Problem
+from causalseq.methods.interaction.settings import check_sizes
 
 if TYPE_CHECKING:
     from causalseq.inference.result import Fit
@@ -20,7 +20,7 @@ class DAgger(Method):
     actions are never mixed with its labels: either would bring the confounding back.
 
     Args:
-        rounds: How many times the learner acts and is fitted again.
+        rounds: How many times the learner acts and is fitted again. Left out, 20.
         episodes: Episodes in a round. Left out, as many as make about 6,400 steps.
 
     Examples:
@@ -30,21 +30,20 @@ class DAgger(Method):
 
     access: ClassVar = "interactive"
 
-    rounds: int = 20
+    rounds: int | None = None
     episodes: int | None = None
 
     def __post_init__(self) -> None:
-        whole_number("rounds", self.rounds, most=10_000)
-        if self.episodes is not None:
-            whole_number("episodes", self.episodes, most=10_000)
+        check_sizes(self.rounds, self.episodes)
 
     def _run(self, problem: Problem) -> Fit:
         from causalseq.methods.interaction.aggregation import Aggregation, survey
         from causalseq.methods.interaction.session import Session
 
         session = Session.of("DAgger", problem, self.episodes, problem.expert, survey)
-        episodes, steps = self.rounds * session.arena.episodes, session.arena.steps
-        trained = session.train(lambda start: Aggregation.of(start, episodes, steps), self.rounds)
+        rounds = self.rounds or 20
+        episodes, steps = rounds * session.arena.episodes, session.arena.steps
+        trained = session.train(lambda start: Aggregation.of(start, episodes, steps), rounds)
         labels = int((trained.examples.weights > 0).sum())
         return session.conclude(
             trained.learner,

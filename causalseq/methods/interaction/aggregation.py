@@ -14,7 +14,7 @@ from causalseq.errors import InputError
 from causalseq.methods.interaction.learners import Learner
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.session import Session
-from causalseq.methods.interaction.supervised import ADAM, Examples, refitted
+from causalseq.methods.interaction.supervised import Examples, minibatches, refitted, resting
 
 _MOST_VALUES = 250_000_000
 
@@ -38,7 +38,7 @@ class Aggregation:
                 "fewer rounds or episodes, or a shorter history."
             )
         examples = Examples(*(np.zeros((episodes, steps, *size)) for size in sizes))
-        return cls(learner, ADAM.init(learner.weights), examples, np.int32(0))
+        return cls(learner, resting(learner.weights), examples, np.int32(0))
 
     def exploration(self, episodes: int) -> Exploration:
         """The policy as it will be deployed, greedy or sampling; and beside it, with mistakes."""
@@ -47,7 +47,10 @@ class Aggregation:
             return Exploration(kind > 0, 0.05 * (kind == 3))
         return Exploration(0.1 * kind)
 
-    def updated(self, episodes: Episodes, key: jax.Array, done: Any) -> Aggregation:
+    def draws(self, random: np.random.Generator, episodes: int, steps: int) -> Any:
+        return minibatches(self.learner, random, steps)
+
+    def updated(self, episodes: Episodes, draws: Any, done: Any) -> Aggregation:
         # A few runaway episodes must not outweigh all the rest.
         distance = jnp.mean((episodes.inputs / self.learner.reach) ** 2, axis=-1)
         new = Examples(episodes.inputs, episodes.labels, episodes.live / (1 + 1e6 * distance))
@@ -58,7 +61,7 @@ class Aggregation:
         )
         learner = self.learner.meet(episodes.states, episodes.live)
         rate = jnp.minimum(1, 2 * (1 - done)) ** 1.5
-        learner, moments = refitted(learner, self.moments, examples, key, rate)
+        learner, moments = refitted(learner, self.moments, examples, draws, rate)
         return Aggregation(learner, moments, examples, self.filled + len(episodes.live))
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import jax
@@ -18,11 +17,11 @@ from causalseq.methods.interaction.rollouts import Episodes, Simulation, Trainee
 from causalseq.policies.choice import numbered
 from causalseq.progress import track
 from causalseq.scm.environment import Expert, simulator_of
-from causalseq.scm.noise import as_key
 
 State = TypeVar("State", bound=Trainee)
 MOST_STEPS = 10_000
 _STEPS_A_ROUND = 6400
+_AT_ONCE = 5  # rounds in one compiled call, between which progress is shown
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,16 +74,21 @@ class Arena:
         """Alternate a round of episodes with the trainee's update."""
         random = np.random.default_rng(seed)
         simulation = self._simulation(coding)
+        sizes = self.episodes, self.steps
         if simulation is not None and not simulation.viewed:
-            words, edges = _words(random), np.unique(np.linspace(0, rounds, 11).astype(int))
-            for start, stop in track(pairwise(edges), name, len(edges) - 1):
+            for start in track(range(0, rounds, _AT_ONCE), name):
+                draws = [
+                    (simulation.draws(trainee.learner, random), trainee.draws(random, *sizes))
+                    for _ in range(_AT_ONCE)
+                ]
+                stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *draws)
                 trainee = jax.block_until_ready(
-                    _rounds(simulation, trainee, words, start, stop, rounds)
+                    _rounds(simulation, trainee, stacked, start, rounds)
                 )
             return trainee
         with self.collector(coding, random) as collect:
             for done in track(np.arange(rounds) / rounds, name, rounds):
-                trainee = _updated(trainee, collect(trainee), _words(random), done)
+                trainee = _updated(trainee, collect(trainee), trainee.draws(random, *sizes), done)
         return trainee
 
     @contextmanager
@@ -95,7 +99,9 @@ class Arena:
         if (simulation := self._simulation(coding)) is not None:
 
             def simulate(trainee: Trainee) -> Episodes:
-                episodes, views = _run(simulation, trainee, _words(random))
+                episodes, views = _run(
+                    simulation, trainee, simulation.draws(trainee.learner, random)
+                )
                 return episodes if views is None else self._asked(coding, episodes, _seen(views))
 
             yield simulate
@@ -185,27 +191,19 @@ def _seen(views: Any) -> Iterator[Iterator[Any]]:
     return map(steps, range(len(observations)))
 
 
-def _words(random: np.random.Generator) -> np.ndarray:
-    return random.integers(2**32, size=2, dtype=np.uint32)
-
-
 @jax.jit
-def _rounds(
-    simulation: Simulation, trainee: Trainee, words: Any, start: int, stop: int, rounds: int
-) -> Any:
+def _rounds(simulation: Simulation, trainee: Trainee, draws: Any, start: int, rounds: int) -> Any:
     def one(number: Any, trainee: Trainee) -> Trainee:
-        acting, learning = jax.random.split(jax.random.fold_in(as_key(words), number))
-        episodes = tidied(trainee.learner, simulation.run(trainee, acting)[0])
-        return trainee.updated(episodes, learning, number / rounds)
+        acting, learning = jax.tree.map(lambda leaf: leaf[number], draws)
+        episodes = simulation.run(trainee, acting)[0]
+        return _updated(trainee, episodes, learning, (start + number) / rounds)
 
-    return jax.lax.fori_loop(start, stop, one, trainee)
-
-
-@jax.jit
-def _run(simulation: Simulation, trainee: Trainee, words: Any) -> tuple[Episodes, Any]:
-    return simulation.run(trainee, as_key(words))
+    return jax.lax.fori_loop(0, jax.numpy.minimum(_AT_ONCE, rounds - start), one, trainee)
 
 
 @jax.jit
-def _updated(trainee: Trainee, episodes: Episodes, words: Any, done: float) -> Any:
-    return trainee.updated(tidied(trainee.learner, episodes), as_key(words), done)
+def _updated(trainee: Trainee, episodes: Episodes, draws: Any, done: float) -> Any:
+    return trainee.updated(tidied(trainee.learner, episodes), draws, done)
+
+
+_run = jax.jit(Simulation.run)

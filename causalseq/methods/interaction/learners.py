@@ -16,6 +16,7 @@ from causalseq.policies import recurrent
 from causalseq.policies.base import Policy
 from causalseq.policies.choice import softmax
 from causalseq.policies.mlp import MLP, Layers
+from causalseq.policies.reward import drawn_in
 from causalseq.policies.softmax import outputs
 from causalseq.policies.tabular import StateIndex, row_of
 from causalseq.policies.window import slide
@@ -66,8 +67,8 @@ class Learner(ABC):
         """The outputs for (episode, step, input) inputs, and the features that a critic reads."""
 
     def describe(self, states: Any) -> Any:
-        """States as a discriminator or a reward reads them. Far ones are drawn in."""
-        return jnp.arcsinh(states)
+        """States as a discriminator or a reward reads them."""
+        return drawn_in(states)
 
     def meet(self, states: Any, live: Any) -> Self:
         """The learner, with room made for these states."""
@@ -117,7 +118,7 @@ class Dense(Learner):
         return inputs, inputs, outputs(self.weights, inputs)
 
     def apply(self, inputs: Any) -> tuple[Any, Any]:
-        return outputs(self.weights, inputs), jnp.arcsinh(inputs)
+        return outputs(self.weights, inputs), drawn_in(inputs)
 
     def policy(self, coding: Coding) -> Policy:
         return coding.layered(self.weights)
@@ -172,7 +173,7 @@ class Gated(Learner):
         start = jnp.tile(self.begin(), (len(inputs), 1))
         driven = inputs.swapaxes(0, 1) @ weights["drive"] + weights["bias"]
         memories = jax.lax.scan(step, start, driven)[1].swapaxes(0, 1)
-        features = jnp.concatenate([jnp.arcsinh(inputs), memories], axis=-1)
+        features = jnp.concatenate([drawn_in(inputs), memories], axis=-1)
         return recurrent.read_out(weights, memories, inputs), features
 
     def policy(self, coding: Coding) -> Policy:

@@ -1,4 +1,7 @@
-"""A learner's episodes, and how a model's simulator makes them in compiled code."""
+"""A learner's episodes, and how a model's simulator makes them in compiled code.
+
+All random numbers are drawn by NumPy beforehand: JAX's generator would double the compilation.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,11 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from causalseq.methods.interaction.learners import Learner, static
 from causalseq.scm.environment import Expert, Simulator
+from causalseq.scm.simulation import begin, next_step
 
 
 class Episodes(NamedTuple):
@@ -55,16 +60,24 @@ class Trainee(Protocol):
     def exploration(self, episodes: int) -> Exploration:
         """How it acts in the next round."""
 
-    def updated(self, episodes: Episodes, key: jax.Array, done: Any) -> Self:
+    def draws(self, random: np.random.Generator, episodes: int, steps: int) -> Any:
+        """The random numbers that one update needs."""
+
+    def updated(self, episodes: Episodes, draws: Any, done: Any) -> Self:
         """The state after a round. `done` is the share of all rounds that came before it."""
 
 
-def straying(trainee: Trainee, key: jax.Array, episodes: int, steps: int) -> tuple[Any, Any]:
+def chances(learner: Learner, random: np.random.Generator, episodes: int, steps: int) -> Any:
+    """The random numbers that `straying` needs."""
+    draw = random.gumbel if learner.discrete else random.normal
+    return random.random((episodes, steps, 1)), draw(size=(episodes, steps, learner.sizes[1]))
+
+
+def straying(trainee: Trainee, chances: Any) -> tuple[Any, Any]:
     """For each episode and step, the weight of the policy's outputs and the noise on them."""
-    learner, (noise, blind) = trainee.learner, trainee.exploration(episodes)
-    uniform = jax.random.uniform(key, (episodes, steps, learner.sizes[1] + 1), minval=1e-12)
-    heeded, uniform = uniform[..., :1] >= blind, uniform[..., 1:]
-    drawn = -jnp.log(-jnp.log(uniform)) if learner.discrete else jax.scipy.special.ndtri(uniform)
+    uniform, drawn = chances
+    noise, blind = trainee.exploration(len(drawn))
+    heeded = uniform >= blind
     return heeded, jnp.where(heeded, noise, 1) * drawn
 
 
@@ -82,16 +95,18 @@ def tidied(learner: Learner, episodes: Episodes) -> Episodes:
     within = (jnp.abs(episodes.inputs) < learner.reach).all(-1)
     if episodes.labels is not None:
         within &= jnp.isfinite(episodes.labels).all(-1)
-    lost = jnp.cumsum(episodes.live & ~within, axis=1) > 0
-    live = episodes.live & ~lost
-    source = jnp.minimum(jnp.arange(live.shape[1]), jnp.maximum(live.sum(1, keepdims=True) - 1, 0))
+    steps = jnp.arange(within.shape[1])
+    length = jnp.where(episodes.live & within, len(steps), steps).min(1, keepdims=True)
+    lost = (episodes.live & (steps == length)).any(1, keepdims=True)
+    live, source = steps < length, jnp.minimum(steps, jnp.maximum(length - 1, 0))
 
     def held(values: Any) -> Any:
         values = jnp.take_along_axis(values, source[..., None], axis=1, mode="clip")
-        return jnp.where(live[:, :1, None], values, 0)
+        return jnp.where(length[..., None] > 0, values, 0)
 
     states, inputs, actions, labels = jax.tree.map(held, (*episodes[:3], episodes.labels))
-    return Episodes(states, inputs, actions, live, (episodes.ended | lost) & live[:, :1], labels)
+    ended = (episodes.ended | lost) & ~live & (length > 0)
+    return Episodes(states, inputs, actions, live, ended, labels)
 
 
 @jax.tree_util.register_dataclass
@@ -112,31 +127,46 @@ class Simulation:
     steps: int = static()
     viewed: bool = static(default=False)
 
-    def run(self, trainee: Trainee, key: jax.Array) -> tuple[Episodes, Any]:
+    def draws(self, learner: Learner, random: np.random.Generator) -> Any:
+        """The noise of one round: of the constants, the steps, the labels and the learner."""
+        system, sizes = self.simulator.system, (self.episodes, self.steps)
+
+        def words(variables: Any, *shape: int) -> dict[str, np.ndarray]:
+            return {
+                v.name: random.integers(2**32, size=(*shape, v.words), dtype=np.uint32)
+                for v in variables
+                if v.words
+            }
+
+        asked = [] if self.expert is None else [self.expert._decision]
+        stepwise = words(system.timed, *sizes), words(asked, *sizes)
+        return words(system.constants, self.episodes), *stepwise, chances(learner, random, *sizes)
+
+    def run(self, trainee: Trainee, draws: Any) -> tuple[Episodes, Any]:
         learner, simulator, expert = trainee.learner, self.simulator, self.expert
         centre, gain, level, spread = self.units
 
         def step(carry: Any, drawn: Any) -> tuple[Any, Any]:
-            (world, observation, memory, last), (first, stray, keys) = carry, drawn
+            (world, memory, last), (first, noise, asking, stray) = carry, drawn
+            world, observation = simulator.perceive(world, noise)
             state = (observation - centre) * gain
             memory, inputs, action = act(learner, memory, state, last, first, stray)
             label = view = None
             if expert is not None:
-                label = expert.label(world, keys[0])
+                label = expert.decide(world, asking)
                 label = jax.nn.one_hot(label, len(level)) if learner.discrete else label
                 label = (label - level) / spread
             if self.viewed:
                 view = observation, Expert(simulator.system).view(world)
             taken = action.argmax() if learner.discrete else level + spread * action
-            carry = *simulator.step(world, taken, keys[1]), memory, action
-            return carry, (state, inputs, action, label, view)
+            world = next_step(simulator.act(world, taken, noise))
+            return (world, memory, action), (state, inputs, action, label, view)
 
-        def episode(keys: Any, stray: Any) -> Any:
-            start = *simulator.reset(keys[0, 0]), learner.begin(), jnp.zeros(len(level))
-            return jax.lax.scan(step, start, (jnp.arange(self.steps) == 0, stray, keys[1:]))[1]
+        def episode(starts: Any, *stepwise: Any) -> Any:
+            start = begin(simulator.system, starts), learner.begin(), jnp.zeros(len(level))
+            return jax.lax.scan(step, start, (np.arange(self.steps) == 0, *stepwise))[1]
 
-        keys = jax.random.split(key, (self.episodes, self.steps + 1, 2))
-        stray = straying(trainee, keys[0, 0, 1], self.episodes, self.steps)
-        states, inputs, actions, labels, views = jax.vmap(episode)(keys, stray)
+        stray = straying(trainee, draws[-1])
+        states, inputs, actions, labels, views = jax.vmap(episode)(*draws[:-1], stray)
         live = jnp.ones((self.episodes, self.steps), bool)
         return Episodes(states, inputs, actions, live, ~live, labels), views

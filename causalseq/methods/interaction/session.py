@@ -6,16 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
 import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.inference.diagnosis import Diagnosis
+from causalseq.inference.diagnosis import LEVEL, Diagnosis
 from causalseq.inference.result import Fit
 from causalseq.methods.base import Problem
+from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.interaction.arena import Arena, State
-from causalseq.methods.interaction.choosing import Hidden, simplest
-from causalseq.methods.interaction.coding import Coding, PolicyClass
+from causalseq.methods.interaction.choosing import Hidden, Hindsight, curvature, simplest
+from causalseq.methods.interaction.coding import Coding
 from causalseq.methods.interaction.learners import Dense, Gated, Learner, Table, fresh_layers
 from causalseq.methods.interaction.regression import Split, linear_layer, totals
 from causalseq.methods.interaction.supervised import cloned_network
@@ -99,6 +101,24 @@ class Session:
             return [Gated.of(coding, shape.width, line, random)]
         return [Dense.of(coding, [line])]
 
+    def matched(self, learner: Learner, rounds: int, reward: Any = None) -> Fit:
+        """The fit of a method that matches the learner's transitions to the expert's."""
+        episodes = rounds * self.arena.episodes
+        warnings: tuple[str, ...] = ()
+        if self._noise_lasts():
+            warnings = (
+                "The expert's actions seem to carry noise that lasts. Matching then tends to the "
+                "same wrong policy as cloning does. Use HybridIV, or DAgger.",
+            )
+        return self.conclude(
+            learner,
+            f"{self.name} matched the expert's transitions over {episodes:,} episodes of its own.",
+            {"episodes": episodes},
+            ("The expert's actions carry no noise that lasts from one step to the next.",),
+            warnings,
+            reward,
+        )
+
     def conclude(
         self,
         learner: Learner,
@@ -108,8 +128,6 @@ class Session:
         warnings: tuple[str, ...] = (),
         reward: Any = None,
     ) -> Fit:
-        import jax
-
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner.weights)):
             raise InputError(
                 f"{self.name} met no finite observation to learn from, or its training diverged. "
@@ -121,7 +139,8 @@ class Session:
                 f"The graph shows a hidden context ({', '.join(hidden.known)}), which a policy "
                 "without memory cannot infer. Use policy=Recurrent().",
             )
-        chosen = "" if self.problem.policy else f" It chose the policy class {self._class()}."
+        name = type(self.coding.shape).__name__
+        chosen = "" if self.problem.policy else f" It chose the policy class {name}."
         diagnosis = Diagnosis(
             None,
             f"{reason}{chosen} A fit that learns by acting has no posterior or verdict to give.",
@@ -133,6 +152,15 @@ class Session:
         policy = learner.policy(self.coding)
         return Fit(policy, self.name, self.arena.demos, diagnosis, reward=reward)
 
-    def _class(self) -> str:
-        shape: PolicyClass = self.coding.shape
-        return type(shape).__name__
+    def _noise_lasts(self) -> bool:
+        """By the graph, if there is one; else whether the residuals of the log can be foreseen."""
+        demos = self.arena.demos
+        if self.problem.graph is not None:
+            route = GraphRoutes(self.problem).adjustment()
+            return not Hidden.of(self.problem).known and (route is None or bool(route.given))
+        if demos.discrete or self.remembers:
+            return False
+        coding = Coding.of(demos, Linear())
+        bends, fitted = curvature(coding)
+        past = None if bends else Hindsight.of(demos, fitted, coding.targets())
+        return past is not None and past.p_value < LEVEL and past.of_total > 0.02

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.flatten_util import ravel_pytree
 
 from causalseq.methods.interaction.coding import Coding
 from causalseq.methods.interaction.learners import Dense, Gated, Learner, Table, fresh_layers
@@ -17,7 +18,7 @@ from causalseq.policies.mlp import MLP
 from causalseq.policies.recurrent import Recurrent
 from causalseq.progress import track
 
-ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
+_ADAM = optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99))
 _ROWS, _STEPS = 256, 1600  # in a minibatch of single rows, and in one of sequences
 _PIECE = 256
 _CHUNKS, _PATIENCE = 30, 5
@@ -31,27 +32,43 @@ class Examples(NamedTuple):
     weights: Any
 
 
+def resting(weights: Any) -> Any:
+    """Adam's moments before its first step. It works on one flat vector, which compiles sooner."""
+    size = sum(np.size(leaf) for leaf in jax.tree.leaves(weights))
+    shapes = jax.eval_shape(_ADAM.init, np.zeros(size))
+    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+
+
 def descended(weights: Any, moments: Any, gradient: Any, rate: Any) -> tuple[Any, Any]:
-    """One step of Adam: the weights and its moments."""
-    direction, moments = ADAM.update(gradient, moments)
-    return jax.tree.map(lambda w, d: w - rate * d, weights, direction), moments
+    """One step of Adam: the weights and its moments. `rate` may have one for each leading part."""
+    flat, unflatten = ravel_pytree(gradient)
+    direction, moments = _ADAM.update(flat, moments)
+    rates = jax.tree.broadcast(rate, weights)
+    return jax.tree.map(lambda w, r, d: w - r * d, weights, rates, unflatten(direction)), moments
+
+
+def minibatches(learner: Learner, random: np.random.Generator, steps: int) -> np.ndarray | None:
+    """For `refitted`, (update, member) numbers from 0 to 1; None if the fit is exact."""
+    if isinstance(learner, Gated):
+        return random.random((50, int(np.clip(_STEPS // steps, 4, 64))))
+    if isinstance(learner, Dense) and (learner.discrete or not learner.linear):
+        return random.random((200, _ROWS))
+    return None
 
 
 def refitted(
-    learner: Learner, moments: Any, examples: Examples, key: jax.Array, rate: Any
+    learner: Learner, moments: Any, examples: Examples, draws: Any, rate: Any
 ) -> tuple[Learner, Any]:
     """The exact fit where there is one; else some steps of Adam, at `rate` times its usual size."""
     if isinstance(learner, Table):
         return _averaged(learner, examples), moments
-    if isinstance(learner, Dense) and learner.linear and not learner.discrete:
-        return _least_squares(learner, examples), moments
-    if isinstance(learner, Gated):
-        updates, size = 50, int(np.clip(_STEPS // examples.weights.shape[1], 4, 64))
-    else:
-        updates, size = 200, _ROWS
+    if isinstance(learner, Dense):
+        if draws is None:
+            return _least_squares(learner, examples), moments
         examples = jax.tree.map(lambda x: x.reshape(-1, 1, *x.shape[2:]), examples)
-    present = examples.weights.any(1).astype(float)
-    picks = jax.random.choice(key, len(present), (updates, size), p=present / present.sum())
+    present = jnp.cumsum(examples.weights[:, 0] > 0)
+    ranks = jnp.minimum((draws * present[-1]).astype(int), present[-1] - 1)
+    picks = jnp.searchsorted(present, ranks, side="right")
 
     def step(carry: Any, pick: Any) -> tuple[Any, None]:
         weights, moments = carry
@@ -79,10 +96,10 @@ def cloned_network(coding: Coding, split: Split, seed: int) -> Learner:
         jax.device_put(_sequences(inputs, targets, coding.demos.episode, rows, length, most))
         for rows, most in ((split.train, 500_000), (split.held, 20_000))
     )
-    moments, best, lowest, rate, misses = ADAM.init(learner.weights), learner, np.inf, 1.0, 0
+    moments, best, lowest, rate, misses = resting(learner.weights), learner, np.inf, 1.0, 0
     for chunk in track(range(_CHUNKS), "Cloning"):
-        words = random.integers(2**32, size=2, dtype=np.uint32)
-        learner, moments, loss = _chunk(learner, moments, train, held, words, rate)
+        draws = minibatches(learner, random, train.weights.shape[1])
+        learner, moments, loss = _chunk(learner, moments, train, held, draws, rate)
         if loss > 0.998 * lowest or chunk >= _CHUNKS - _PATIENCE:
             rate, misses = rate / 2, misses + 1
         if loss < lowest:
@@ -94,10 +111,9 @@ def cloned_network(coding: Coding, split: Split, seed: int) -> Learner:
 
 @jax.jit
 def _chunk(
-    learner: Learner, moments: Any, train: Examples, held: Examples, words: Any, rate: float
+    learner: Learner, moments: Any, train: Examples, held: Examples, draws: Any, rate: float
 ) -> tuple[Learner, Any, Any]:
-    key = jax.random.wrap_key_data(words, impl="threefry2x32")
-    learner, moments = refitted(learner, moments, train, key, rate)
+    learner, moments = refitted(learner, moments, train, draws, rate)
     return learner, moments, _loss(learner, held)
 
 

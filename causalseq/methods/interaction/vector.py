@@ -17,9 +17,8 @@ from gymnasium.vector.utils import iterate
 from causalseq.errors import InputError
 from causalseq.methods.interaction.coding import Coding
 from causalseq.methods.interaction.learners import Learner
-from causalseq.methods.interaction.rollouts import Episodes, Trainee, act, straying
+from causalseq.methods.interaction.rollouts import Episodes, Trainee, act, chances, straying
 from causalseq.policies.choice import numbered
-from causalseq.scm.noise import as_key
 from causalseq.scm.spaces import as_observation
 
 Seen = list[list[tuple[Any, Any]]]
@@ -80,8 +79,8 @@ def run(
     """`sizes` episodes and steps; if `viewed`, also each live step's observation and `info`."""
     episodes, steps = sizes
     passes = -(-episodes // envs.num_envs)
-    words = random.integers(2**32, size=2, dtype=np.uint32)
-    stray = jax.tree.map(np.asarray, _straying(trainee, words, passes * envs.num_envs, steps))
+    drawn = chances(trainee.learner, random, passes * envs.num_envs, steps)
+    stray = jax.tree.map(np.asarray, _straying(trainee, drawn))
     parts, seen = [], []
     for part in zip(*(np.split(array, passes) for array in stray), strict=True):
         views: Seen = [[] for _ in range(envs.num_envs)] if viewed else []
@@ -154,9 +153,5 @@ def _info(envs: VectorEnv, infos: Mapping[Any, Any], index: int) -> Any:
     }
 
 
-@jax.jit(static_argnums=(2, 3))
-def _straying(trainee: Trainee, words: Any, episodes: int, steps: int) -> tuple[Any, Any]:
-    return straying(trainee, as_key(words), episodes, steps)
-
-
+_straying = jax.jit(straying)
 _act = jax.jit(jax.vmap(act, in_axes=(None, 0, 0, 0, None, 0)))

@@ -1,0 +1,50 @@
+"""GAIL: act so that a discriminator cannot tell the learner's transitions from the expert's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from causalseq.methods.base import Method, Problem
+from causalseq.methods.interaction.settings import check_sizes, matching_rounds
+
+if TYPE_CHECKING:
+    from causalseq.inference.result import Fit
+
+
+@dataclass(frozen=True)
+class GAIL(Method):
+    """Generative adversarial imitation (Ho and Ermon, 2016). It needs `env=`.
+
+    The policy may read its history, but the discriminator reads single transitions. So a learner
+    that lacks the expert's context is rewarded for finding it out.
+
+    Args:
+        rounds: How many times the learner acts and improves. Left out, 60, or 150 with memory.
+        episodes: Episodes in a round. Left out, as many as make about 6,400 steps.
+        warm_start: Whether to start from a clone of the log, one that ignores the past.
+
+    Examples:
+        >>> GAIL(rounds=200)
+        GAIL(rounds=200, episodes=None, warm_start=True)
+    """
+
+    access: ClassVar = "online"
+
+    rounds: int | None = None
+    episodes: int | None = None
+    warm_start: bool = True
+
+    def __post_init__(self) -> None:
+        check_sizes(self.rounds, self.episodes)
+
+    def _run(self, problem: Problem) -> Fit:
+        from causalseq.methods.interaction.adversarial import Contest, Discriminator
+        from causalseq.methods.interaction.session import Session
+
+        session = Session.of("GAIL", problem, self.episodes)
+        rounds = self.rounds or matching_rounds(session.remembers)
+        trained = session.train(
+            lambda start: Contest.of(session, start, Discriminator), rounds, bool(self.warm_start)
+        )
+        return session.matched(trained.learner, rounds)
