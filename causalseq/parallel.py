@@ -104,7 +104,7 @@ def _serve() -> None:
     """Answer a forked worker's tasks until it ends."""
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)  # what a task prints must not get among the answers
-        while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+        while sys.stdin.buffer.peek():  # type: ignore[union-attr]
             packed, task = pickle.load(sys.stdin.buffer)
             answers.write(cloudpickle.dumps(_attempt(_run_packed, packed, os.getpid(), task)))
             answers.flush()

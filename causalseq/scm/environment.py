@@ -8,7 +8,7 @@
 All of it is for one episode, and works under `jit`, `vmap` and `scan`. A `Simulator` and an
 `Expert` are pytrees: pass them as arguments, and other settings of the model compile nothing
 again. `world` is opaque: it holds latent variables, so learners carry it and never look inside.
-An observation is a flat vector of floats. An action is a flat vector, or a discrete one's index.
+An observation is a flat vector of floats. An action is a flat vector, or a discrete one's number.
 """
 
 from __future__ import annotations
@@ -166,6 +166,8 @@ class Expert:
         system, decision = self._system, self._decision
         known = {name: value for name, value in system.settings.items() if system[name].shared}
         world = world._replace(values=world.values | known)
+        if decision.mechanism is Steered and not self.needs:
+            world = world._replace(memory={decision.name: system.settings[decision.name].memory})
         value = advance(system, [decision], world, noise).values[decision.key]
         return value.reshape(()).astype(int) if system.actions else value.ravel().astype(float)
 
@@ -177,7 +179,7 @@ class Expert:
     def understands(self, simulator: Simulator) -> bool:
         """Whether the simulator's world holds all that this expert reads, so `label` applies."""
         own, other = self._system, simulator.system
-        if self._decision.mechanism is Steered:
+        if self._decision.mechanism is Steered and self.needs:
             return own.variables == other.variables
         held = {*(variable.key for variable in other.constants), *other.origins, *other.early}
         return own.state == other.state and all(
@@ -190,7 +192,7 @@ class Expert:
         """The keys that the decision reads, beyond the state and the known parameters."""
         system, decision = self._system, self._decision
         if decision.mechanism is Steered:
-            return ("memory",)
+            return ("memory",) if jax.tree.leaves(system.settings[decision.name].memory) else ()
         given = {system[name].key for name in system.state}
         given |= set(system.settings) & set(system.parameters)
         start = [decision.initial.name] if decision.initial else []

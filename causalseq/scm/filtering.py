@@ -194,7 +194,7 @@ def enumerated(plan: Plan, timed: bool) -> tuple[Cells, int]:
     choices = {}
     for variable, pick in zip(variables, picks, strict=True):
         table = np.array(list(itertools.product(variable.levels or (), repeat=variable.size)))
-        values = table[pick].reshape(-1, *variable.shape).astype(variable.kind)
+        values: Any = table[pick].reshape(-1, *variable.shape).astype(variable.kind)
         choices[variable.name] = Cell(values, np.ones(len(pick), bool))
     return choices, math.prod(counts)
 

@@ -65,7 +65,7 @@ def realise(distribution: dist.Distribution, words: Any) -> jax.Array:
     if type(core) not in _INVERTED:
         return distribution.sample(as_key(words))
     # 23 bits and a half are exact in single precision, and keep clear of both 0 and 1.
-    uniform = (((words >> 9) + 0.5) / 2**23).reshape(distribution.shape())
+    uniform = (((words >> 9).astype(float) + 0.5) / 2**23).reshape(distribution.shape())
     if isinstance(core, dist.Normal):
         return core.loc + core.scale * ndtri(uniform)
     if isinstance(core, dist.MultivariateNormal):

@@ -78,12 +78,11 @@ def infer(
         chain_method="vectorized",
         progress_bar=sys.stderr.isatty(),
     )
-    with jax.enable_x64(True):  # a long log's likelihood is too large for single precision
-        key = jax.random.key(whole_number("seed", seed, least=0, most=2**32 - 1))
-        sampler.run(key, extra_fields=(*_STATISTICS, "potential_energy"))
-        samples = sampler.get_samples(group_by_chain=True)
-        pointwise = np.asarray(_log_likelihood(system, plan, logged, samples))
-        samples, fields = jax.tree.map(np.asarray, (samples, sampler.get_extra_fields(True)))
+    key = jax.random.key(whole_number("seed", seed, least=0, most=2**32 - 1))
+    sampler.run(key, extra_fields=(*_STATISTICS, "potential_energy"))
+    samples = sampler.get_samples(group_by_chain=True)
+    pointwise = np.asarray(_log_likelihood(system, plan, logged, samples))
+    samples, fields = jax.tree.map(np.asarray, (samples, sampler.get_extra_fields(True)))
     if not filtering.possible(pointwise.max(axis=(0, 1))).all():
         label = demos.episode_labels[int(pointwise.max(axis=(0, 1)).argmin())]
         raise InputError(

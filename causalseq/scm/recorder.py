@@ -54,8 +54,14 @@ class Recorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
     ) -> None:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"Recorder wraps a Gymnasium environment, not a {type(env).__name__}.")
-        settings = {"autoregression": autoregression, "log_clipped": log_clipped, "seed": seed}
-        gymnasium.utils.RecordConstructorArgs.__init__(self, noise=noise, order=order, **settings)
+        gymnasium.utils.RecordConstructorArgs.__init__(
+            self,
+            noise=noise,
+            order=order,
+            autoregression=autoregression,
+            log_clipped=log_clipped,
+            seed=seed,
+        )
         gymnasium.Wrapper.__init__(self, env)
         space = self.action_space
         if not isinstance(space, gymnasium.spaces.Box | gymnasium.spaces.Discrete):
@@ -63,7 +69,7 @@ class Recorder(gymnasium.Wrapper, gymnasium.utils.RecordConstructorArgs):
         self._labels = None
         if isinstance(space, gymnasium.spaces.Discrete):
             self._labels = list(range(space.start, space.start + space.n))
-        self._size = int(np.prod(space.shape))
+        self._size = int(np.prod(space.shape or 1))
         self._scale = np.ravel(noise).astype(float)
         most = 1 if self._labels else np.inf
         if self._scale.size not in (1, self._size) or not all(0 <= x <= most for x in self._scale):

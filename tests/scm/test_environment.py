@@ -64,6 +64,13 @@ def test_every_kind_of_actor_meets_the_same_noise():
         np.testing.assert_allclose(cs.evaluate(actor, LQG.disturbed_env, **SIZES), expected, 1e-4)
 
 
+def test_another_models_expert_can_act_here():
+    expert = LQG.do(pi=linear(K / 2)).expert
+    np.testing.assert_allclose(expert([1.0, 0.0]), K[:, 0] / 2, rtol=1e-6)
+    returns = [cs.evaluate(actor, LQG.disturbed_env, **SIZES) for actor in (expert, linear(K / 2))]
+    np.testing.assert_allclose(*returns, rtol=1e-5)
+
+
 def test_the_undisturbed_value_is_the_riccati_cost():
     from scipy.linalg import solve_discrete_are
 

@@ -1,6 +1,7 @@
 import pickle
 
 import cloudpickle
+import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
@@ -141,6 +142,13 @@ def test_a_log_holds_only_what_is_observed():
 def test_a_computed_integer_action_is_discrete():
     mechanisms = {"s": dist.Categorical(jnp.ones(3) / 3), "a": lambda v: 2 * v["s[t]"]}
     assert cs.Model(cs.Graph.parse("s[t] -> a[t]"), mechanisms).env.action_space.n == 5
+
+
+def test_double_precision_gives_the_same_run():
+    with jax.enable_x64(True):
+        states = lqg.model().sample(4, 30)["s"]
+    assert states.dtype == np.float64
+    np.testing.assert_allclose(states, LQG.sample(4, 30)["s"], atol=1e-4)
 
 
 def test_a_model_survives_pickling():
