@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 _MOST_LAGS, _SWEEP, _FEWEST_PAIRS = 13, 33, 10
 _USUAL_REACH, _FURTHEST_REACH = 20, 120
+# A wider log gets a shorter sample, since the cost of each lag grows as the width squared.
+_CELLS, _ROWS = 500_000, (6000, 24_000)
 _KNOWN: WeakKeyDictionary[Fit, Evidence] = WeakKeyDictionary()
 
 
@@ -75,7 +77,8 @@ class Evidence:
     """
 
     def __init__(self, fit: Fit) -> None:
-        self.demos = study_sample(fit.demos)
+        width = len(fit.demos.state_names + fit.demos.action_names)
+        self.demos = study_sample(fit.demos, int(np.clip(_CELLS // width, *_ROWS)))
         self.sampled = self.demos is not fit.demos
         self.policy, self._bc, self._lag = fit.policy, fit.bc, fit.lag
         if isinstance(fit.policy, WindowPolicy):

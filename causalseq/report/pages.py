@@ -17,7 +17,7 @@ from causalseq.report import tables, wording
 if TYPE_CHECKING:
     from causalseq.inference.result import Fit
 
-_GAINS_IN_PAGE, _GAINS_IN_NOTEBOOK = 16, 8
+_GAINS_IN_PAGE, _GAINS_IN_NOTEBOOK = 16, 6
 
 
 def page(fit: Fit) -> str:

@@ -22,6 +22,8 @@ QUESTIONS = {
     "Cloning against instruments": "Does a method that allows for lasting noise agree?",
     "Markov states": "Is the logged state complete, and free of sensor noise?",
     "Linear expert": "Is a straight line enough for the expert's response?",
+    "Posterior predictive": "Do logs that the model simulates look like this one?",
+    "Sampler": "Did the sampler settle on the gains?",
     "Moment violation": "Is the past unrelated to what the policy leaves over?",
 }
 
@@ -32,6 +34,11 @@ MEASURES = {
     "delta": "The squared error that comes from simulating the states imperfectly.",
     "game_value": "How much of the residual the instruments still predict, squared. 0 is ideal.",
     "cloned_value": "The same for the cloned network.",
+    "held_out_error": "The RMS distance from logged actions that were not fitted, noise included.",
+    "held_out_accuracy": "The share of held-out choices that the policy thinks likeliest.",
+    "labels": "How many times the expert was asked.",
+    "distance_before": "How far the policy's runs were from the log before it learned by acting.",
+    "distance": "How far the policy's runs are from the log. 0 is ideal.",
     "contexts": "How many hidden situations the expert was found to tell apart.",
     "coverage": "The share of a learner's likely mistakes whose outcome the data show.",
     "revealed": "The belief in the true situation that the states give by an episode's end.",

@@ -11,8 +11,10 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import causalseq as cs
+from causalseq.policies.window import MemoryPolicy
 from causalseq.report import notebook_view, tables
 from causalseq.report.pages import page
 from tests.report import fits
@@ -106,8 +108,8 @@ def test_only_markov_chains_get_a_samplers_checks():
     assert "Divergences" not in page_of(fits.identified).text
     assert all(passed for *_, passed in tables.chains(fits.sampled())["checks"])
     text = Page(page(fits.sampled(apart=1.0, divergences=7))).text
-    assert re.search(r"failed Largest R-hat 1\.[1-9].*failed Divergences 7 ", text)
-    assert text.index("The sampler failed a check") < text.index("The policy, against cloning")
+    assert re.search(r"missed Largest R-hat 1\.[1-9].*missed Divergences 7 ", text)
+    assert text.index("The sampler misses") < text.index("The policy, against cloning")
     assert "Does the model reproduce the log?" in text
 
 
@@ -122,6 +124,31 @@ def test_a_fit_with_only_a_policy_and_one_step_episodes():
 def test_a_window_of_history_is_reported_by_its_terms():
     fit = cs.fit(fits.loop(episodes=10), cs.BC(), policy=cs.Linear(history=1))
     assert "push[t-1]" in Page(page(fit)).inside["td"]
+
+
+def test_discrete_actions_are_shown_by_the_probability_of_the_logged_one():
+    states = np.random.default_rng(0).integers(2, size=(20, 30))
+    demos = cs.Demonstrations.from_arrays(states, states, discrete=True)
+    fit = cs.fit(demos, cs.BC(), policy=cs.Tabular())
+    fitted, blind = cs.plot.policy(fit, Figure().subplots()).lines
+    assert fitted.get_ydata().min() > 0.95
+    np.testing.assert_allclose(blind.get_ydata(), 0.5, atol=0.03)
+    shown = Page(page(fit))
+    assert "lag" not in shown.sections
+    assert "total variation" in shown.text
+
+
+def test_a_policy_with_memory_is_shown_along_an_episode():
+    class Repeating(MemoryPolicy):
+        controller = None
+
+        def predict(self, demos):
+            return np.roll(demos.actions, 1, axis=0)
+
+    fit = fits.bare(Repeating(), fits.loop())
+    logged, fitted = cs.plot.policy(fit, Figure().subplots()).lines
+    np.testing.assert_array_equal(fitted.get_ydata()[1:], logged.get_ydata()[:-1])
+    assert Page(page(fit)).sections == ["policy", "error", "residuals", "terms"]
 
 
 @pytest.mark.filterwarnings("error")
