@@ -1,0 +1,1 @@
+"""The latent-context model behind `Deconfounded`: its parts, its search and its checks."""

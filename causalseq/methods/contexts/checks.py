@@ -1,0 +1,126 @@
+"""What the log says about a fitted mixture: is it covered, revealed, and constant?"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.inference.diagnosis import Check
+from causalseq.methods.contexts.log import Log
+from causalseq.methods.contexts.mixture import Catalogue, Mixture
+from causalseq.methods.contexts.tables import Counts
+from causalseq.policies.contextual import ContextPolicy, by_blocks
+
+FEW_TRIES = 5
+_HARMLESS = 0.1  # departures from the expert in a whole episode
+# Some trace of memory is in every real log. It counts from this much, in nats a step.
+_PLAIN, _DECISIVE = 0.02, 10.0
+
+
+class Coverage(NamedTuple):
+    """Of the learner's departures from the expert, the share to where the data have little."""
+
+    untried: float
+    seldom: float
+
+
+def coverage(demos: Demonstrations, log: Log, mixture: Mixture, policy: ContextPolicy) -> Coverage:
+    """Until it knows the context, the learner acts as other contexts' experts would.
+
+    It only recovers if the data show what follows such actions in the true context.
+    """
+    rows = np.flatnonzero(demos.usable)
+    context = mixture.membership.argmax(1)[log.episode]
+    actions = by_blocks(
+        policy._contexts.actions, np.nan_to_num(log.rows[rows, : log.width + log.states])
+    )
+    departure = policy.predict(demos)[rows] - actions[np.arange(len(rows)), context[rows]]
+    if log.discrete:
+        size, tries = np.maximum(departure, 0), _tries(log, mixture, context)[rows]
+    else:
+        variance = demos.actions[rows].var(0).sum()
+        size = np.minimum((departure**2).sum(1) / (variance or 1), 1)
+        tries = _equivalent_tries(log, context, rows, departure)
+    total = size.sum()
+    if total < _HARMLESS * demos.episodes:
+        return Coverage(0.0, 0.0)
+    return Coverage(size[tries < 1].sum() / total, size[tries < FEW_TRIES].sum() / total)
+
+
+def _tries(log: Log, mixture: Mixture, context: np.ndarray) -> np.ndarray:
+    """(row, action): how often the data hold each action in this row's context and situation."""
+    tables = [p.model for p in mixture.varying("next_state") if isinstance(p.model, Counts)]
+    matter = sorted({c for table in tables for c in table.parents if c < log.states})
+    situation = np.column_stack([context, log.rows[:, [log.width + c for c in matter]]])
+    cell = np.unique(np.nan_to_num(situation), axis=0, return_inverse=True)[1].ravel()
+    acted = log.known(tuple(range(log.width, 2 * log.width)))
+    counts = np.zeros((cell.max() + 1, len(log.levels[log.states])))
+    np.add.at(counts, (cell[acted], log.codes(2 * log.width - 1, acted)), 1)
+    return counts[cell]
+
+
+def _equivalent_tries(
+    log: Log, context: np.ndarray, rows: np.ndarray, departure: np.ndarray
+) -> np.ndarray:
+    """One over each departure's leverage, on how far the actions vary at a given state."""
+    tries, known = np.zeros(len(rows)), log.known(tuple(range(log.width, 2 * log.width)))
+    spread = log.rows[known, log.width :].std(0)
+    spread[spread == 0] = 1
+    for index in np.unique(context[rows]):
+        steps = log.rows[known[context[known] == index], log.width :]
+        states, actions = np.split((steps - steps.mean(0)) / spread, [log.states], axis=1)
+        free = actions - states @ np.linalg.lstsq(states, actions, rcond=1e-5)[0]
+        scatter = free.T @ free + 1e-9 * np.eye(free.shape[1])
+        mine = context[rows] == index
+        moves = departure[mine] / spread[log.states :]
+        leverage = (moves * np.linalg.solve(scatter, moves.T).T).sum(1)
+        tries[mine] = 1 / (leverage + 1 / len(steps))
+    return tries
+
+
+def revelation(demos: Demonstrations, mixture: Mixture, policy: ContextPolicy) -> float:
+    """The mean belief in an episode's own context by its end, from the states alone."""
+    ends = np.flatnonzero(np.diff(demos.episode, append=demos.episodes))
+    return float((policy.belief(demos)[ends] * mixture.membership[: demos.episodes]).sum(1).mean())
+
+
+def constancy(log: Log, mixture: Mixture) -> Check:
+    """Whether episodes are better explained if each half may have a context of its own."""
+    name = "Constant context"
+    if mixture.contexts == 1:
+        return Check(name, "skipped", "there is only one")
+    late = (
+        log.step
+        > np.bincount(log.episode, log.step)[log.episode] / np.bincount(log.episode)[log.episode]
+    )
+    halves = np.zeros((2, log.episodes, mixture.contexts))
+    for part in (part for part in mixture.parts if part.varying):
+        rows = part.model.site.rows
+        scores = by_blocks(part.factor().log_likelihood, log.rows[rows])
+        np.add.at(halves, (late[rows].astype(int), log.episode[rows]), scores)
+    apart = np.logaddexp.reduce(halves + mixture.log_prior, axis=-1).sum(0)
+    gains = apart - np.logaddexp.reduce(halves.sum(0) + mixture.log_prior, axis=-1)
+    changed = np.mean(gains > np.log(100))
+    if gains.sum() > _DECISIVE and changed > 0.1:
+        return Check(name, "failed", f"{changed:.0%} of the episodes change context midway")
+    return Check(name, "passed", "both halves of an episode point to one context")
+
+
+def forgetfulness(log: Log, mixture: Mixture) -> Check:
+    """Whether the last step helps to predict a discrete action, given the state and the context."""
+    name, site = "Expert without memory", log.sites[0]
+    last = tuple(range(log.width))
+    rows = np.intersect1d(site.rows, log.known(last))
+    if len(rows) < 20:
+        return Check(name, "skipped", "too few steps follow one another")
+    catalogue = Catalogue(log)
+    plain, fuller = (
+        catalogue.best_part(replace(site, parents=parents, rows=rows), mixture.membership).evidence
+        for parents in (site.parents, last + site.parents)
+    )
+    if fuller - plain > max(_DECISIVE, _PLAIN * len(rows)):
+        return Check(name, "failed", "the last step helps to predict the action")
+    return Check(name, "passed", "the last step adds little to predicting the action")

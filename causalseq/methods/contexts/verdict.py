@@ -1,0 +1,193 @@
+"""The verdict on a latent-context fit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from causalseq.data.demonstrations import counted
+from causalseq.inference.copycat import copycat_warning, echoes
+from causalseq.inference.diagnosis import Check, Diagnosis
+from causalseq.inference.findings import NOT_MARKOV
+from causalseq.methods.base import Problem
+from causalseq.methods.contexts import checks
+from causalseq.methods.contexts.graphs import given_context, hidden_contexts, shows_in_states
+from causalseq.methods.contexts.log import Log
+from causalseq.methods.contexts.mixture import Mixture
+from causalseq.methods.contexts.search import MOST_CONTEXTS
+from causalseq.methods.graph_routes import GraphRoutes
+from causalseq.policies.contextual import ContextPolicy
+
+_UNTRIED, _SELDOM, _LONE, _FEWEST_EPISODES = 0.25, 0.5, 0.15, 5
+_RECORD = (
+    "Record what the expert sees, or a state that it moves. No further access makes up for it."
+)
+_ASSUMPTIONS = (
+    "Each episode has one of a few contexts, and keeps it throughout.",
+    "Given the context, the last state and action are all that matters for the next state.",
+    "Continuous columns enter linearly, and have Gaussian noise.",
+)
+
+
+def judge(
+    problem: Problem, log: Log, mixture: Mixture, policy: ContextPolicy, within: Diagnosis | None
+) -> Diagnosis:
+    """The first objection that holds, gravest first, or else `identified`.
+
+    Args:
+        within: The verdict on a continuous expert once the contexts are known.
+    """
+    demos, count = problem.demos, mixture.contexts
+    matters = bool(mixture.varying("expert"))
+    covered = checks.coverage(demos, log, mixture, policy)
+    revealed = checks.revelation(demos, mixture, policy)
+    tests = [checks.constancy(log, mixture)] if matters else []
+    tests += [checks.forgetfulness(log, mixture)] if demos.discrete else []
+    objections = [
+        _by_graph(problem, matters),
+        _by_tests(tests),
+        _by_exploration(problem, mixture, covered) if matters else None,
+        _within(within),
+        _by_size(problem, mixture, covered),
+    ]
+    found = (
+        f"The expert acts on a hidden context with {count} values. The policy infers it from the "
+        "states alone, and never from its own actions."
+        if matters
+        else "The expert acts alike in every episode, so no hidden context shows in this log."
+    )
+    diagnosis = next(filter(None, objections), Diagnosis("identified", found))
+    # The offline check that the states are Markov is linear, so a discrete column misleads it.
+    if within and log.levels:
+        kept = tuple(check for check in within.checks if check.name != "Markov states")
+        within = replace(
+            within, checks=kept, warnings=tuple(w for w in within.warnings if w != NOT_MARKOV)
+        )
+    warnings = within.warnings if within else ()
+    if echoes(demos) and (copycat := copycat_warning(demos)):
+        warnings += (copycat,)
+    if matters:
+        detail = f"{covered.untried:.0%} of the learner's departures from the expert are untried"
+        tests.insert(
+            0, Check("Exploration", "failed" if covered.untried > _UNTRIED else "passed", detail)
+        )
+        if revealed < 0.8 and diagnosis.verdict in ("identified", "weak"):
+            warnings += (
+                f"By the end of an episode the states give the true context a belief of only "
+                f"{revealed:.2f}. Until they reveal it, no learner can do as well as the expert.",
+            )
+    return replace(
+        diagnosis,
+        assumptions=_ASSUMPTIONS[: 2 + (len(log.levels) < 2 * log.width)]
+        + (within.assumptions if within else ()),
+        checks=(*tests, *(within.checks if within else ())),
+        warnings=warnings,
+        measures={
+            "contexts": count if matters else 1,
+            "coverage": float(1 - covered.untried),
+            "revealed": revealed,
+        },
+    )
+
+
+def _by_graph(problem: Problem, matters: bool) -> Diagnosis | None:
+    if problem.graph is None:
+        return None
+    if problem.demos.discrete:
+        routes = GraphRoutes(given_context(problem))
+        if (route := routes.adjustment()) is None or route.given:
+            reason = (
+                f"The graph confounds the log by more than a constant context. {routes.explanation}"
+            )
+            return Diagnosis("unidentified", reason, "DAgger can learn it: pass env= and expert=.")
+    if not matters:
+        return None
+    if not hidden_contexts(problem):
+        reason = "The expert differs between episodes, and the graph has no hidden context."
+        return Diagnosis("contradicted", reason, "Add a latent constant, as in c -> {s[t] a[t]}.")
+    if not shows_in_states(problem):
+        reason = "In the graph the context only shows in the expert's actions."
+        return Diagnosis("unidentified", reason, _RECORD)
+    return None
+
+
+def _by_tests(tests: list[Check]) -> Diagnosis | None:
+    if not (failed := [test.detail for test in tests if test.failed]):
+        return None
+    return Diagnosis(
+        "contradicted",
+        f"A constant context does not explain this log: {', and '.join(failed)}. What the expert "
+        "sees may change within an episode, or it may have a memory.",
+        "Learn with policy=Recurrent() by GAIL, which needs env=, or by DAgger, which also needs "
+        "expert=.",
+    )
+
+
+def _by_exploration(
+    problem: Problem, mixture: Mixture, covered: checks.Coverage
+) -> Diagnosis | None:
+    if covered.untried > _UNTRIED:
+        return Diagnosis(
+            "unidentified",
+            f"The expert acts on a hidden context with {mixture.contexts} values, and does not "
+            f"explore enough. A learner must guess at first, and {covered.untried:.0%} of its wrong "
+            "guesses are actions whose outcome in that context the data never show.",
+            _more_exploration(problem),
+        )
+    if not mixture.varying("first_state") and not mixture.varying("next_state"):
+        reason = (
+            f"The expert acts on a hidden context with {mixture.contexts} values, and nothing in "
+            "the states tells them apart. The policy is the average of their experts."
+        )
+        return Diagnosis(
+            "unidentified",
+            reason,
+            _more_exploration(problem) if covered.seldom > _SELDOM else _RECORD,
+        )
+    return None
+
+
+def _within(within: Diagnosis | None) -> Diagnosis | None:
+    if within is None or within.verdict == "identified":
+        return None
+    return Diagnosis(
+        within.verdict, f"Even with each episode's context known: {within.reason}", within.advice
+    )
+
+
+def _by_size(problem: Problem, mixture: Mixture, covered: checks.Coverage) -> Diagnosis | None:
+    episodes, more = problem.demos.episodes, "Record more episodes."
+    if episodes < _FEWEST_EPISODES:
+        reason = (
+            f"A context shows between episodes, and the log has {counted(episodes, 'episode')}."
+        )
+        return Diagnosis("weak", reason, more)
+    if not mixture.varying("expert"):
+        return None
+    if mixture.contexts == MOST_CONTEXTS:
+        reason = (
+            f"The log needs {MOST_CONTEXTS} contexts or more, so the context may be continuous."
+        )
+        return Diagnosis(
+            "weak", reason, "With env= and expert=, DAgger learns any kind of context."
+        )
+    # Good and Turing: contexts that were never seen are about as common as those seen once.
+    lone = int((mixture.membership[:episodes].sum(0) < 1.5).sum())
+    if lone > _LONE * episodes:
+        reason = (
+            f"{lone} of the {mixture.contexts} contexts occur in one episode only, so the log has "
+            "probably missed others."
+        )
+        return Diagnosis("weak", reason, more)
+    if covered.seldom > _SELDOM:
+        reason = (
+            f"The expert seldom explores: {covered.seldom:.0%} of a learner's wrong guesses are "
+            f"actions that the data show fewer than {checks.FEW_TRIES} times in that context."
+        )
+        return Diagnosis("weak", reason, _more_exploration(problem))
+    return None
+
+
+def _more_exploration(problem: Problem) -> str:
+    if problem.env is None:
+        return "Pass env=, and Deconfounded will explore. Or record an expert who sometimes errs."
+    return "Raise Deconfounded(explore=...), or pass expert= too and use DAgger."

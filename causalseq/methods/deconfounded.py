@@ -1,0 +1,148 @@
+"""Deconfounded imitation: learn each context's expert and dynamics, and infer under do(a).
+
+After Vuorio et al., *Deconfounded Imitation Learning*. A log's likelihood is the mixture
+
+    Σ_c p(c) p(s₁ | c) ∏ π(a | s, c) T(s′ | s, a, c).
+
+A learner's own actions say nothing about `c`, so it acts as `Σ_c b(c) π(a | s, c)` with the belief
+
+    b(c) ∝ p(c) p(s₁ | c) ∏ T(s′ | s, a, c).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+from causalseq.errors import InputError, whole_number
+from causalseq.inference.result import Fit
+from causalseq.methods.base import Method, Problem
+from causalseq.methods.contexts.experts import linear_experts
+from causalseq.methods.contexts.log import Log
+from causalseq.methods.contexts.search import MOST_CONTEXTS, search
+from causalseq.methods.contexts.verdict import judge
+from causalseq.policies.contextual import ContextPolicy, Contexts
+from causalseq.policies.factors import Gaussian
+
+if TYPE_CHECKING:
+    from causalseq.inference.diagnosis import Check
+    from causalseq.methods.contexts.mixture import Mixture, Part
+    from causalseq.policies.factors import Factor
+
+MOST_COLUMNS = 40
+_MOST_SUMS = 50_000_000  # each column's regression keeps its cross-products for every episode
+
+
+@dataclass(frozen=True)
+class Deconfounded(Method):
+    """Imitate an expert who sees a context that the log lacks, and that lasts for an episode.
+
+    The log must show what follows the wrong actions in each context. If it does not, the verdict is
+    `unidentified`; given `env=`, the method goes and tries them.
+
+    Args:
+        contexts: How many contexts there are. Left out, the marginal likelihood chooses.
+        explore: How many episodes to explore for, if there is an environment.
+        sampler: `"nuts"` samples the NumPyro program of the mixture, and acts on its posterior
+            means. By default they are approximated by expectation maximisation.
+    """
+
+    contexts: int | None = None
+    explore: int = 100
+    sampler: Literal["nuts"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.contexts is not None:
+            whole_number("contexts", self.contexts, most=MOST_CONTEXTS)
+        whole_number("explore", self.explore, least=0, most=10_000)
+        if self.sampler not in (None, "nuts"):
+            raise InputError(f"sampler= takes 'nuts' or None, not {self.sampler!r}.")
+
+    def _run(self, problem: Problem) -> Fit:
+        self._check(problem)
+        if problem.env is not None:
+            from causalseq.methods.interaction.arena import Arena
+
+            # The environment may have actions that the expert never took.
+            problem = replace(problem, demos=Arena.of(problem.demos, problem.env, None, 1).demos)
+        log = Log.of(problem.demos)
+        return self._given(problem, log, search(log, self.contexts, problem.seed))
+
+    def _given(self, problem: Problem, log: Log, mixture: Mixture) -> Fit:
+        """Finish the fit, from the mixture that the demonstrations alone give."""
+        if problem.env is not None and self.explore and mixture.varying("expert"):
+            from causalseq.methods.contexts.exploration import explore
+            from causalseq.methods.interaction.arena import Arena
+
+            arena = Arena.of(problem.demos, problem.env, None, self.explore)
+            contexts = _contexts(problem, mixture, _factors(mixture))[0]
+            log = Log.of(problem.demos, explore(arena, contexts, problem.seed))
+            mixture = search(log, self.contexts, problem.seed, hint=mixture.membership)
+
+        log_prior, factors, sampling = mixture.log_prior, _factors(mixture), list["Check"]()
+        if self.sampler and any(part.varying for part in mixture.parts):
+            from causalseq.methods.contexts.program import posterior_means
+
+            log_prior, sampled, check = posterior_means(mixture, problem.seed)
+            factors, sampling = factors | sampled, [check]
+
+        demos = problem.demos
+        contexts, within = _contexts(problem, mixture, factors)
+        policy = ContextPolicy(
+            demos.state_names, demos.action_labels, contexts._replace(log_prior=log_prior)
+        )
+        diagnosis = judge(problem, log, mixture, policy, within and within.diagnosis)
+        warnings = [f"The chain has not mixed: {c.detail}." for c in sampling if c.failed]
+        if problem.policy is not None:
+            warnings.append(
+                "Deconfounded's policy is its own belief filter, so policy= was not used."
+            )
+        diagnosis = replace(
+            diagnosis,
+            checks=(*diagnosis.checks, *sampling),
+            warnings=(*diagnosis.warnings, *warnings),
+        )
+        return Fit(policy, "Deconfounded", demos, diagnosis, within.lag if within else 0)
+
+    def _check(self, problem: Problem) -> None:
+        demos = problem.demos
+        if (columns := len(demos.state_names + demos.action_names)) > MOST_COLUMNS:
+            raise InputError(
+                f"Deconfounded models the dynamics of up to {MOST_COLUMNS} state and action "
+                f"columns, and this log has {columns}. Keep those that matter, or use DAgger."
+            )
+        if demos.episodes * columns**3 > _MOST_SUMS:
+            raise InputError(
+                f"With {columns} columns Deconfounded takes up to {_MOST_SUMS // columns**3:,} "
+                f"episodes, and this log has {demos.episodes:,}. Fit a sample of them."
+            )
+        if (self.contexts or 0) > demos.episodes:
+            raise InputError(
+                f"Each episode has one context, so {demos.episodes} cannot show {self.contexts}. "
+                "Leave contexts= out, or record more episodes."
+            )
+        before = demos.earlier(1)
+        if not (demos.usable & demos.usable[before] & (before >= 0)).any():
+            raise InputError(
+                "Deconfounded learns from what follows each action, and no episode has two "
+                "complete steps in a row. Check episode= and time=, or use BC."
+            )
+
+
+def _factors(mixture: Mixture) -> dict[Part, Factor]:
+    """The expert's factors, and those that tell the contexts apart. The rest cancel in a belief."""
+    return {p: p.factor() for p in mixture.parts if p.varying or p.model.site.role == "expert"}
+
+
+def _contexts(
+    problem: Problem, mixture: Mixture, factors: dict[Part, Factor]
+) -> tuple[Contexts, Fit | None]:
+    first, later = (
+        tuple(factors[part] for part in mixture.varying(role))
+        for role in ("first_state", "next_state")
+    )
+    experts = factors[mixture.parts[0]]
+    if isinstance(experts, Gaussian):
+        gains, within = linear_experts(problem, mixture)
+        return Contexts(mixture.log_prior, first, later, gains), within
+    return Contexts(mixture.log_prior, first, later, experts), None

@@ -1,0 +1,1 @@
+"""Online moment matching under replayed noise: the second half of `HybridIV`."""

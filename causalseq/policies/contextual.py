@@ -1,0 +1,184 @@
+"""The policy that `Deconfounded` learns: each context's expert, mixed by a belief under do(a)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from causalseq.policies.base import Agent, Controller
+from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
+from causalseq.policies.factors import (
+    Factor,
+    Gains,
+    Softmax,
+    Table,
+    from_record,
+    log_normalised,
+    to_record,
+)
+from causalseq.policies.window import MemoryPolicy
+
+if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
+
+_ROWS_AT_ONCE = 4096
+
+
+class Contexts(NamedTuple):
+    """What the learner knows of each context. No factor for the actions is evidence here."""
+
+    log_prior: Any
+    first_state: tuple[Factor, ...]
+    next_state: tuple[Factor, ...]
+    experts: Table | Softmax | Gains
+
+    def actions(self, rows: Any) -> Any:
+        """(..., context, action): each expert's action, or its probability of each."""
+        if isinstance(self.experts, Gains):
+            gain, intercept = self.experts
+            return (gain * rows[..., None, None, -gain.shape[-1] :]).sum(-1) + intercept
+        return rows.__array_namespace__().exp(self.experts.log_chances(rows))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ContextPolicy(MemoryPolicy, kind="contextual"):
+    """Acts as the expert would, averaged over what the states so far say about the context.
+
+    Its own actions are interventions, so it never takes them as evidence.
+    """
+
+    state_names: tuple[str, ...]
+    labels: Labels | None
+    _contexts: Contexts
+
+    @property
+    def prior(self) -> np.ndarray:
+        """How often each context occurs."""
+        return np.exp(self._contexts.log_prior)
+
+    def start(self, seed: int = 0, greedy: bool = False) -> Agent:
+        labels, pick, read = self.labels, chooser(seed, greedy), self._reader
+        log_belief, last, started = self._contexts.log_prior, tuple(self._memory()[1]), False
+
+        def agent(observation: ArrayLike) -> Any:
+            nonlocal log_belief, last, started
+            state = tuple(one_state(self, observation).tolist())
+            evidence, actions = read(last + state, started)
+            log_belief, started = log_belief + evidence, True
+            weights = np.exp(log_belief - log_belief.max())
+            if labels is None:
+                action = weights @ actions / weights.sum()
+                last = (*state, *action)
+                return action
+            last = (*state, pick(weights @ actions))
+            return labels[last[-1]]
+
+        return agent
+
+    @cached_property
+    def _reader(self) -> Callable[[tuple[Any, ...], bool], tuple[Any, np.ndarray]]:
+        """A row's evidence and the experts' actions there. In a finite world, rows recur."""
+        contexts = self._contexts
+
+        def read(values: tuple[Any, ...], started: bool) -> tuple[Any, np.ndarray]:
+            row, factors = (
+                np.array(values),
+                contexts.next_state if started else contexts.first_state,
+            )
+            return _evidence(factors, row), contexts.actions(row)
+
+        return lru_cache(_ROWS_AT_ONCE)(read)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_reader"}
+
+    def belief(self, demos: Demonstrations) -> np.ndarray:
+        """(row, context): the belief before each logged action, taking none of them as evidence."""
+        return self._belief(demos, self._rows(demos))
+
+    def predict(self, demos: Demonstrations) -> np.ndarray:
+        rows = self._rows(demos)
+        actions = by_blocks(self._contexts.actions, np.nan_to_num(rows))
+        mixed = np.einsum("rc,rca->ra", self._belief(demos, rows), actions)
+        return np.where(np.isnan(demos.states).any(1, keepdims=True), np.nan, mixed)
+
+    def controller(self, greedy: bool = False) -> Controller:
+        import jax
+
+        choice = None if self.labels is None else (numbered(self.labels), greedy)
+        memory, *known = jax.tree.map(jax.numpy.asarray, (self._memory(), self._contexts, choice))
+        return Controller(memory, jax.tree_util.Partial(_step, *known))
+
+    def _memory(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The belief, the last state and action, and whether there has been a step."""
+        experts = self._contexts.experts
+        actions = experts.intercept.shape[1] if isinstance(experts, Gains) else 1
+        return self._contexts.log_prior, np.zeros(len(self.state_names) + actions), np.array(False)
+
+    def _rows(self, demos: Demonstrations) -> np.ndarray:
+        self._checked(demos.states)
+        if self.labels is not None:  # this log may number its actions otherwise
+            indices = action_values(demos, self.labels) @ np.arange(len(self.labels))
+            demos = replace(demos, actions=indices[:, None])
+        return transitions(demos)[:, : -demos.actions.shape[1]]
+
+    def _belief(self, demos: Demonstrations, rows: np.ndarray) -> np.ndarray:
+        contexts = self._contexts
+        opening = (demos.step == 0) & ~np.isnan(demos.states).any(1)
+        evidence = np.zeros((len(rows), len(contexts.log_prior)))
+        for factors, seen in (
+            (contexts.first_state, opening),
+            (contexts.next_state, ~np.isnan(rows).any(1)),
+        ):
+            for factor in factors:
+                evidence[seen] += by_blocks(factor.log_likelihood, rows[seen])
+        episodes = np.split(evidence, np.flatnonzero(np.diff(demos.episode)) + 1)
+        totals = np.concatenate([episode.cumsum(0) for episode in episodes])
+        return np.exp(log_normalised(contexts.log_prior + totals))
+
+    def _saved(self) -> dict[str, Any]:
+        return super()._saved() | {"_contexts": to_record(tuple(self._contexts))}
+
+    @classmethod
+    def _restored(cls, fields: dict[str, Any], like: Any) -> Self:
+        return cls(**fields | {"_contexts": Contexts(*from_record(fields["_contexts"]))})
+
+    def __repr__(self) -> str:
+        return f"ContextPolicy({len(self.prior)} contexts; state: {', '.join(self.state_names)})"
+
+
+def transitions(demos: Demonstrations) -> np.ndarray:
+    """(last state, last action, state, action) for each row, NaN where the log does not reach."""
+    now, before = np.hstack([demos.states, demos.actions]), demos.earlier(1)
+    return np.hstack([np.where(before[:, None] < 0, np.nan, now[before]), now])
+
+
+def by_blocks(function: Any, rows: np.ndarray) -> np.ndarray:
+    """`function` on any number of rows, within bounded memory."""
+    starts = range(0, max(len(rows), 1), _ROWS_AT_ONCE)
+    return np.concatenate([function(rows[start : start + _ROWS_AT_ONCE]) for start in starts])
+
+
+def _evidence(factors: tuple[Factor, ...], row: Any) -> Any:
+    return sum(factor.log_likelihood(row) for factor in factors)
+
+
+def _step(contexts: Contexts, choice: Any, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:
+    import jax
+    import jax.numpy as jnp
+
+    log_belief, last, started = memory
+    row = jnp.concatenate([last, state])
+    first, later = _evidence(contexts.first_state, row), _evidence(contexts.next_state, row)
+    log_belief = log_normalised(log_belief + jnp.where(started, later, first))
+    action = taken = jnp.exp(log_belief) @ contexts.actions(row)
+    if choice is not None:
+        numbers, greedy = choice
+        action = choose(action, jax.random.uniform(key), greedy)
+        taken = numbers[action]
+    return (log_belief, jnp.append(state, action), jnp.array(True)), taken
