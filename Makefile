@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs wheel surface
 
 demo: .venv/.library
 	$(BIN)/causalseq demo
@@ -16,6 +16,13 @@ lint: .venv/.tools
 
 docs: .venv/.tools
 	$(BIN)/mkdocs build --strict
+
+wheel:
+	PYTHON=$(PYTHON) .ci/wheel
+
+# Records the public interface as it now is, after an addition to it.
+surface: .venv/.tools
+	$(BIN)/python -m tests.test_public_surface
 
 .venv/.library: pyproject.toml
 	$(PYTHON) -m venv .venv
