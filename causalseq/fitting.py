@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from causalseq.data import Demonstrations, column_warnings
 from causalseq.errors import InputError, whole_number
 from causalseq.graph import Graph
+from causalseq.inference.copycat import copycat_warning
 from causalseq.methods.auto import Auto
 from causalseq.methods.base import Method, Problem
 
@@ -57,14 +58,12 @@ def fit(
     seed = whole_number("seed", seed, least=0, most=2**32 - 1)
     problem = Problem(demos, policy, graph, named, env, expert, seed)
     _check_arguments(method, problem)
-    if method.access == "offline" and not demos.discrete and getattr(policy, "history", 0):
-        from causalseq.methods.history import with_history
+    result = method._run(problem)
 
-        result = with_history(method, problem)
-    else:
-        result = method._run(problem)
-
-    warnings = (*demos.notices, *column_warnings(demos), *result.diagnosis.warnings)
+    warnings = [*demos.notices, *column_warnings(demos), *result.diagnosis.warnings]
+    reads_last_action = any(f"{name}[t-1]" in demos.state_names for name in demos.action_names)
+    if problem.env is None and reads_last_action and (copycat := copycat_warning(demos)):
+        warnings.append(copycat)
     diagnosis = replace(result.diagnosis, warnings=tuple(dict.fromkeys(warnings)))
     if demos.skipped_images:
         images = f" The expert may also have used {', '.join(demos.skipped_images)}, left out here."

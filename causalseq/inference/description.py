@@ -11,7 +11,9 @@ import pandas as pd
 
 from causalseq.data.demonstrations import counted
 from causalseq.inference.posterior import interval
+from causalseq.policies.base import Policy
 from causalseq.policies.linear import LinearPolicy
+from causalseq.policies.window import WindowPolicy
 
 if TYPE_CHECKING:
     from causalseq.inference.result import Fit
@@ -36,12 +38,12 @@ def summary(fit: Fit) -> pd.DataFrame:
 def as_json(fit: Fit) -> dict[str, Any]:
     """The object that `causalseq fit --json` prints."""
     coefficients, intercepts = {}, {}
-    if isinstance(fit.policy, LinearPolicy):
+    if linear := _linear(fit.policy):
         for row, action in enumerate(fit.demos.action_names):
-            intercepts[action] = _estimate(fit, "intercepts", fit.policy.intercept, row)
+            intercepts[action] = _estimate(fit, "intercepts", linear.intercept, row)
             coefficients[action] = {
-                state: _estimate(fit, "coefficients", fit.policy.gain, row, column)
-                for column, state in enumerate(fit.policy.state_names)
+                state: _estimate(fit, "coefficients", linear.gain, row, column)
+                for column, state in enumerate(linear.state_names)
             }
     errors = {
         name: None if fit.posterior is None else interval(fit.posterior["posterior"][name])
@@ -58,6 +60,7 @@ def as_json(fit: Fit) -> dict[str, Any]:
         "coefficients": coefficients,
         "intercepts": intercepts,
         **errors,
+        "suggested_state": fit.diagnosis.suggested_state,
         "warnings": list(fit.diagnosis.warnings),
     }
 
@@ -70,7 +73,7 @@ def in_words(fit: Fit) -> str:
     paragraphs = [
         f"Verdict: {fit.verdict or 'none to give'}\n{_wrapped(diagnosis.reason)}",
         _wrapped(diagnosis.advice, "Next: "),
-        f"Fitted by {fit.method}{lag} to {sizes}.",
+        f"Fitted to {sizes}, by {fit.method}{lag}.",
         _errors(fit, record),
         _coefficients(fit, record),
         _listed("Assumed", diagnosis.assumptions),
@@ -85,41 +88,39 @@ def _errors(fit: Fit, record: dict[str, Any]) -> str:
         return "This fit has no posterior over its error."
     rows = [["Distance from the expert", "mean", "90% interval"]]
     for label, name in (("this policy", "policy_error"), ("behavioural cloning", "bc_error")):
-        rows.append([f"  {label}", f"{record[name]['mean']:.3g}", _range(record[name], 3)])
+        mean, low, high = record[name].values()
+        rows.append([f"  {label}", f"{mean:.3g}", _range(low, high, 3)])
     caveat = "" if fit.verdict == "identified" else "The intervals below may not hold.\n"
     return caveat + _aligned(rows)
 
 
 def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
-    if not isinstance(fit.policy, LinearPolicy):
-        return ""
-    if fit.policy.gain.size > _MOST_COEFFICIENTS:
-        return f"The policy has {fit.policy.gain.size:,} coefficients: see fit.summary() or --json."
-    robust = fit.diagnosis.robust_intervals or {}
-    cloned = fit.bc if isinstance(fit.bc, LinearPolicy) and fit.bc is not fit.policy else None
+    count = sum(map(len, record["coefficients"].values()))
+    if count > _MOST_COEFFICIENTS:
+        return f"The policy has {count:,} coefficients: see fit.summary() or --json."
+    cloned = _linear(fit.bc) if fit.bc is not fit.policy else None
     rows = []
-    for row, action in enumerate(fit.demos.action_names):
-        bounds = robust.get(action, {})
-        headings = ["estimate", "90% interval" if fit.posterior else "", "cloned" if cloned else ""]
-        rows.append([f"Action {action}", *headings, "valid if weak" if bounds else ""])
-        terms = [
-            *record["coefficients"][action].items(),
-            ("intercept", record["intercepts"][action]),
-        ]
-        for column, (name, estimate) in enumerate(terms):
-            other = (
-                f"{np.append(cloned.gain[row], cloned.intercept[row])[column]:.4g}"
-                if cloned
-                else ""
-            )
-            safe = (
-                _range(dict(zip(("low", "high"), bounds[name], strict=True)))
-                if name in bounds
-                else ""
-            )
-            shown = _range(estimate) if fit.posterior else ""
-            rows.append([f"  {name}", f"{estimate['mean']:.4g}", shown, other, safe])
+    for row, (action, slopes) in enumerate(record["coefficients"].items()):
+        estimates = [*slopes.values(), record["intercepts"][action]]
+        columns = {
+            f"Action {action}": [f"  {name}" for name in (*slopes, "intercept")],
+            "estimate": [f"{estimate['mean']:.4g}" for estimate in estimates],
+        }
+        if estimates[0]["low"] is not None:
+            columns["90% interval"] = [_range(e["low"], e["high"]) for e in estimates]
+        if cloned:
+            columns["cloned"] = [f"{x:.4g}" for x in (*cloned.gain[row], cloned.intercept[row])]
+        if robust := fit.diagnosis.robust_intervals:
+            ends = [robust.get(action, {}).get(name) for name in slopes]
+            columns["valid if weak"] = [_range(*pair) if pair else "" for pair in (*ends, None)]
+        rows += [list(columns), *map(list, zip(*columns.values(), strict=True))]
     return _aligned(rows)
+
+
+def _linear(policy: Policy | None) -> LinearPolicy | None:
+    """The policy if it is linear, in the state or in a window of history."""
+    inner = policy.inner if isinstance(policy, WindowPolicy) else policy
+    return inner if isinstance(inner, LinearPolicy) else None
 
 
 def _estimate(fit: Fit, name: str, point: np.ndarray, *index: int) -> dict[str, float | None]:
@@ -154,10 +155,9 @@ def _chain_checks(fit: Fit, draws: np.ndarray) -> dict[str, float]:
     return {"r_hat": float(array_stats.rhat(draws)), "ess": float(array_stats.ess(draws))}
 
 
-def _range(ends: dict[str, Any], digits: int = 4) -> str:
-    low = -np.inf if ends["low"] is None else ends["low"]
-    high = np.inf if ends["high"] is None else ends["high"]
-    return f"{low:.{digits}g} to {high:.{digits}g}"
+def _range(low: float | None, high: float | None, digits: int = 4) -> str:
+    ends = -np.inf if low is None else low, np.inf if high is None else high
+    return " to ".join(f"{end:.{digits}g}" for end in ends)
 
 
 def _aligned(rows: list[list[str]]) -> str:

@@ -17,7 +17,10 @@ NOT_MARKOV = (
     "missing from the log (velocity, if only position is there) or a sensor is noisy. If the "
     "expert used a missing state, record it, or add earlier values such as x[t-1] to the state."
 )
-_USE_IT = "Use fit.policy. Check first that the assumptions listed here are true of your system."
+_USE_IT = (
+    "Check that the assumptions below are true of your system. Then use fit.policy, or the command "
+    "causalseq predict."
+)
 _NO_SHORTCUT = "The noise reaches later states only through the logged actions."
 
 
@@ -66,7 +69,7 @@ def instruments_only(lag: int, sensor: bool) -> Diagnosis:
     return Diagnosis(
         "identified",
         f"Something in the recorded state is also in the action's noise, {cause}, and that "
-        f"misleads behavioural cloning. It is gone after {_steps(lag)}, so this fit uses only the "
+        f"can mislead behavioural cloning. It is gone after {_steps(lag)}, so this fit uses only the "
         "part of the state that was predictable from that long before.",
         _USE_IT,
         (noise_ends(lag), SEES_STATE),
@@ -170,6 +173,8 @@ def unexplained(
     advice = (
         "Look for a state that is missing, or split the log where the expert's behaviour changes."
     )
+    if demos.episodes > 1:
+        advice += " If the expert saw something that differs by episode, try Deconfounded."
     for hint in hints:
         reason += (
             " The last action helps to predict the next, as inertia would cause."
@@ -181,7 +186,7 @@ def unexplained(
         options = (
             f"{_state(h, demos)} for {'inertia' if h.inertia else 'the delay'}" for h in hints
         )
-        advice = f"Try {', or '.join(options)}. Failing that: {advice.lower()}"
+        advice = f"Try {', or '.join(options)}. Failing that: {advice[0].lower()}{advice[1:]}"
     state = hints[0].state(demos) if hints else None
     return Diagnosis("contradicted", reason, advice, suggested_state=state)
 
@@ -190,7 +195,7 @@ def _state(explanation: Explanation, demos: Demonstrations) -> str:
     names = explanation.state(demos)
     if len(names) <= 8:
         return f"state={json.dumps(names, ensure_ascii=False)}"
-    return f"the {len(names)} columns in fit.diagnosis.suggested_state, such as {names[-1]},"
+    return f"a state of {len(names)} columns such as {names[-1]} (suggested_state lists them)"
 
 
 def _in_time(explanation: Explanation, demos: Demonstrations) -> str:

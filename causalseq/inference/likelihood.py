@@ -92,9 +92,12 @@ class Equation:
         """The p-value that the innovations are unrelated to what was known before them."""
         if self.noise_free:
             return 1.0
+        # A run's first steps hang on how its noise began, which says little about the policy.
+        start = min(self.noise.order + self.noise.autoregressive, self.runs.longest // 4)
+        rows = self.runs.position >= start
         scale = np.sqrt(np.mean(self.sensitivity**2, axis=0))
-        fitted = orthonormal(self.sensitivity / np.where(scale > 0, scale, 1))
-        return score_test(unexplained(witnesses, fitted), unexplained(self.innovations, fitted))
+        fitted = orthonormal(self.sensitivity[rows] / np.where(scale > 0, scale, 1))
+        return score_test(*(unexplained(x[rows], fitted) for x in (witnesses, self.innovations)))
 
 
 def score_test(witnesses: np.ndarray, innovations: np.ndarray) -> float:

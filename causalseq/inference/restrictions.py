@@ -11,7 +11,7 @@ from causalseq.data import Demonstrations
 from causalseq.inference.cells import cell_edges, partition
 from causalseq.inference.diagnosis import Check
 from causalseq.inference.estimate import Estimate
-from causalseq.inference.moments import NEGLIGIBLE, whitener
+from causalseq.inference.moments import NEGLIGIBLE, orthonormal, standardised, whitener
 from causalseq.inference.routes import Route, column_of
 from causalseq.inference.two_stage import Stages
 
@@ -62,20 +62,20 @@ def restriction_checks(demos: Demonstrations, route: Route, gain: np.ndarray) ->
     return checks
 
 
-def agreement(first: Estimate, second: Estimate, spread: np.ndarray) -> float | None:
-    """Hausman's p-value that two estimates on one partition aim at the same gain.
+def agreement(first: Estimate, second: Estimate, demos: Demonstrations) -> float | None:
+    """Hausman's p-value that two estimates on one partition aim at the same policy.
 
-    `spread` is each state's standard deviation. None if there are too few cells for the test.
+    None if there are too few cells for the test.
     """
-    cells = (first.influence - second.influence)[:, :, :-1] * spread
+    states = demos.states[demos.usable]
+    # Gains are compared by the actions that they give, since redundant columns leave them loose.
+    loadings = (states - states.mean(0)).T @ orthonormal(standardised(states)) / len(states)
+    cells = (first.influence - second.influence)[:, :, :-1] @ loadings
     cells = cells[np.abs(cells).sum((1, 2)) > 0]
-    difference = (first.gain - second.gain) * spread
-    scale = np.maximum(np.abs(first.gain * spread).max(1, initial=0), np.finfo(float).tiny)
-    shares = cells + difference / max(len(cells), 1)
-    return _worst(
-        1.0 if np.abs(difference[a]).max() < 1e-6 * scale[a] else hotelling(shares[:, a])
-        for a in range(len(difference))
-    )
+    differences = (first.gain - second.gain) @ loadings
+    shares = cells + differences / max(len(cells), 1)
+    same = np.linalg.norm(differences, axis=1) <= 1e-6 * demos.actions[demos.usable].std(0)
+    return _worst(1.0 if same[a] else hotelling(shares[:, a]) for a in range(len(same)))
 
 
 def hotelling(shares: np.ndarray) -> float | None:

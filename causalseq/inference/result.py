@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
     from causalseq.data import Demonstrations
     from causalseq.graph import Graph
-    from causalseq.inference.arma import Noise
-    from causalseq.inference.routes import Route
 
 _VALUE_DRAWS = 200
 
@@ -54,7 +52,6 @@ class Fit:
     bc: Policy | None = None
     reward: Any = None
     _experts: ExpertDraws | None = None
-    _basis: Route | tuple[Noise, ...] | None = None  # what a linear fit rests on; not saved
 
     @property
     def verdict(self) -> Verdict | None:
@@ -69,6 +66,7 @@ class Fit:
 
         Args:
             policy: A fitted policy, or any callable from `(n, state)` to `(n, action)` arrays.
+                For discrete actions it returns labels, or each action's probability.
         """
         experts = self._require_posterior("error_of")
         if isinstance(policy, Policy):
@@ -155,10 +153,18 @@ def _actions_of(policy: Callable[[np.ndarray], Any], demos: Demonstrations) -> n
     """A user's callable on the usable rows, laid out like the log."""
     if not callable(policy):
         raise InputError(f"error_of takes a policy or a function, not a {type(policy).__name__}.")
-    returned = np.asarray(policy(demos.states[demos.usable]), dtype=float)
+    returned = np.asarray(policy(demos.states[demos.usable]))
     if returned.ndim == 1:
         returned = returned[:, None]
-    expected = (demos.steps, len(demos.action_names))
+    if demos.action_labels is not None and returned.shape[1:] == (1,):
+        returned = returned.astype(object) == np.array(demos.action_labels, dtype=object)
+        if not returned.any(1).all():
+            raise InputError(
+                f"The policy returned an action that is none of {demos.action_labels}."
+            )
+    if returned.dtype.kind not in "biuf":
+        raise InputError(f"The policy must return numbers, not {returned.dtype} values.")
+    expected = (demos.steps, len(demos.action_labels or demos.action_names))
     if returned.shape != expected:
         raise InputError(
             f"The policy returned shape {returned.shape} for {demos.steps:,} states. It must "
@@ -166,6 +172,6 @@ def _actions_of(policy: Callable[[np.ndarray], Any], demos: Demonstrations) -> n
         )
     if not np.isfinite(returned).all():
         raise InputError("The policy returned NaN or infinity on some demonstrated states.")
-    actions = np.full(demos.actions.shape, np.nan)
+    actions = np.full((len(demos.step), expected[1]), np.nan)
     actions[demos.usable] = returned
     return actions

@@ -12,7 +12,7 @@ from causalseq.data.demonstrations import listed
 from causalseq.inference.diagnosis import Check
 from causalseq.inference.likelihood import score_test
 from causalseq.inference.moments import NEGLIGIBLE, orthonormal, standardised, unexplained
-from causalseq.inference.routes import terms, values_of
+from causalseq.inference.routes import Route, terms, values_of
 
 # These checks look for what is plain: with enough rows, every real log fails an exact test.
 _PLAIN, _SHARE = 1e-4, 0.005
@@ -80,7 +80,28 @@ def linearity(demos: Demonstrations) -> Check:
     states, actions, past = np.split(standardised(table), [width, len(names)], axis=1)
     basis = orthonormal(np.hstack([states, past]))
     earlier = [_curves(past[:, :width])] if depth else []
-    bends = orthonormal(unexplained(np.hstack([_curves(states), *earlier]), basis))
+    return _curvature(demos, actions, basis, np.hstack([_curves(states), *earlier]))
+
+
+def linearity_through(demos: Demonstrations, route: Route, gain: np.ndarray) -> Check:
+    """Whether curves in the instruments predict the residual.
+
+    A confounder can bend the action's regression on the state under a linear expert. It cannot
+    bend this one.
+    """
+    residuals = demos.actions - demos.states @ gain.T
+    nearest = tuple(term for term in route.instruments if term.lag <= route.lag)
+    table = _complete(np.hstack([residuals, values_of(demos, nearest + route.given)]))
+    if len(table) < 40 * table.shape[1]:
+        return Check(_LINEAR, "skipped", "too few steps for this many columns")
+    residuals, known = np.split(standardised(table), [len(gain)], axis=1)
+    return _curvature(demos, residuals, orthonormal(known), _curves(known[:, : len(nearest)]))
+
+
+def _curvature(
+    demos: Demonstrations, actions: np.ndarray, basis: np.ndarray, curves: np.ndarray
+) -> Check:
+    bends = orthonormal(unexplained(curves, basis))
     p_values, curved = [1.0], []
     for name, residual in zip(demos.action_names, unexplained(actions, basis).T, strict=True):
         if residual.var() > NEGLIGIBLE:

@@ -48,7 +48,13 @@ class Finding:
 
 def weigh(demos: Demonstrations) -> Finding:
     """Find the simplest explanation that the log supports, and say if it settles the policy."""
-    return _Scales(study_sample(demos)).finding()
+    return _Scales(affordable_sample(demos)).finding()
+
+
+def affordable_sample(demos: Demonstrations) -> Demonstrations:
+    """As much of the log as many likelihoods can be fitted to in seconds."""
+    cost = len(demos.action_names) * (len(demos.state_names) + 8)
+    return study_sample(demos, int(np.clip(600_000 // cost, 6000, 24_000)))
 
 
 def against_instruments(fitted: Fitted) -> Check:
@@ -63,8 +69,7 @@ def against_instruments(fitted: Fitted) -> Check:
         return Check(name, "skipped", "the episodes are too short for instruments")
     if other.strength < WEAK:
         return Check(name, "skipped", "earlier states predict the present one too weakly")
-    spread = demos.states[demos.usable].std(0)
-    p_value = agreement(fitted.estimate(cells), other.estimate, spread)
+    p_value = agreement(fitted.estimate(cells), other.estimate, demos)
     if p_value is None:
         return Check(name, "skipped", "the log has too few independent stretches for this test")
     return Check.of(name, p_value, "the two estimates agree", "the two estimates disagree")

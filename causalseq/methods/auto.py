@@ -8,6 +8,7 @@ from causalseq.inference.result import Fit
 from causalseq.inference.usual_graphs import noise_of
 from causalseq.inference.weighing import weigh
 from causalseq.methods.base import Offline, Problem, is_sequential
+from causalseq.methods.contexts.graphs import hidden_contexts
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.linear import Solution
 from causalseq.methods.noise_model import NoiseModel, by_likelihood
@@ -26,7 +27,9 @@ class Auto(Offline):
     def _run(self, problem: Problem) -> Fit:
         offline_only = problem.env is None and problem.expert is None
         if offline_only and not problem.demos.discrete and not is_sequential(problem.policy):
-            return offline(problem)
+            fit = offline(problem)
+            if fit.verdict != "unidentified" or not hidden_contexts(problem):
+                return fit
         from causalseq.methods.access import choose
 
         return choose(problem)

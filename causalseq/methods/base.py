@@ -51,6 +51,10 @@ class Offline(Method):
 
         name = type(self).__name__
         require_continuous(problem.demos, name)
+        if getattr(problem.policy, "history", 0):
+            from causalseq.methods.history import with_history
+
+            return with_history(self, problem)
         if problem.policy is None or isinstance(problem.policy, Linear):
             return conclude(problem.demos, self._solve(problem))
         if is_sequential(problem.policy):

@@ -18,7 +18,7 @@ from causalseq.inference.diagnosis import Diagnosis
 from causalseq.inference.posterior import posterior_tree
 from causalseq.inference.result import Fit
 from causalseq.inference.routes import Route, lagged_route
-from causalseq.inference.structure import dynamics, linearity
+from causalseq.inference.structure import dynamics, linearity, linearity_through
 from causalseq.inference.two_stage import Stages
 from causalseq.policies.linear import LinearDraws, LinearPolicy
 
@@ -32,6 +32,7 @@ _STRUCTURE_ROWS = 8000
 class Solution:
     """A linear policy's `weights` (action, state + 1), and `draws` (chain, draw, ...) of them.
 
+    `basis` is the route, or each action's noise, that the estimate rests on.
     `kind`, `variables` and `groups` are as in `posterior_tree`.
     """
 
@@ -62,7 +63,7 @@ def conclude(demos: Demonstrations, solution: Solution) -> Fit:
     )
     bound = float(np.quantile(posterior["posterior"]["policy_error"].values, 0.95))
     spread = float(np.sqrt(max(np.trace(moments.covariance[width:, width:]), 0)))
-    diagnosis = _with_structure(solution.diagnosis, study_sample(demos, _STRUCTURE_ROWS))
+    diagnosis = _with_structure(solution, study_sample(demos, _STRUCTURE_ROWS))
     diagnosis = _with_precision(diagnosis, moments.rows, cloning.states.shape[1] + 1, bound, spread)
     return Fit(
         policy,
@@ -74,7 +75,6 @@ def conclude(demos: Demonstrations, solution: Solution) -> Fit:
         posterior,
         bc,
         _experts=experts,
-        _basis=solution.basis,
     )
 
 
@@ -90,8 +90,11 @@ def _policy(demos: Demonstrations, weights: np.ndarray) -> LinearPolicy:
     return LinearPolicy(demos.state_names, weights[:, :-1].copy(), weights[:, -1].copy())
 
 
-def _with_structure(diagnosis: Diagnosis, demos: Demonstrations) -> Diagnosis:
+def _with_structure(solution: Solution, demos: Demonstrations) -> Diagnosis:
+    diagnosis, route = solution.diagnosis, solution.basis
     markov, linear = dynamics(demos).markov, linearity(demos)
+    if linear.failed and isinstance(route, Route) and diagnosis.verdict == "identified":
+        linear = linearity_through(demos, route, solution.weights[:, :-1])
     checks = tuple(dict.fromkeys((*diagnosis.checks, markov, linear)))
     warnings = diagnosis.warnings + (findings.NOT_MARKOV,) * markov.failed
     diagnosis = replace(diagnosis, checks=checks, warnings=warnings)

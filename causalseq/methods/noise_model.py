@@ -11,14 +11,18 @@ from causalseq.errors import InputError, whole_number
 from causalseq.graph import Graph
 from causalseq.inference import findings
 from causalseq.inference.arma import Noise, autoregression
-from causalseq.inference.cells import study_sample
 from causalseq.inference.diagnosis import Diagnosis
 from causalseq.inference.explanation import Explanation, Fitted, Regression
 from causalseq.inference.screening import LONGEST
 from causalseq.inference.search import Search
 from causalseq.inference.structure import dynamics
 from causalseq.inference.usual_graphs import graph_of, noise_of
-from causalseq.inference.weighing import against_instruments, innovation_check, weigh
+from causalseq.inference.weighing import (
+    affordable_sample,
+    against_instruments,
+    innovation_check,
+    weigh,
+)
 from causalseq.methods.base import Offline, Problem
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.linear import Solution
@@ -105,7 +109,7 @@ class NoiseModel(Offline):
 
     def _chosen(self, problem: Problem) -> tuple[Fitted, Diagnosis, Graph]:
         """The noise that the settings name or the data choose, fitted to a sample, and judged."""
-        sample = study_sample(problem.demos)
+        sample = affordable_sample(problem.demos)
         order = self.lag
         if order is None and self.autoregressive is None and not self.offset:
             finding = weigh(problem.demos)

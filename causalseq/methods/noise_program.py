@@ -201,7 +201,7 @@ def _against_instruments(demos: Demonstrations, fitted: Fitted, weights: np.ndar
     # The likelihood is the more precise, so the difference varies no more than the instruments do.
     fixed = Estimate(weights, np.zeros_like(other.influence), other.partition)
     checks = restriction_checks(demos, route, other.gain)
-    p_value = agreement(fixed, other, demos.states[demos.usable].std(0))
+    p_value = agreement(fixed, other, demos)
     if p_value is not None:
         checks.append(
             Check.of(name, p_value, "the two estimates agree", "the two estimates disagree")

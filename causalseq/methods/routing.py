@@ -212,9 +212,11 @@ def _tested(diagnosis: Diagnosis, solved: TwoStage, route: str, needs_rank: bool
         return replace(
             diagnosis,
             verdict="weak",
-            reason="The instruments barely move some combination of the states, so the policy's "
-            "response to it is mostly guesswork, even if each state alone is well predicted.",
-            advice="Use the nearest valid lag, drop redundant state columns, or record more episodes.",
+            reason="The instruments (earlier states, unless a graph names others) hardly predict some "
+            "combination of the present states, so the gain on it is mostly guesswork, even if each "
+            "state alone is well predicted.",
+            advice="Use the nearest valid lag, drop state columns that nearly repeat others, or "
+            "record more episodes.",
         )
     if failed := [check.detail for check in diagnosis.checks if check.failed]:
         reason = f"The data reject {route}: {', and '.join(failed)}."
@@ -266,4 +268,4 @@ def _described(route: Route, demos: Demonstrations) -> str:
     given = listed(route.given, 4)
     if not _is_regression(route, demos):
         return f"the instruments {listed(route.instruments, 4)}" + f" given {given}" * bool(given)
-    return f"adjustment for {given}" if given else "plain regression"
+    return f"adjustment for {given}" if given else "plain regression (behavioural cloning)"

@@ -1,0 +1,99 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import causalseq as cs
+from causalseq.cli import main
+from tests import plant
+
+COLUMNS = ["--state", "p", "v", "--action", "force", "--episode", "episode", "--time", "step"]
+
+
+@pytest.fixture
+def log(tmp_path):
+    plant.log(steps=60).to_frame().to_csv(tmp_path / "log.csv", index=False)
+    return str(tmp_path / "log.csv")
+
+
+def test_json_has_the_same_numbers_as_python(log, capsys):
+    assert main(["fit", log, *COLUMNS, "--method", "residuil", "--lag", "1", "2", "--json"]) == 0
+    record = json.loads(capsys.readouterr().out)
+    fit = cs.fit(plant.log(steps=60), cs.ResiduIL((1, 2)))
+    assert [record[key] for key in ("verdict", "method", "lag", "episodes", "steps")] == [
+        "identified", "ResiduIL", 1, 20, 1200,
+    ]  # fmt: skip
+    expected = fit.summary().loc["coefficients[force, v]", ["mean", "low", "high"]].to_dict()
+    assert record["coefficients"]["force"]["v"] == pytest.approx(expected)
+    assert record["bc_error"]["mean"] == pytest.approx(fit.summary().loc["bc_error", "mean"])
+
+
+def test_predict_applies_the_saved_recipe_to_a_log_without_actions(log, tmp_path, capsys):
+    run, new = tmp_path / "run", tmp_path / "new.csv"
+    options = ["--derive", "twice = 2 * v", "--state", "p", "twice", *COLUMNS[3:], "--lag", "1"]
+    assert main(["fit", log, *options, "--out", str(run)]) == 0
+    assert (run / "report.html").exists()
+    new.write_text("episode,step,p,v\n=1+1,5,1,0\n=1+1,6,0,1\n")
+    capsys.readouterr()
+    assert main(["predict", str(run), str(new)]) == 0
+    table = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert table[["episode", "step"]].values.tolist() == [["'=1+1", 5], ["'=1+1", 6]]
+    np.testing.assert_allclose(table["force"], cs.load(run).policy([[1, 0], [0, 2]])[:, 0])
+    assert main(["predict", str(run), str(new), "--out", str(new)]) == 2
+
+
+def test_predictions_come_back_in_the_users_labels(tmp_path, capsys):
+    rows = [f"{i // 20},{i % 2},{['stop', 'go'][i % 2]}\n" for i in range(200)]
+    log, run = tmp_path / "lights.csv", str(tmp_path / "run")
+    log.write_text("trip,green,choice\n" + "".join(rows))
+    options = ["--state", "green", "--action", "choice", "--episode", "trip", "--discrete"]
+    assert main(["fit", str(log), *options, "--method", "bc", "--json", "--out", run]) == 0
+    capsys.readouterr()
+    assert main(["predict", run, str(log)]) == 0
+    assert (
+        pd.read_csv(io.StringIO(capsys.readouterr().out))["choice"].tolist() == ["stop", "go"] * 100
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--state", "pp"], "'pp'"),
+        (["--method", "doubel"], "Did you mean 'doubil'"),
+        (["--method", "gail"], "env="),
+        (["--policy", "tree"], "no policy"),
+        (["--method", "bc", "--lag", "2"], "no --lag"),
+        (["--lag", "0"], "--lag must be"),
+        (["--lag", "500"], "nearer lag"),
+        (["--derive", "gap"], "NAME=EXPR"),
+        (["--graph", "absent.dag"], "absent.dag"),
+    ],
+)
+def test_refused_input_gets_one_message_and_writes_nothing(log, tmp_path, capsys, options, message):
+    assert main(["fit", log, *COLUMNS, *options, "--out", str(tmp_path / "run")]) == 2
+    output = capsys.readouterr()
+    assert message in output.err
+    assert not output.out
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("words", [["--help"], ["fit", "absent.csv"], ["predict", "no", "no.csv"]])
+def test_help_and_refusals_load_nothing_slow(words):
+    command = [sys.executable, "-X", "importtime", "-m", "causalseq", *words]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert result.returncode == (0 if "--help" in words else 2)
+    assert "causalseq.cli" in loaded
+    assert not loaded & {"jax", "pandas", "scipy", "xarray"}
+
+
+def test_the_demo_shows_true_errors_beside_estimated_ones(tmp_path, capsys):
+    assert main(["demo", "--out", str(tmp_path)]) == 0
+    ours, cloning = (line.split()[2:] for line in capsys.readouterr().out.splitlines()[-2:])
+    assert float(ours[0]) < 0.15 < 0.25 < float(cloning[0])
+    assert float(cloning[1]) == pytest.approx(float(cloning[0]), abs=0.1)
+    assert cs.load(tmp_path / "run").verdict == "identified"

@@ -1,0 +1,58 @@
+import arviz_stats
+import numpy as np
+import pytest
+
+import causalseq as cs
+from tests import plant
+
+
+@pytest.fixture(scope="module")
+def sampled():
+    return cs.fit(
+        plant.log(episodes=30, steps=25, weights=(1, 0.8)), cs.NoiseModel(1, sampler="nuts")
+    )
+
+
+def test_nuts_agrees_with_the_approximation_and_serves_arviz(sampled, tmp_path):
+    quick, exact = cs.fit(sampled.demos, cs.NoiseModel(1)).summary(), sampled.summary()
+    assert "r_hat" not in quick
+    assert exact["r_hat"].max() < 1.02
+    assert (abs(quick["mean"] - exact["mean"]) < 0.3 * exact["sd"]).all()
+    np.testing.assert_allclose(quick["sd"], exact["sd"], rtol=0.25)
+    assert sampled.verdict == "identified"
+    assert {"Sampler", "Posterior predictive"} <= {c.name for c in sampled.diagnosis.checks}
+
+    assert sampled.posterior["log_likelihood"]["log"].sizes["episode"] == 30
+    # Unit normal shocks have an entropy of 1.42 a step.
+    assert arviz_stats.loo(sampled.posterior).elpd / sampled.demos.steps == pytest.approx(
+        -1.44, abs=0.08
+    )
+    sampled.save(tmp_path / "run")
+    assert cs.load(tmp_path / "run").posterior.identical(sampled.posterior)
+
+
+def test_a_noisy_sensor_contradicts_the_plain_model_and_is_mended_by_modelling_it():
+    demos = plant.log(process=0.05, sensor=0.15, episodes=60, steps=50)
+    assert cs.fit(demos, cs.NoiseModel(1)).verdict == "contradicted"
+    fit = cs.fit(demos, cs.NoiseModel(1, sensor_noise=True))
+    assert fit.verdict == "identified"
+    assert plant.error(fit.policy, demos) < plant.bound(fit) < plant.error(fit.bc, demos) / 2
+    scale = fit.posterior["posterior"]["sensor_scale"].mean(("chain", "draw"))
+    np.testing.assert_allclose(scale, 0.15, rtol=0.1)
+
+
+def test_too_short_a_noise_is_contradicted():
+    assert cs.fit(plant.log(weights=(1, 1, 1, 1)), cs.NoiseModel(lag=1)).verdict == "contradicted"
+
+
+def test_an_offset_is_measured():
+    demos = plant.log(weights=(1,), offset=0.5, process=0.05, episodes=60, steps=50)
+    fit = cs.fit(demos, cs.NoiseModel(offset=True))
+    assert float(fit.posterior["posterior"]["offset_scale"].mean()) == pytest.approx(0.5, abs=0.12)
+    assert plant.error(fit.policy, demos) < plant.bound(fit)
+
+
+@pytest.mark.parametrize("settings", [{"sampler": "gibbs"}, {"lag": -1}, {"autoregressive": 99}])
+def test_bad_settings_are_refused(settings):
+    with pytest.raises(cs.InputError, match=next(iter(settings))):
+        cs.NoiseModel(**settings)
