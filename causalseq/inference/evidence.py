@@ -217,11 +217,16 @@ def autocorrelation(demos: Demonstrations, predicted: np.ndarray, reach: int) ->
 
 def error_draws(fit: Fit) -> list[np.ndarray]:
     """Draws of the policy's error, and then of cloning's if it differs. Empty with no posterior."""
-    if fit.posterior is None or "policy_error" not in fit.posterior["posterior"]:
+    if not has_draws(fit, "policy_error"):
         return []
-    own, cloned = (fit.posterior["posterior"][name].values for name in ("policy_error", "bc_error"))
-    return [own.ravel()] if np.array_equal(own, cloned) else [own.ravel(), cloned.ravel()]
+    own, cloned = (np.ravel(draws_of(fit, name)) for name in ("policy_error", "bc_error"))
+    return [own] if np.array_equal(own, cloned) else [own, cloned]
 
 
-def has_group(fit: Fit, name: str) -> bool:
-    return fit.posterior is not None and name in fit.posterior.children
+def has_draws(fit: Fit, name: str, group: str = "posterior") -> bool:
+    return fit.posterior is not None and name in fit.posterior.children.get(group, ())
+
+
+def draws_of(fit: Fit, name: str, group: str = "posterior") -> np.ndarray:
+    assert fit.posterior is not None
+    return np.asarray(fit.posterior[group][name])

@@ -47,7 +47,7 @@ def opened(fit: Fit, ax: Axes | None) -> Axes:
         caveat = f"Verdict: {fit.verdict}. Do not rely on this."
         ax.set_title(caveat, color=ALARM, size="medium", weight="bold", y=1, pad=12)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.locator_params(nbins=5)
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10], min_n_ticks=3)
     return ax
 
 

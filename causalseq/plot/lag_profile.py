@@ -21,7 +21,8 @@ def lags(
     """One gain, estimated with the states at each lag as instruments, with 90% intervals.
 
     Lag 0 is cloning. Under noise that ends, the estimates settle from the lag at which it does.
-    Hollow points rest on weak instruments. For a network, the gain is its average slope.
+    Under noise that only fades they may settle too, on a wrong value. Hollow points rest on weak
+    instruments. For a network, the gain is its average slope.
 
     Args:
         fit: From `causalseq.fit` or `causalseq.load`, with continuous actions.

@@ -57,7 +57,7 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
         ax.plot(values, each(sweep)[:, action], linewidth=2, **style)
     if fit.posterior is not None and "coefficients" in (draws := fit.posterior["posterior"]):
         gains, levels = (
-            draws[name].values[:, :, action] for name in ("coefficients", "intercepts")
+            np.asarray(draws[name])[:, :, action] for name in ("coefficients", "intercepts")
         )
         low, high = np.quantile(gains @ sweep.T + levels[..., None], [0.05, 0.95], axis=(0, 1))
         ax.set_ylim(ax.get_ylim())  # a weak fit's band would flatten all else

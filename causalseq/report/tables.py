@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from causalseq.inference.evidence import error_draws, evidence, has_group
+from causalseq.inference.evidence import draws_of, error_draws, evidence, has_draws
 from causalseq.policies.linear import LinearPolicy
 
 if TYPE_CHECKING:
@@ -57,7 +57,6 @@ def gains(fit: Fit, most: int) -> Gains | None:
     whole = policy.gain.size <= most or not found.has_curves
     chosen = list(np.ndindex(len(actions), width + 1)) if whole else found.ranked[:most]
     chosen.sort(key=lambda pair: pair[0])
-    draws: Any = {} if fit.posterior is None else fit.posterior["posterior"]
     robust = fit.diagnosis.robust_intervals or {}
 
     def term(gain: np.ndarray, intercept: np.ndarray, row: int, column: int) -> Any:
@@ -67,8 +66,8 @@ def gains(fit: Fit, most: int) -> Gains | None:
     for at in chosen:
         action, state = actions[at[0]], (*policy.state_names, None)[at[1]]
         interval = cloned = None
-        if "coefficients" in draws:
-            interval = _ends(term(draws["coefficients"].values, draws["intercepts"].values, *at))
+        if has_draws(fit, "coefficients"):
+            interval = _ends(term(draws_of(fit, "coefficients"), draws_of(fit, "intercepts"), *at))
         if isinstance(found.bc, LinearPolicy):
             cloned = float(term(found.bc.gain, found.bc.intercept, *at))
         value = float(term(policy.gain, policy.intercept, *at))
@@ -98,10 +97,7 @@ def errors_by_action(fit: Fit) -> list[dict[str, Any]]:
     """The actions in which the policy is furthest from the expert. Empty if there is just one."""
     if len(fit.demos.action_names) == 1 or not error_draws(fit):
         return []
-    assert fit.posterior is not None
-    own, cloned = (
-        fit.posterior["posterior"][f"{name}_error_by_action"].values for name in ("policy", "bc")
-    )
+    own, cloned = (draws_of(fit, f"{name}_error_by_action") for name in ("policy", "bc"))
     return [
         {
             "name": fit.demos.action_names[action],
@@ -115,11 +111,10 @@ def errors_by_action(fit: Fit) -> list[dict[str, Any]]:
 
 def chains(fit: Fit) -> dict[str, Any] | None:
     """The checks of a Markov chain, with the unknowns that mixed worst. None for other draws."""
-    if not has_group(fit, "sample_stats"):
+    if not has_draws(fit, "diverging", "sample_stats"):
         return None
-    assert fit.posterior is not None
     table = fit.summary().sort_values("r_hat", ascending=False)
-    diverging = fit.posterior["sample_stats"]["diverging"].values
+    diverging = draws_of(fit, "diverging", "sample_stats")
     r_hat, ess, divergences = table["r_hat"].max(), table["ess"].min(), int(diverging.sum())
     return {
         "shape": diverging.shape,

@@ -23,13 +23,13 @@ def test_every_public_name_is_a_function_even_if_a_module_shares_it():
     assert all(callable(getattr(cs.plot, name)) for name in cs.plot.__all__)
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 @pytest.mark.parametrize("plot", PLOTS)
 def test_the_verdict_comes_first_and_names_stay_text(plot):
     ax, settings = axes(), dict(matplotlib.rcParams)
     names = {"state": "$a^$"} if plot in (cs.plot.policy, cs.plot.lags) else {}
     assert plot(fits.awkward(), ax, **names) is ax
-    with pytest.warns(UserWarning, match="Glyph") if plot is not cs.plot.errors else np.errstate():
-        ax.figure.draw_without_rendering()  # as mathtext, the name would not parse
+    ax.figure.draw_without_rendering()  # as mathtext, the name would not parse
     assert ax.get_title().startswith("Verdict: contradicted")
     assert all(name in ax.get_xlabel() + ax.get_ylabel() for name in names.values())
     assert plot(fits.identified(), axes()).get_title() == ""

@@ -104,6 +104,13 @@ def test_the_explanations_that_were_weighed_are_listed():
     assert re.search(r"No confounding no [\d,]{3}", text)
 
 
+def test_a_model_of_fading_noise_warns_that_no_lag_is_right():
+    warning = "It expects every lag to be biased"
+    fit = cs.fit(fits.loop(episodes=10), cs.NoiseModel(lag=0, autoregressive=1))
+    assert warning in Page(page(fit)).text
+    assert warning not in page_of(fits.identified).text
+
+
 def test_only_markov_chains_get_a_samplers_checks():
     assert "Divergences" not in page_of(fits.identified).text
     assert all(passed for *_, passed in tables.chains(fits.sampled())["checks"])
