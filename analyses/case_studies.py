@@ -1,0 +1,72 @@
+"""Car following on NGSIM, and the US interest rate: two logs with no known policy."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import causalseq as cs
+from analyses.common import shared_data, write_figure, write_table
+
+DRIVER = ["follower_speed(m/s)", "leader_speed(m/s)", "gap"]
+
+
+def drives(state):
+    return cs.read(
+        shared_data() / "ngsim" / "NGSIM.csv",
+        state=state,
+        action="follower_acc(m/s^2)",
+        episode="trajectory_number",
+        time="Time",
+        derive={"gap": "`leader_position(m)` - `follower_position(m)`"},
+    )
+
+
+def rates(state):
+    path = shared_data() / "us_macro" / "macrodata.csv"
+    return cs.read(path, state=state, action="tbilrate", time=["year", "quarter"])
+
+
+def table(fits, names):
+    rows = []
+    for label, fit in fits.items():
+        print(f"--- {label}\n{fit.diagnosis.reason}\n{fit.diagnosis.advice}")
+        gains = fit.summary().filter(like="coefficients", axis=0)
+        shown = [f"{g.mean:.3f} ± {(g.high - g.low) / 2:.3f}" for g in gains.itertuples()]
+        residual = (fit.demos.actions - fit.policy(fit.demos.states))[:, 0]
+        before = np.append(residual, np.nan)[fit.demos.earlier(1)]
+        memory = f"{pd.Series(residual).corr(pd.Series(before)):.2f}"
+        rows.append([label, *shown, *[""] * (len(names) - len(shown)), memory, f"`{fit.verdict}`"])
+    return pd.DataFrame(rows, columns=["Fit", *names, "Residual autocorrelation", "Verdict"])
+
+
+def car_following():
+    demos = drives(DRIVER)
+    auto = cs.fit(demos)
+    fits = {"`BC`": cs.fit(demos, cs.BC())}
+    fits |= {f"`DoubIL(lag={lag})`": cs.fit(demos, cs.DoubIL(lag)) for lag in (1, 10)}
+    fits["`Auto`"] = auto
+    fits["`Auto`, suggested state"] = cs.fit(drives(auto.diagnosis.suggested_state))
+    fits["`Auto`, state 10 steps late"] = cs.fit(drives([f"{name}[t-10]" for name in DRIVER]))
+    write_table("case_studies", table(fits, ["Own speed", "Leader's speed", "Gap"]), "cars")
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    cs.plot.lags(auto, ax=figure.subplots())
+    write_figure("ngsim_lags", figure)
+
+
+def interest_rate():
+    demos = rates(["infl", "unemp"])
+    auto = cs.fit(demos)
+    smoothed = rates(auto.diagnosis.suggested_state)
+    fits = {
+        "`BC`": cs.fit(demos, cs.BC()),
+        "`DoubIL(lag=1)`": cs.fit(demos, cs.DoubIL(1)),
+        "`Auto`": auto,
+        "`BC`, suggested state": cs.fit(smoothed, cs.BC()),
+        "`Auto`, suggested state": cs.fit(smoothed),
+    }
+    write_table("case_studies", table(fits, ["Inflation", "Unemployment", "Last rate"]), "rates")
+
+
+if __name__ == "__main__":
+    car_following()
+    interest_rate()
