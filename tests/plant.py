@@ -11,12 +11,13 @@ K = np.array([[-2.5857, -3.4434]])
 
 def simulate(
     seed=0, weights=(1, 1), *, feedback=0.0, process=0.0, sensor=0.0, offset=0.0, delay=0,
-    inertia=0.0, episodes=20, steps=200, plant=(A, B, K), bend=None,
+    inertia=0.0, episodes=20, steps=200, plant=(A, B, K), bend=None, settled=True,
 ):  # fmt: skip
     """(episode, step, ...) logged states and actions."""
     random = np.random.default_rng(seed)
     drift, push, gain = plant
     shocks = random.normal(size=(episodes, steps + 100, len(gain)))
+    shocks[:, :100] *= settled
     noise = sum(weight * np.roll(shocks, lag, axis=1) for lag, weight in enumerate(weights))
     for t in range(1, steps + 100):
         noise[:, t] += feedback * noise[:, t - 1]

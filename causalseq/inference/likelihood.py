@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -68,15 +69,25 @@ class Equation:
         Innovations times the geometric mean of the scales have a sum of squares that orders
         parameters as the likelihood does, which makes the fit a least-squares problem.
         """
+        return self._derivatives(np.mean)
+
+    def _derivatives(self, pooled: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Of the innovations times their `pooled` scales, in units of the present scales."""
         residual = self.table @ np.append(-self.slopes, 1)[:, None]
         columns = np.empty((len(residual), len(self.slopes) + self.noise.size), order="F")
         columns[:, : len(self.slopes)] = self._whitened[0][:, :-1]
-        mean_scale = self._whitened[1].mean()
         for index, nudge in enumerate(_NUDGE * np.eye(self.noise.size), len(self.slopes)):
             moved, log_scale = whiten(self.noise, self.parameters + nudge, self.runs, residual)
-            moved = moved[:, 0] * np.exp(log_scale.mean() - mean_scale)
+            moved = moved[:, 0] * np.exp(pooled(log_scale - self._whitened[1]))
             columns[:, index] = (self.innovations - moved) / _NUDGE
         return np.nan_to_num(columns, copy=False)
+
+    @cached_property
+    def _predictors(self) -> np.ndarray:
+        """A basis of the ways in which the unknowns move the one-step predictions."""
+        columns = self._derivatives(np.asarray)
+        scale = np.sqrt(np.mean(columns**2, axis=0))
+        return orthonormal(columns / np.where(scale > 0, scale, 1))
 
     def influence(self) -> np.ndarray:
         """(row, slope + parameter) shares of the estimation error, which are uncorrelated."""
@@ -92,12 +103,8 @@ class Equation:
         """The p-value that the innovations are unrelated to what was known before them."""
         if self.noise_free:
             return 1.0
-        # A run's first steps hang on how its noise began, which says little about the policy.
-        start = min(self.noise.order + self.noise.autoregressive, self.runs.longest // 4)
-        rows = self.runs.position >= start
-        scale = np.sqrt(np.mean(self.sensitivity**2, axis=0))
-        fitted = orthonormal(self.sensitivity[rows] / np.where(scale > 0, scale, 1))
-        return score_test(*(unexplained(x[rows], fitted) for x in (witnesses, self.innovations)))
+        fitted = self._predictors
+        return score_test(unexplained(witnesses, fitted), unexplained(self.innovations, fitted))
 
 
 def score_test(witnesses: np.ndarray, innovations: np.ndarray) -> float:

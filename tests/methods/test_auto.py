@@ -17,6 +17,7 @@ FADING = {"weights": (1,), "feedback": 0.8}
         ({**FADING, "process": 0.05}, "NoiseModel", 0),
         ({"process": 0.05, "sensor": 0.15}, "DoubIL", 1),
         ({"weights": (1,), "offset": 0.7, "process": 0.05, "episodes": 40}, "NoiseModel", 0),
+        ({**FADING, "process": 0.1, "settled": False}, "NoiseModel", 0),
         ({"episodes": 1, "steps": 3000}, "NoiseModel", 1),
     ],
 )

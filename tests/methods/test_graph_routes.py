@@ -128,7 +128,7 @@ def test_lagged_columns_are_the_graphs_earlier_nodes(settings, state):
 
 def test_a_confounder_that_bends_the_regression_is_not_a_nonlinear_expert():
     random = np.random.default_rng(0)
-    z, u = random.uniform(-3, 3, (2000, 1)), random.normal(size=(2000, 1))
+    z, u = random.uniform(-3, 3, (2000, 1, 1)), random.normal(size=(2000, 1, 1))
     declared = cs.Graph.parse("z -> s -> a; s <-> a")
     for expert, verdict in (
         (lambda x: 2 * x, "identified"),
