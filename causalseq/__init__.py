@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from causalseq.scm.model import Model as Model
     from causalseq.scm.recorder import Recorder as Recorder
 
+__version__ = "0.1.0"
+
 # JAX, NumPyro and ArviZ take seconds to import, so each name is loaded when first used.
 _HOMES = {
     "Adjustment": "methods.adjustment",

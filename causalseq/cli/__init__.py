@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+import causalseq
 from causalseq.errors import InputError
 
 COMMANDS = {
@@ -22,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="causalseq", description="Learn an expert's policy from confounded logs."
     )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {causalseq.__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)

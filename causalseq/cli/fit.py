@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -82,6 +83,8 @@ def run(arguments: argparse.Namespace) -> Fit:
     from causalseq.inference.description import as_json
 
     print(json.dumps(as_json(fit), allow_nan=False) if arguments.json else fit, flush=True)
+    if fit.diagnosis.suggested_state and not arguments.json:
+        print(f"\nTo try the suggested state: --state {shlex.join(fit.diagnosis.suggested_state)}")
     if arguments.out is not None:
         report = Path(arguments.out) / "report.html"
         fit.save(arguments.out)

@@ -7,13 +7,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+from causalseq.cli.tables import check_table_path, write_table
 from causalseq.errors import InputError, whole_number
-
-_WRITERS = {
-    ".csv": lambda frame, path: frame.to_csv(path, index=False),
-    ".tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
-    ".parquet": lambda frame, path: frame.to_parquet(path, index=False),
-}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,21 +21,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--episodes", type=int, default=20, metavar="N", help="default: 20")
     parser.add_argument("--steps", type=int, default=200, metavar="N", help="default: 200")
     parser.add_argument(
-        "--out", type=Path, required=True, metavar="FILE", help=f"one of {', '.join(_WRITERS)}"
+        "--out", type=Path, required=True, metavar="FILE", help=".csv, .tsv or .parquet"
     )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="default: 0")
 
 
 def run(arguments: argparse.Namespace) -> None:
     out = arguments.out
-    if out.suffix.lower() not in _WRITERS:
-        raise InputError(f"--out must end in one of {', '.join(_WRITERS)}, not {out.name!r}.")
-    if not out.parent.is_dir():
-        raise InputError(f"There is no folder {out.parent} for --out. Make it first.")
+    check_table_path(out)
     sizes = whole_number("--episodes", arguments.episodes), whole_number("--steps", arguments.steps)
     seed = whole_number("--seed", arguments.seed, least=0)
     demos = _load(arguments.model).demonstrate(*sizes, seed)
-    _WRITERS[out.suffix.lower()](demos.to_frame(), out)
+    write_table(demos.to_frame(), out)
     options = ["--state", *demos.state_names, "--action", *demos.action_names]
     options += ["--episode episode --time step", *["--discrete"] * demos.discrete]
     print(f"Wrote {demos.steps:,} steps to {out}. Fit them with:")

@@ -69,7 +69,7 @@ def in_words(fit: Fit) -> str:
     """What `print(fit)` shows: the verdict, why, what to do, and then the figures."""
     diagnosis, record = fit.diagnosis, as_json(fit)
     sizes = f"{counted(fit.demos.episodes, 'episode')}, {counted(fit.demos.steps, 'step')}"
-    lag = f" at lag {fit.lag}" if fit.lag else ""
+    lag = f" at lag {fit.lag}" if fit.lag and fit.method != "NoiseModel" else ""
     paragraphs = [
         f"Verdict: {fit.verdict or 'none to give'}\n{_wrapped(diagnosis.reason)}",
         _wrapped(diagnosis.advice, "Next: "),
@@ -87,7 +87,10 @@ def _errors(fit: Fit, record: dict[str, Any]) -> str:
     if fit.posterior is None:
         return "This fit has no posterior over its error."
     rows = [["Distance from the expert", "mean", "90% interval"]]
-    for label, name in (("this policy", "policy_error"), ("behavioural cloning", "bc_error")):
+    shown = {"this policy": "policy_error", "behavioural cloning": "bc_error"}
+    if fit.bc is fit.policy:
+        shown = {"cloning, if nothing confounds it": "bc_error"}
+    for label, name in shown.items():
         mean, low, high = record[name].values()
         rows.append([f"  {label}", f"{mean:.3g}", _range(low, high, 3)])
     caveat = "" if fit.verdict == "identified" else "The intervals below may not hold.\n"

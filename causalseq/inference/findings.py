@@ -39,6 +39,20 @@ def explained(explanation: Explanation) -> Diagnosis:
     return Diagnosis("identified", reason, _USE_IT, (assumed, SEES_STATE, _NO_SHORTCUT))
 
 
+def unconfounded() -> Diagnosis:
+    return replace(explained(Explanation()), assumptions=("Nothing confounds the log.", SEES_STATE))
+
+
+def with_incomplete_state(diagnosis: Diagnosis) -> Diagnosis:
+    """A missing state can pass for delay or inertia, so it is the first thing to look for."""
+    return replace(
+        diagnosis,
+        reason="Older steps help to predict the next state, so the logged state may be incomplete, "
+        f"which can pass for a delay or for inertia. {diagnosis.reason}",
+        advice=f"First add any state that the log lacks, such as a velocity. {diagnosis.advice}",
+    )
+
+
 def assumed(explanation: Explanation, checks: Sequence[Check]) -> Diagnosis:
     """The verdict on a noise model that was named rather than found."""
     if failed := [check.detail for check in checks if check.failed]:

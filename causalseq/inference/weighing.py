@@ -212,6 +212,8 @@ class _Scales:
         explanation: Explanation | None = None,
         states: States | None = None,
     ) -> Finding:
+        if diagnosis.verdict == "contradicted" and self.dynamics.markov.failed:
+            diagnosis = findings.with_incomplete_state(diagnosis)
         rows = self._rows()
         if fitted is None:
             rows.insert(0, {"name": findings.INSTRUMENTS_ONLY, "supported": True, "deficit": None})

@@ -64,7 +64,7 @@ def by_instruments(problem: Problem, method: str, lag: Lags) -> Solution:
 def at_lags(problem: Problem, method: str, lags: Sequence[int]) -> Solution:
     """The states at these lags as instruments; lag 0 is plain regression."""
     lag, demos = min(lags), problem.demos
-    claim = findings.at_lag(lag) if lag else findings.explained(Explanation())
+    claim = findings.at_lag(lag) if lag else findings.unconfounded()
     solution = solve(problem, [lagged_route(demos, lags)], claim, method)
     solution = replace(solution, graph=finite_graph(lag))
     diagnosis = solution.diagnosis
@@ -233,10 +233,9 @@ def _reconsidered(diagnosis: Diagnosis, finding: Finding, lag: int) -> Diagnosis
     if found.verdict == "identified" and finding.lag is None:
         found = _no_instruments(found)
     elif found.verdict == "identified":
-        reason = (
-            f"The log is confounded, and its states are only instruments from lag {finding.lag}."
-        )
-        found = replace(found, reason=reason, advice=f"Use Auto, or DoubIL(lag={finding.lag}).")
+        reason = f"Only states from {finding.lag} or more steps earlier are free of the noise."
+        advice = f"Use Auto, or DoubIL(lag={finding.lag}) (--lag {finding.lag})."
+        found = replace(found, reason=reason, advice=advice)
     return replace(
         diagnosis,
         verdict="contradicted",
