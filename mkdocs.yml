@@ -45,7 +45,7 @@ nav:
       - Tutorial: tutorial.md
       - Theory: theory.md
       - Which method: methods.md
-      - Case studies: case-studies.md
+      - Case studies: results/case_studies.md
   - Fitting a log:
       - Data: data.md
       - Your own graph: graphs.md
@@ -62,6 +62,5 @@ nav:
       - Python interface: reference.md
       - Command line: cli.md
       - Saved runs: saved-runs.md
-      - Limits: limits.md
       - Results: results/index.md
       - Architecture: architecture.md
