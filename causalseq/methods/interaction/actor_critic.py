@@ -15,11 +15,12 @@ from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.supervised import descended, resting
 from causalseq.policies.mlp import MLP, forward
 
-DISCOUNT, TRACE = 0.9, 0.6
+_DISCOUNT, _TRACE = 0.9, 0.6
 _CLIP = 0.2
 _LEAST_SPREAD = 0.03
 _CRITIC, _CRITIC_RATE, _SPREAD_RATE = MLP(width=32, depth=1), 1e-2, 1e-2
-EPOCHS, RATE, ENTROPY = 4, 0.3, 0.03
+_EPOCHS = 4
+_RATE = 0.3  # as a share of the learner's rate on labels, which are far less noisy
 
 
 @jax.tree_util.register_dataclass
@@ -54,7 +55,7 @@ class ActorCritic:
 
     def draws(self, random: np.random.Generator, episodes: int) -> np.ndarray:
         """The episodes of each minibatch. Passes through a memory are costly, so it gets fewer."""
-        epochs, parts = 1 if isinstance(self.learner, Gated) else EPOCHS, min(4, episodes)
+        epochs, parts = 1 if isinstance(self.learner, Gated) else _EPOCHS, min(4, episodes)
         order = [random.permutation(episodes)[: episodes // parts * parts] for _ in range(epochs)]
         return np.reshape(order, (epochs * parts, -1))
 
@@ -72,13 +73,13 @@ class ActorCritic:
             now, entropy, values = self._judge(weights, episodes)
             ratio = jnp.exp(jnp.minimum(now - before, 5))
             gained = jnp.minimum(ratio * gain, jnp.clip(ratio, 1 - _CLIP, 1 + _CLIP) * gain)
-            bonus = 0 if self.soft else ENTROPY * entropy
+            bonus = entropy * (0 if self.soft else 0.03 if self.learner.discrete else 0.01)
             return mean((values - returns) ** 2 / 2 - gained - bonus, episodes.live)
 
         def step(carry: Any, picks: Any) -> tuple[Any, None]:
             weights, moments = carry
             gradient = jax.grad(loss)(weights, *jax.tree.map(lambda x: x[picks], batch))
-            rates = rate * RATE * self.learner.rate, rate * _SPREAD_RATE, rate * _CRITIC_RATE
+            rates = rate * _RATE * self.learner.rate, rate * _SPREAD_RATE, rate * _CRITIC_RATE
             return descended(weights, moments, gradient, rates), None
 
         ((own, log_spread, critic), moments), _ = jax.lax.scan(step, (weights, self.moments), draws)
@@ -91,7 +92,7 @@ class ActorCritic:
         own, log_spread, critic = weights
         outputs, features = replace(self.learner, weights=own).apply(episodes.inputs)
         steps = outputs.shape[1]
-        ending = jnp.broadcast_to(DISCOUNT ** np.arange(steps, 0, -1), outputs.shape[:2])
+        ending = jnp.broadcast_to(_DISCOUNT ** np.arange(steps, 0, -1), outputs.shape[:2])
         values = forward(critic, jnp.concatenate([features, ending[..., None]], -1))[..., 0]
         if self.learner.discrete:
             logs = jax.nn.log_softmax(outputs)
@@ -114,8 +115,8 @@ def _advantages(rewards: Any, values: Any, episodes: Episodes) -> tuple[Any, Any
 
     def step(later: Any, now: Any) -> tuple[Any, Any]:
         reward, value, live = now
-        returned = (1 - DISCOUNT) ** 0.5 * reward + DISCOUNT * later
-        return jnp.where(live, value + TRACE * (returned - value), returned), returned
+        returned = (1 - _DISCOUNT) ** 0.5 * reward + _DISCOUNT * later
+        return jnp.where(live, value + _TRACE * (returned - value), returned), returned
 
     stepwise = rewards.T, values.T, episodes.live.T
     returns = jax.lax.scan(step, jnp.zeros(len(rewards)), stepwise, reverse=True)[1].T

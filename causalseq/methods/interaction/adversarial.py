@@ -21,8 +21,9 @@ from causalseq.policies.mlp import MLP, forward
 from causalseq.policies.reward import NetworkReward, drawn_in
 
 _NETWORK = MLP(width=32, depth=2)
-UPDATES, _ROWS, JRATE = 10, 256, 5e-3
-PENALTY, SCALE = 0.1, 10
+_UPDATES, _ROWS, _RATE = 10, 256, 5e-3  # of the judge, in each round
+_BLUR = 0.1  # in standard deviations
+_NATS = 10  # what one unit of a reward network's output is worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ class Discriminator(Judge):
     def losses(self, learner: Learner, moves: Moves, sides: Any) -> Any:
         logits = self.scores(learner, moves)
         # Without the penalty, moves that are easy to tell apart would drown out all others.
-        return jax.nn.softplus(-sides * logits) + 0.005 * logits**2
+        return jax.nn.softplus(-sides * logits) + 0.05 * logits**2
 
 
 @jax.tree_util.register_dataclass
@@ -88,15 +89,16 @@ class RewardModel(Judge):
         return cls((own, fresh_layers(state + action, 1, _NETWORK, random)))
 
     def scores(self, learner: Learner, moves: Moves) -> Any:
-        return SCALE * sum(self._parts(learner, moves))
+        return _NATS * sum(self._parts(learner, moves))
 
     def losses(self, learner: Learner, moves: Moves, sides: Any) -> Any:
         own, extra = self._parts(learner, moves)
-        return -sides * (own + extra) + PENALTY * (own**2 + 2 * extra**2)
+        # The penalty keeps the reward finite where only one of the two ever goes.
+        return -sides * (own + extra) + 0.1 * (own**2 + 2 * extra**2)
 
     def reward(self, learner: Learner, coding: Coding) -> NetworkReward:
         (*parts,) = (
-            (*layers[:-1], (SCALE * layers[-1][0], SCALE * layers[-1][1]))
+            (*layers[:-1], (_NATS * layers[-1][0], _NATS * layers[-1][1]))
             for layers in jax.tree.map(lambda leaf: np.array(leaf, float), self.weights)
         )
         index, demos = learner.index if isinstance(learner, Table) else None, coding.demos
@@ -150,8 +152,10 @@ class Contest:
 
     def draws(self, random: np.random.Generator, episodes: int, steps: int) -> Any:
         sizes = len(self.logged.ended), episodes * steps
-        picks = tuple(random.integers(size, size=(UPDATES, _ROWS)) for size in sizes)
-        return picks, self.actor.draws(random, episodes)
+        picks = tuple(random.integers(size, size=(_UPDATES, _ROWS)) for size in sizes)
+        state, action = self.learner.sizes
+        blur = _BLUR * random.standard_normal((_UPDATES, 2 * _ROWS, state + action), np.float32)
+        return (*picks, blur), self.actor.draws(random, episodes)
 
     def updated(self, episodes: Episodes, draws: Any, done: Any) -> Contest:
         learner = self.learner.meet(episodes.states, episodes.live)
@@ -164,15 +168,23 @@ class Contest:
             return each[:_ROWS].mean() + mean(each[_ROWS:], counted)
 
         def step(carry: Any, picks: Any) -> tuple[Any, None]:
-            (weights, moments), (theirs, ours) = carry, picks
+            (weights, moments), (theirs, ours, blur) = carry, picks
             batch = jax.tree.map(
                 lambda e, o: jnp.concatenate([e[theirs], o[ours]]), self.logged, moves
             )
-            gradient = jax.grad(loss)(weights, batch, counted[ours])
-            return descended(weights, moments, gradient, JRATE * rate), None
+            gradient = jax.grad(loss)(weights, _blurred(batch, blur, learner), counted[ours])
+            return descended(weights, moments, gradient, _RATE * rate), None
 
         (weights, moments), _ = jax.lax.scan(step, (self.judge.weights, self.moments), draws[0])
         judge = replace(self.judge, weights=weights)
         rewards = judge.scores(learner, moves).reshape(episodes.live.shape)
         actor = replace(self.actor, learner=learner).improved(episodes, rewards, draws[1], rate)
         return replace(self, actor=actor, judge=judge, moments=moments)
+
+
+def _blurred(moves: Moves, blur: Any, learner: Learner) -> Moves:
+    """An expert without noise lies on a thin set, and so sharp a judge would show no way there."""
+    state, action = jnp.split(blur, [learner.sizes[0]], axis=1)
+    if not isinstance(learner, Table):
+        moves = moves._replace(states=moves.states + state, following=moves.following + state)
+    return moves if learner.discrete else moves._replace(actions=moves.actions + action)

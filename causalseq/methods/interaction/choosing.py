@@ -126,29 +126,36 @@ def simplest(demos: Demonstrations, recall: bool = False, countable: bool = Fals
 def curvature(coding: Coding) -> tuple[bool, np.ndarray]:
     """Whether random curves of the inputs beat lines on held-out episodes, and the better fit."""
     demos, random = coding.demos, np.random.default_rng(0)
-    inputs, targets, split = coding.inputs(), coding.targets(), Split.of(demos, random)
-    train, held = at_most(split.train, 4000), at_most(split.held, _MOST_ROWS)
-    count = min(64 if demos.discrete else 192, len(train) // 10)
+    inputs, targets = coding.inputs(), coding.targets()
+    count = min(64 if demos.discrete else 192, demos.steps // 12)
     directions = random.normal(0, 1.5 / math.sqrt(inputs.shape[1]), (inputs.shape[1], count))
     offsets = random.normal(0, 1.5, count)
 
-    def fitted(size: int, ridge: float) -> np.ndarray:
-        def design(values: np.ndarray) -> np.ndarray:
-            return np.hstack([values, np.tanh(values @ directions[:, :size] + offsets[:size])])
+    def fitted(curved: bool, train: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        def design(at: np.ndarray) -> np.ndarray:
+            curves = [np.tanh(inputs[at] @ directions + offsets)] if curved else []
+            return np.hstack([inputs[at], *curves])
 
-        weights, bias = linear_layer(design(inputs[train]), targets[train], demos.discrete, ridge)
-        blocks = np.split(inputs, range(_MOST_ROWS, len(inputs), _MOST_ROWS))
+        train, ridge = at_most(train, 3000), 1.0 if curved else 0.01
+        weights, bias = linear_layer(design(train), targets[train], demos.discrete, ridge)
+        blocks = np.split(rows, range(_MOST_ROWS, len(rows), _MOST_ROWS))
         outputs = np.concatenate([design(block) @ weights + bias for block in blocks])
         return softmax(outputs) if demos.discrete else outputs
 
-    line, curve = fitted(0, 0.01), fitted(count, 0.3)
-    straight, bent = (losses(fit[held], targets[held], demos.discrete) for fit in (line, curve))
-    gains = np.bincount(split.group[held], straight - bent)[np.unique(split.group[held])]
-    clear = len(gains) > 1 and gains.mean() > 2 * gains.std(ddof=1) / math.sqrt(len(gains))
-    worthwhile = bent.mean() < 0.99 * straight.mean() - 0.002
-    # A gain may be too uneven between episodes to be clear, and too large to be chance.
-    bends = bool(worthwhile and (clear or bent.mean() < 0.7 * straight.mean()))
-    return bends, curve if bends else line
+    by_group = []
+    for train, held, group in Split.folds(demos, random, 3 if demos.discrete else 5):
+        held = at_most(held, 5000)
+        members = np.unique(group[held], return_inverse=True)[1]
+        each = (
+            losses(fitted(c, train, held), targets[held], demos.discrete) for c in (False, True)
+        )
+        by_group.append([np.bincount(members, loss) / np.bincount(members) for loss in each])
+    straight, bent = np.hstack(by_group)
+    # As shares of each episode's own loss, so that one far from the rest does not decide.
+    gains = (straight - bent) / (straight + bent + 0.01)
+    error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else np.inf
+    bends = bool(gains.mean() > max(2 * error, 0.005))
+    return bends, fitted(bends, np.flatnonzero(demos.usable), np.arange(len(inputs)))
 
 
 def _few_states(states: np.ndarray, countable: bool) -> bool:

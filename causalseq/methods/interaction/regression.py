@@ -23,16 +23,25 @@ class Split(NamedTuple):
 
     @classmethod
     def of(cls, demos: Demonstrations, random: np.random.Generator) -> Split:
-        """Hold out a fifth of the episodes; of too few, blocks of time with a gap around them."""
+        """Hold out a fifth of the log."""
+        return cls.folds(demos, random, 5)[0]
+
+    @classmethod
+    def folds(cls, demos: Demonstrations, random: np.random.Generator, count: int) -> list[Split]:
+        """Hold out each episode once; of too few, each block of time, with a gap around it."""
         rows, group = np.flatnonzero(demos.usable), demos.episode
         clear = np.ones(len(group), bool)
         if len(np.unique(group[rows])) < 10:
             group, within = np.divmod(20 * np.arange(len(group)), len(group))
             clear = np.abs(within / len(group) - 0.5) <= 0.4
-        groups = random.permutation(np.unique(group[rows]))
-        out = np.isin(group[rows], groups[: max(1, len(groups) // 5)])
-        train, held = rows[~out], rows[out & clear[rows]]
-        return cls(train if len(train) else rows, held if len(held) else rows[out], group)
+        groups, splits = random.permutation(np.unique(group[rows])), []
+        for fold in range(min(count, len(groups))):
+            out = np.isin(group[rows], groups[fold::count])
+            train, held = rows[~out], rows[out & clear[rows]]
+            splits.append(
+                cls(train if len(train) else rows, held if len(held) else rows[out], group)
+            )
+        return splits
 
 
 def at_most(rows: np.ndarray, most: int) -> np.ndarray:

@@ -99,6 +99,7 @@ def _one_pass(
     views: Seen,
 ) -> tuple[np.ndarray, ...]:
     count, steps = stray[0].shape[:2]
+    learner = jax.device_put(learner)
     states, inputs, actions = (
         np.zeros((count, steps, size))
         for size in (learner.sizes[0], learner.width, learner.sizes[1])
@@ -114,9 +115,11 @@ def _one_pass(
         memory, inputs[:, step], last = _act(learner, memory, state, last, step == 0, now)
         states[:, step], actions[:, step], live[:, step] = state, last, going
         if views:
-            for index, observation in enumerate(iterate(envs.observation_space, observations)):
+            each = iterate(envs.observation_space, copy.deepcopy(observations))
+            for index, observation in enumerate(each):
                 if going[index]:
-                    views[index].append(copy.deepcopy((observation, _info(envs, infos, index))))
+                    info = _info(envs, infos, index)  # copied, as the environment may reuse it
+                    views[index].append((observation, copy.deepcopy(info) if info else {}))
         observations, _, terminated, truncated, infos = envs.step(
             _decoded(envs.single_action_space, coding, actions[:, step])
         )
