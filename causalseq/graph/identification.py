@@ -59,11 +59,12 @@ def identify(
             `exposure`, or else `s[t]`.
         outcome: A node or several. By default, those marked `outcome`, or else `a[t]`.
 
-    >>> graph = Graph.parse('''s[t-1] -> s[t] <- a[t-1]; {s[t] u[t] u[t-1]} -> a[t]
-    ...                        u [latent]; s [deterministic]''')
-    >>> found = identify(graph)
-    >>> found.identified, found.adjustment, found.instruments[0]
-    (True, None, Instrument(node='s[t-1]', given=()))
+    Examples:
+        >>> graph = Graph.parse('''s[t-1] -> s[t] <- a[t-1]; {s[t] u[t] u[t-1]} -> a[t]
+        ...                        u [latent]; s [deterministic]''')
+        >>> found = identify(graph)
+        >>> found.identified, found.adjustment, found.instruments[0]
+        (True, None, Instrument(node='s[t-1]', given=()))
     """
     question = pose(graph, treatment, outcome)
     return answer(question, *sufficient(question))

@@ -39,11 +39,12 @@ def imitable(
             dictionary with the inputs of each.
         reward: A node or several. It may be latent, and is never an input.
 
-    >>> seen = "s[t-1] -> s[t] <- a[t-1]; s[t] -> a[t]; {s[t] a[t]} -> r[t]"
-    >>> imitable(Graph.parse(seen))
-    ('s[t]',)
-    >>> imitable(Graph.parse(seen + "; a[t] <- c -> r[t]; c [latent]")) is None
-    True
+    Examples:
+        >>> seen = "s[t-1] -> s[t] <- a[t-1]; s[t] -> a[t]; {s[t] a[t]} -> r[t]"
+        >>> imitable(Graph.parse(seen))
+        ('s[t]',)
+        >>> imitable(Graph.parse(seen + "; a[t] <- c -> r[t]; c [latent]")) is None
+        True
     """
     graph = as_graph(graph)
     actions, rewards = find_nodes(graph, action), find_nodes(graph, reward)

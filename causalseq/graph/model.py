@@ -22,9 +22,10 @@ class Graph:
 
     Make one with `parse`, `read` or `from_networkx`. `str(graph)` parses back to an equal graph.
 
-    >>> graph = Graph.parse("s[t-1] -> s[t] -> a[t]")
-    >>> [str(parent) for parent in graph.variables["s"].parents]
-    ['s[t-1]']
+    Examples:
+        >>> graph = Graph.parse("s[t-1] -> s[t] -> a[t]")
+        >>> [str(parent) for parent in graph.variables["s"].parents]
+        ['s[t-1]']
     """
 
     def __init__(
@@ -103,9 +104,10 @@ class Graph:
         Each is a node or several. Paths through the whole unbounded past count, and a
         deterministic node whose parents are all known is known too.
 
-        >>> graph = Graph.parse("s[t-1] -> s[t] -> a[t]")
-        >>> graph.separated("a[t]", "a[t-1]"), graph.separated("a[t]", "a[t-1]", given="s[t]")
-        (False, True)
+        Examples:
+            >>> graph = Graph.parse("s[t-1] -> s[t] -> a[t]")
+            >>> graph.separated("a[t]", "a[t-1]"), graph.separated("a[t]", "a[t-1]", given="s[t]")
+            (False, True)
         """
         from causalseq.graph.separation import separated
 
