@@ -89,11 +89,8 @@ class _Scales:
         self.demos = demos
         self.ranked = Search(demos).everything()
         self.dynamics = dynamics(demos)
-        self.contenders = [
-            fitted
-            for fitted, deficit in self.ranked
-            if deficit < _WINDOW and fitted.p_value >= LEVEL
-        ]
+        self.close = [fitted for fitted, deficit in self.ranked if deficit < _WINDOW]
+        self.contenders = [fitted for fitted in self.close if fitted.p_value >= LEVEL]
         # Whatever the verdict, the policy must take the state that the user gave.
         self.fallback = next(f for f, _ in self.ranked if not f.explanation.reads_past)
 
@@ -116,7 +113,7 @@ class _Scales:
 
     def _by_likelihood(self, lead: Fitted, *checks: Check) -> Finding:
         explanation, demos = lead.explanation, self.demos
-        rival = next((f.explanation for f in self.contenders if self._disagrees(lead, f)), None)
+        rival = next((f.explanation for f in self.close if self._disagrees(lead, f)), None)
         if explanation.delays or (explanation.inertia and not rival):
             diagnosis = findings.reads_past(explanation, demos)
         elif rival:
