@@ -1,7 +1,8 @@
-"""A progress bar for long work."""
+"""Progress on a terminal, for long work."""
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -23,3 +24,15 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
         )
     finally:
         _showing.set(False)
+
+
+@contextmanager
+def working(description: str) -> Iterator[None]:
+    """A spinner, shown where `track` would show a bar, for work whose length is not known."""
+    if _showing.get() or not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+
+    with Console(stderr=True).status(description):
+        yield

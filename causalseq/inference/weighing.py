@@ -22,6 +22,7 @@ from causalseq.inference.search import Search
 from causalseq.inference.structure import dynamics
 from causalseq.inference.two_stage import WEAK, two_stage
 from causalseq.inference.usual_graphs import States, graph_of
+from causalseq.progress import working
 
 # An explanation within this much BIC of the best has at least a twentieth of its support.
 _WINDOW = 6
@@ -48,7 +49,8 @@ class Finding:
 
 def weigh(demos: Demonstrations) -> Finding:
     """Find the simplest explanation that the log supports, and say if it settles the policy."""
-    return _Scales(affordable_sample(demos)).finding()
+    with working("Weighing the explanations of the log"):
+        return _Scales(affordable_sample(demos)).finding()
 
 
 def affordable_sample(demos: Demonstrations) -> Demonstrations:
