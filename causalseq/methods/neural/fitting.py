@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from causalseq.errors import InputError
+from causalseq.graph import Graph
 from causalseq.inference.cells import study_sample
 from causalseq.inference.posterior import posterior_tree
 from causalseq.inference.result import Fit
@@ -41,6 +42,11 @@ def fit_network(method: Offline, problem: Problem) -> Fit:
     learner = Learner(sample, untrained)
     linear, solution = routed(method, problem, learner)
     warnings = list(solution.warnings)
+    if _has_sensor(problem.graph or linear.graph):
+        warnings.append(
+            "The states are noisy readings. Instruments remove that bias from a linear policy, but "
+            "not from a network's curvature, and the intervals do not allow for it."
+        )
     if sample.demos is not problem.demos:
         warnings.append(
             f"The network was fitted to {len(sample.rows):,} of the {problem.demos.steps:,} "
@@ -54,12 +60,15 @@ def _check_noise_model(method: Offline, problem: Problem) -> None:
         return
     if method.sampler == "nuts":
         raise InputError("sampler='nuts' is for linear policies. Leave it out to fit a network.")
-    variables = problem.graph.variables.values() if problem.graph else ()
-    if method.sensor_noise or any(variable.measures for variable in variables):
+    if method.sensor_noise or _has_sensor(problem.graph):
         raise InputError(
             "NoiseModel allows for a noisy sensor only with a linear policy. Use policy=Linear(), "
             "or fit the network by DoubIL or ResiduIL."
         )
+
+
+def _has_sensor(graph: Graph | None) -> bool:
+    return graph is not None and any(variable.measures for variable in graph.variables.values())
 
 
 def _untrained(policy: Any, sample: Sample) -> Trainable:

@@ -53,6 +53,10 @@ class LastLayer:
         rows = self.sample.rows
         return directions @ (directions.T @ (self.features[rows].T @ outputs[rows])) / len(rows)
 
+    def mean_square(self, weights: np.ndarray) -> np.ndarray:
+        """That of the function with each of these (..., feature) weights."""
+        return (weights @ self.products * weights).sum(-1)
+
     def levelled(self, move: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """`move` with the constant that leaves the noise a mean of zero."""
         noise = self.sample.actions - outputs - self.features @ move

@@ -29,11 +29,11 @@ def with_remainder(solution: Solution, cloned: np.ndarray) -> tuple[np.ndarray, 
     powers = sample.random.uniform(*_POWERS, (count, 1))
     total = moved / ((len(solution.rows) / len(part)) ** powers - 1)
     total = np.maximum(total, solution.measures.get("game_value", 0.0))
-    remainder = np.maximum(total - (moves @ layer.products * moves).sum(-1).mean(0), 0)
+    remainder = np.maximum(total - layer.mean_square(moves).mean(0), 0)
 
     # What is still to learn may be more of the correction that was made to cloning, or less of it.
     correction = layer.weights_of(solution.outputs - cloned).T
-    size = (correction @ layer.products * correction).sum(-1)
+    size = layer.mean_square(correction)
     cosine = sample.random.uniform(-_ALIGNMENT, _ALIGNMENT, (count, 1))
     along = cosine * np.sqrt(remainder / np.maximum(size, np.maximum(remainder, 1e-30)))
     return moves + along[..., None] * correction, remainder - along**2 * size

@@ -24,6 +24,7 @@ from causalseq.methods.linear import Solution as LinearSolution
 from causalseq.methods.neural.adjustment import adjust
 from causalseq.methods.neural.instruments import doubil, residuil
 from causalseq.methods.neural.learner import Learner, Solution
+from causalseq.methods.neural.learning_curve import with_remainder
 from causalseq.methods.neural.noise import noise_model
 from causalseq.methods.neural.sample import Sample, with_constant
 from causalseq.methods.noise_model import NoiseModel
@@ -31,6 +32,7 @@ from causalseq.methods.residuil import ResiduIL
 from causalseq.policies.linear import Linear
 
 _ATTEMPTS = 3
+_TINY = 0.01  # of an action's variance
 
 
 def routed(method: Offline, problem: Problem, learner: Learner) -> tuple[LinearSolution, Solution]:
@@ -50,6 +52,9 @@ def routed(method: Offline, problem: Problem, learner: Learner) -> tuple[LinearS
             solution = learner.cloned
         return solutions.setdefault(_essence(basis), solution)
 
+    if _noise_free(learner):  # then the actions themselves show the curvature
+        linear = diagnosed(method, problem, sample, sample.actions)
+        return linear, solve(linear.basis, linear.weights)
     # Weighing every explanation is costly, so the commonest is fitted before the first diagnosis.
     if from_data and _noise_lasts(sample, latest.outputs):
         if isinstance(method, DoubIL | ResiduIL):
@@ -83,6 +88,16 @@ def diagnosed(
 def _essence(basis: Route | tuple[Noise, ...]) -> Hashable:
     """What a refit is worth: one lag of instruments or a stack of them is the same route."""
     return (basis.lag, basis.given) if isinstance(basis, Route) else basis
+
+
+def _noise_free(learner: Learner) -> bool:
+    """Whether the clone's residuals are tiny, and no more than the network's own error explains."""
+    sample, cloned = learner.sample, learner.cloned
+    residual = np.mean((sample.actions - cloned.outputs)[sample.rows] ** 2, axis=0)
+    if residual.max() > _TINY:
+        return False
+    moves, remainder = with_remainder(cloned, cloned.outputs)
+    return bool(residual.sum() < 4 * (cloned.layer.mean_square(moves) + remainder).sum(-1).mean())
 
 
 def _noise_lasts(sample: Sample, outputs: np.ndarray) -> bool:

@@ -23,6 +23,7 @@ _STRONG = 2.5
 _CURVED, _VIOLATED = 0.05, 0.01
 # The error, over the actions' standard deviation, beyond which a policy is not pinned down.
 _VAGUE = 0.25
+_FEWEST_STEPS = 300
 # The share of the state's motion that a network leaves unexplained even under exact dynamics.
 _FRESH = 0.005
 _NOTHING_LEFT = (
@@ -51,16 +52,21 @@ def judged(
     )
     if solution.critic is not None:
         diagnosis = _by_instruments(diagnosis, solution.critic, solution.outputs)
-    share = error / max(float(np.linalg.norm(spread)), 1e-300)
-    if diagnosis.verdict == "identified" and share > _VAGUE:
-        return replace(
-            diagnosis,
-            verdict="weak",
-            reason=f"The log does not pin the network down: its likely error is {share:.0%} of "
-            "the actions' standard deviation.",
-            advice="Give more demonstrations, or fewer state columns, or try policy=Linear().",
-        )
-    return diagnosis
+    share, steps = error / max(float(np.linalg.norm(spread)), 1e-300), len(solution.rows)
+    if diagnosis.verdict != "identified" or (share <= _VAGUE and steps >= _FEWEST_STEPS):
+        return diagnosis
+    detail = (
+        f"its likely error is {share:.0%} of the actions' standard deviation"
+        if share > _VAGUE
+        else f"there are {steps} steps, and its tests and intervals need {_FEWEST_STEPS}"
+    )
+    return replace(
+        diagnosis,
+        verdict="weak",
+        reason=f"The log does not pin the network down: {detail}.",
+        advice="Give more demonstrations, or fewer state columns, or try policy=Linear().",
+        checks=(*diagnosis.checks, Check("Precision", "failed", detail)),
+    )
 
 
 def held_out_strength(critic: Critic, outputs: np.ndarray) -> tuple[float, float]:
@@ -77,10 +83,13 @@ def held_out_strength(critic: Critic, outputs: np.ndarray) -> tuple[float, float
     training, held = sample.split(rows)
     foreseen, at = critic.response(moved, training), np.searchsorted(rows, held)
     axes = np.linalg.eigh(foreseen.T @ foreseen)[1]
-    foreseen, moved = standardised(foreseen[at] @ axes), moved[at] @ axes
-    shares = cell_shares(critic.cells[at], foreseen * (moved - moved.mean(0)), np.ones(len(at)))
-    correlations = shares.sum(0)
-    statistics = correlations / np.maximum(shares.std(0) * np.sqrt(len(shares)), 1e-12)
+    foreseen, moved = standardised(foreseen[at] @ axes), standardised(moved[at] @ axes)
+    correlations = np.mean(foreseen * moved, axis=0)
+    unforeseen = moved - correlations * foreseen
+    shares = cell_shares(critic.cells[at], foreseen * unforeseen, np.ones(len(at)))
+    # A few cells may hold nearly all of a direction, and then they cannot show its noise.
+    variances = np.maximum((shares**2).sum(0), unforeseen.var(0) / len(at))
+    statistics = correlations / np.sqrt(variances + 1e-24)
     return float(statistics.min(initial=1e6)), float(correlations.min(initial=1))
 
 
@@ -115,16 +124,15 @@ def _by_instruments(diagnosis: Diagnosis, critic: Critic, outputs: np.ndarray) -
     if material:
         failed = "the instruments still foresee part of what the policy leaves over"
         check = Check.of(check.name, ndtr(-violation.standard_score), passed, failed)
-    measures = {
-        "strength": max(statistic, 0.0) ** 2,
-        "kappa": max(1 / correlation, 1.0) if correlation > 0 else np.inf,
-    }
-    diagnosis = replace(
-        diagnosis, checks=(*diagnosis.checks, check), measures=diagnosis.measures | measures
-    )
+    detail = f"t is {min(statistic, 999):.1f} in the least foreseen direction ({_STRONG} is needed)"
+    strength = Check("Held-out strength", "failed" if statistic < _STRONG else "passed", detail)
+    measures = {name: value for name, value in diagnosis.measures.items() if name != "kappa"}
+    if correlation > 0:
+        measures["kappa"] = max(1 / correlation, 1.0)
+    diagnosis = replace(diagnosis, checks=(*diagnosis.checks, strength, check), measures=measures)
     if diagnosis.verdict in ("contradicted", "unidentified"):
         return diagnosis
-    if statistic < _STRONG:
+    if strength.failed:
         return replace(
             diagnosis,
             verdict="weak",
@@ -142,12 +150,13 @@ def _by_instruments(diagnosis: Diagnosis, critic: Critic, outputs: np.ndarray) -
             "the expert.",
             advice="Try a further lag, or a larger network such as MLP(width=128, depth=3).",
         )
-    if diagnosis.verdict == "weak":
+    # The linear test of strength is then the only one that failed.
+    if diagnosis.verdict == "weak" and sum(each.failed for each in diagnosis.checks) == 1:
         return replace(
             diagnosis,
             verdict="identified",
-            reason="The instruments pass the checks. A linear first stage finds them weak, but a "
-            "learned one foresees every direction of the state on held-out episodes.",
-            advice="",
+            reason="A linear first stage finds the instruments weak, but a learned one foresees "
+            "every direction of the state on held-out episodes, and the moments are met.",
+            advice="Use fit.policy, if the assumptions listed here are true of your system.",
         )
     return diagnosis

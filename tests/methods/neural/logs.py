@@ -13,10 +13,10 @@ def expert(states):
 
 
 @cache
-def pendulum(order=1, episodes=30, steps=200, feedback=0.0, jolts=0.0):
+def pendulum(order=1, episodes=30, steps=200, feedback=0.0, jolts=0.0, size=3.0):
     """Noise of a moving-average `order`, or with `feedback`. `jolts` disturb the state."""
     random = np.random.default_rng(0)
-    shocks = random.normal(0, 3 / np.sqrt(order + 1), (steps + order, episodes, 1))
+    shocks = random.normal(0, size / np.sqrt(order + 1), (steps + order, episodes, 1))
     state, noise = random.uniform(-1, 1, (episodes, 2)), shocks[-1, ::-1]
     states, actions = [], []
     for step in range(steps):

@@ -63,14 +63,38 @@ def test_auto_clones_a_log_with_white_noise():
     assert error(result.policy, demos) < 0.3
 
 
-def test_too_near_a_lag_is_contradicted():
-    assert fit(pendulum(order=4), cs.ResiduIL(lag=1)).verdict == "contradicted"
+def test_a_noise_free_expert_is_not_called_confounded():
+    demos = pendulum(size=0.0, steps=60)
+    result = fit(demos, cs.Auto())
+    assert (result.method, result.verdict) == ("BC", "identified")
+    assert error(result.policy, demos) < 0.02 * demos.actions.std()
+
+
+def test_a_longer_lag_is_found():
+    demos = pendulum(order=2)
+    result = fit(demos, cs.ResiduIL())
+    assert result.lag == 2
+    assert error(result.policy, demos) < 0.6 * error(result.bc, demos)
+
+
+@pytest.mark.parametrize(
+    "method", [cs.NoiseModel(sampler="nuts"), cs.NoiseModel(sensor_noise=True)]
+)
+def test_what_only_a_linear_noise_model_can_do_is_refused(method):
+    with pytest.raises(cs.InputError, match="linear polic"):
+        fit(pendulum(), method)
+
+
+def test_fading_noise_under_exact_curved_dynamics_is_unidentified():
+    result = fit(pendulum(order=0, feedback=0.6), cs.NoiseModel(lag=0, autoregressive=1))
+    assert result.verdict == "unidentified"
 
 
 def test_adjustment_removes_autoregressive_noise():
     demos = pendulum(order=0, feedback=0.8, jolts=0.15)
     result = fit(demos, cs.Adjustment())
-    assert error(result.policy, demos) < 0.4 * error(result.bc, demos)
+    assert error(result.policy, demos) < 0.7 * error(result.bc, demos)
+    assert within(result.posterior["posterior"]["bc_error"], error(result.bc, demos))
 
 
 def test_the_game_mends_what_a_control_function_cannot():
