@@ -88,6 +88,9 @@ def cloned_network(coding: Coding, split: Split, seed: int) -> Learner:
     if isinstance(shape, Recurrent):
         line = np.zeros(coding.sizes), np.zeros(coding.sizes[1])
         learner, length = Gated.of(coding, shape.width, line, random), _PIECE
+        # A log leaves most histories untried. Large first weights would stay on as an arbitrary
+        # response to the state there, which no later data correct.
+        learner.weights["drive"][: coding.sizes[0]] *= 0.1
     else:
         assert isinstance(shape, MLP)
         layers = fresh_layers(inputs.shape[1], targets.shape[1], shape, random)
