@@ -1,0 +1,191 @@
+import pickle
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+
+import causalseq as cs
+from causalseq.methods.contexts import program
+from models import bandit
+from tests.methods.contexts.worlds import Bandit, bandit_arrays, bandit_log, late_rate, tracking_log
+
+METHOD = cs.Deconfounded()
+BANDIT = "c -> a[t]; c -> s[t] <- a[t-1]; c [latent]"
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return cs.fit(bandit_log(), METHOD)
+
+
+@pytest.mark.parametrize(("arms", "error", "noise"), [(2, 0.3, 0.1), (4, 0.15, 0.2), (7, 0.2, 0.1)])
+def test_it_counts_the_contexts_and_matches_the_expert(arms, error, noise):
+    fit = cs.fit(bandit_log(arms=arms, error=error, noise=noise), METHOD)
+    assert (fit.verdict, fit.diagnosis.measures["contexts"]) == ("identified", arms)
+    assert late_rate(fit.policy, Bandit(arms, noise)) == pytest.approx(1 - error, abs=0.04)
+    assert fit.posterior is None
+
+
+def test_its_belief_takes_no_evidence_from_the_actions():
+    fit = cs.fit(bandit_log(episodes=1000), METHOD)
+    states, pulls = bandit_arrays(episodes=5, steps=12, seed=1)
+    hits = pulls[:, :-1, None] == np.arange(4)
+    belief = np.cumprod(np.where(hits == states[:, 1:, None], 0.8, 0.2), axis=1)
+    belief /= belief.sum(-1, keepdims=True)
+    log = cs.Demonstrations.from_arrays(states, pulls, discrete=list(range(4)))
+    found = fit.policy.predict(log).reshape(5, 12, 4)[:, 1:]
+    np.testing.assert_allclose(found, 0.05 + 0.8 * belief, atol=0.06)
+
+
+def test_a_flawless_expert_is_unidentified_until_the_learner_explores():
+    states, pulls = bandit_arrays(error=0)
+    demos = cs.Demonstrations.from_arrays(states, pulls + 3, discrete=True)
+    logged = cs.fit(demos, METHOD)
+    assert logged.verdict == "unidentified"
+    assert "env=" in logged.diagnosis.advice
+    explored = cs.fit(demos, cs.Deconfounded(explore=50), env=Bandit(first=3))
+    assert explored.verdict == "identified"
+    assert late_rate(explored.policy, Bandit(first=3)) > 0.97
+
+
+def test_it_explores_a_model():
+    model = bandit.model(arms=3, expert_error=0)
+    fit = cs.fit(model.demonstrate(20, 40), METHOD, env=model.env, graph=model.graph)
+    assert fit.verdict == "identified"
+    assert cs.evaluate(fit.policy, model.env, steps=40).mean() > 34
+
+
+def test_a_flawless_expert_is_enough_if_the_learner_never_has_to_guess():
+    """A T-maze: the first state shows the side to take at the end of a corridor."""
+    side = np.arange(20) % 2
+    states = np.column_stack([side, np.tile([2, 3, 4], (20, 1))])
+    actions = [["on", "on", "on", ["left", "right"][each]] for each in side]
+    fit = cs.fit(cs.Demonstrations.from_arrays(states, np.array(actions), discrete=True), METHOD)
+    assert fit.verdict == "identified"
+    for cue, turn in enumerate(["left", "right"]):
+        agent = fit.policy.start(greedy=True)
+        assert [agent(state) for state in (cue, 2, 3, 4)] == ["on", "on", "on", turn]
+
+
+@pytest.mark.parametrize(
+    ("settings", "graph", "verdict", "words"),
+    [
+        ({"noise": 0.5}, None, "unidentified", "nothing in the states tells them apart"),
+        ({"switch": True}, None, "contradicted", "constant context"),
+        ({"episodes": 3}, None, ("weak", "unidentified"), "context"),
+        ({}, BANDIT, "identified", "4 values"),
+        ({}, "c -> a[t]; s[t] <- a[t-1]; c [latent]", "unidentified", "only shows"),
+        ({}, "a[t-1] -> s[t] -> a[t]", "contradicted", "graph has no hidden context"),
+        ({}, f"{BANDIT}; s[t] <- x[t] -> a[t]; x [latent]", "unidentified", "more than a constant"),
+    ],
+)
+def test_verdicts(settings, graph, verdict, words):
+    fit = cs.fit(bandit_log(**settings), METHOD, graph=graph and cs.Graph.parse(graph))
+    assert fit.verdict in verdict
+    assert words in fit.diagnosis.reason
+
+
+def test_an_expert_with_inertia_is_not_a_context():
+    random = np.random.default_rng(0)
+    actions = np.cumsum(random.random((40, 60)) < 0.1, axis=1) % 2
+    demos = cs.Demonstrations.from_arrays(random.integers(2, size=(40, 60)), actions, discrete=True)
+    assert cs.fit(demos, METHOD).verdict == "contradicted"
+
+
+def test_a_log_without_a_context_is_cloned():
+    random = np.random.default_rng(0)
+    states = random.integers(3, size=(30, 50))
+    actions = np.where(random.random(states.shape) < 0.1, (states + 1) % 3, states)
+    fit = cs.fit(cs.Demonstrations.from_arrays(states, actions, discrete=True), METHOD)
+    assert (fit.verdict, len(fit.policy.prior)) == ("identified", 1)
+    assert fit.policy.predict(fit.demos).max(1) == pytest.approx(0.9, abs=0.06)
+
+
+def test_the_number_of_contexts_can_be_given():
+    assert len(cs.fit(bandit_log(), cs.Deconfounded(contexts=2)).policy.prior) == 2
+
+
+def test_gaps_and_ragged_episodes_change_little():
+    frame = bandit_log().to_frame()
+    kept = (np.random.default_rng(0).random(len(frame)) > 0.1) & (frame.step < frame.episode + 1)
+    columns = {"state": "s", "action": "a0", "episode": "episode", "time": "step"}
+    fit = cs.fit(cs.Demonstrations.from_frame(frame[kept], discrete=True, **columns), METHOD)
+    assert fit.diagnosis.measures["contexts"] == 4
+    assert late_rate(fit.policy, Bandit()) > 0.8
+
+
+def settled_action(policy, x, hint):
+    states = np.tile([x, hint], (1, 300, 1))
+    return policy.predict(cs.Demonstrations.from_arrays(states, np.zeros((1, 300))))[-1, 0]
+
+
+@pytest.mark.parametrize("gains", [(-1, -1), (-0.7, -2)])
+def test_continuous_experts_are_recovered_under_noise_that_lasts(gains):
+    graph = "x[t-1] -> x[t] <- a[t-1]; {x[t] c u[t] u[t-1]} -> a[t]; c -> h[t]"
+    graph = cs.Graph.parse(f"{graph}; c [latent]; u [latent]; x [deterministic]")
+    fit = cs.fit(tracking_log(gains, [-2, 2], lasting=1, episodes=80), METHOD, graph=graph)
+    assert (fit.verdict, fit.lag, len(fit.policy.prior)) == ("identified", 1, 2)
+    for gain, target in zip(gains, [-2, 2], strict=True):
+        assert settled_action(fit.policy, target + 1, target) == pytest.approx(gain, abs=0.15)
+
+
+def test_a_continuous_expert_without_noise_does_not_explore():
+    assert cs.fit(tracking_log([-1, -1], [-2, 2], noise=0), METHOD).verdict == "unidentified"
+
+
+@pytest.mark.parametrize("discrete", [True, False])
+def test_agent_controller_prediction_and_saved_copies_agree(discrete, fit, tmp_path):
+    fit = fit if discrete else cs.fit(tracking_log([-1, -1], [-2, 2], episodes=10), METHOD)
+    fit.save(tmp_path / "run")
+    policy, states = fit.policy, fit.demos.states[:30]
+    acted = np.array(list(map(policy.start(greedy=True), states)))
+    memory, step = policy.controller(greedy=True)
+    compiled = jax.lax.scan(lambda m, s: step(m, s, jax.random.key(0)), memory, states)[1]
+    np.testing.assert_allclose(compiled, acted, atol=1e-4)
+    for copy in (cs.load(tmp_path / "run").policy, pickle.loads(pickle.dumps(policy))):
+        np.testing.assert_array_equal(list(map(copy.start(greedy=True), states)), acted)
+    labels = list(range(4)) if discrete else False
+    predicted = policy.predict(cs.Demonstrations.from_arrays([states], [acted], discrete=labels))
+    np.testing.assert_allclose(predicted.argmax(1) if discrete else predicted, acted)
+
+
+def test_a_state_never_seen_is_no_evidence(fit):
+    demos = fit.demos
+    belief = fit.policy.belief(replace(demos, states=np.full_like(demos.states, 7)))
+    np.testing.assert_allclose(belief, np.tile(fit.policy.prior, (len(belief), 1)))
+
+
+def test_nuts_agrees_with_em(monkeypatch):
+    monkeypatch.setattr(program, "_WARMUP", 100)
+    monkeypatch.setattr(program, "_DRAWS", 200)
+    demos = bandit_log(arms=2, episodes=30)
+    sampled, em = (cs.fit(demos, cs.Deconfounded(sampler=s)) for s in ("nuts", None))
+    assert sampled.diagnosis.checks[-1].name == "Sampling"
+    assert 0 < np.abs(sampled.policy.predict(demos) - em.policy.predict(demos)).max() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda fit: fit.policy([[0.0]]), "policy.start"),
+        (lambda fit: fit.policy.start()([np.nan]), "NaN"),
+        (lambda fit: cs.Deconfounded(contexts=0), "contexts"),
+        (lambda fit: cs.Deconfounded(sampler="gibbs"), "nuts"),
+        (lambda fit: cs.fit(bandit_log(episodes=2), cs.Deconfounded(contexts=3)), "more episodes"),
+        (lambda fit: cs.fit(single_steps(), METHOD), "two complete steps"),
+        (lambda fit: cs.fit(fit.demos, METHOD, env=Bandit(arms=2)), "from 0 to 1"),
+        (lambda fit: cs.fit(wide_log(), METHOD), "up to 40"),
+    ],
+)
+def test_refusals(call, words, fit):
+    with pytest.raises(cs.InputError, match=words):
+        call(fit)
+
+
+def wide_log():
+    return cs.Demonstrations.from_arrays(np.zeros((2, 5, 50)), np.zeros((2, 5)))
+
+
+def single_steps():
+    return cs.Demonstrations.from_arrays(np.zeros((9, 1, 1)), np.zeros((9, 1, 1)))
