@@ -173,6 +173,12 @@ def test_a_signature_may_only_grow(function, compatible):
     assert (not list(breaks(recorded, {"f": parameters(function)}))) == compatible
 
 
+def test_the_version_is_told(capsys):
+    with pytest.raises(SystemExit):
+        cli.main(["--version"])
+    assert capsys.readouterr().out == f"causalseq {cs.__version__}\n"
+
+
 def test_a_field_may_be_added_but_not_removed_or_retyped():
     recorded = dict(fields("", {"error": {"mean": 0.5}}))
     assert not list(breaks(recorded, dict(fields("", {"error": {"mean": 1.5, "sd": 0.1}}))))
