@@ -38,14 +38,14 @@ def choose(problem: Problem) -> Fit:
         return _because(DAgger()._run(problem), why)
     unasked = problem.expert is not None
     problem = replace(problem, expert=None)
-    fit = _for_context(problem) or (_offline(problem) if problem.env is None else _online(problem))
+    fit = for_context(problem) or (_offline(problem) if problem.env is None else _online(problem))
     if unasked:
         warning = "expert= was not used: it is asked about the learner's states, so pass env= too."
         fit = _with(fit, warnings=(*fit.diagnosis.warnings, warning))
     return fit
 
 
-def _for_context(problem: Problem) -> Fit | None:
+def for_context(problem: Problem) -> Fit | None:
     """A fit for a constant hidden context, if the graph or else the log shows one."""
     policy, declared = problem.policy, hidden_contexts(problem)
     # A class without memory cannot infer a context. One with memory can learn to by acting.

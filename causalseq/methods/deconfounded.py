@@ -25,7 +25,6 @@ from causalseq.policies.contextual import ContextPolicy, Contexts
 from causalseq.policies.factors import Gaussian
 
 if TYPE_CHECKING:
-    from causalseq.inference.diagnosis import Check
     from causalseq.methods.contexts.mixture import Mixture, Part
     from causalseq.policies.factors import Factor
 
@@ -66,10 +65,7 @@ class Deconfounded(Method):
             # The environment may have actions that the expert never took.
             problem = replace(problem, demos=Arena.of(problem.demos, problem.env, None, 1).demos)
         log = Log.of(problem.demos)
-        return self._given(problem, log, search(log, self.contexts, problem.seed))
-
-    def _given(self, problem: Problem, log: Log, mixture: Mixture) -> Fit:
-        """Finish the fit, from the mixture that the demonstrations alone give."""
+        mixture = search(log, self.contexts, problem.seed)
         if problem.env is not None and self.explore and mixture.varying("expert"):
             from causalseq.methods.contexts.exploration import explore
             from causalseq.methods.interaction.arena import Arena
@@ -79,7 +75,7 @@ class Deconfounded(Method):
             log = Log.of(problem.demos, explore(arena, contexts, problem.seed))
             mixture = search(log, self.contexts, problem.seed, hint=mixture.membership)
 
-        log_prior, factors, sampling = mixture.log_prior, _factors(mixture), list["Check"]()
+        log_prior, factors, sampling = mixture.log_prior, _factors(mixture), []
         if self.sampler and any(part.varying for part in mixture.parts):
             from causalseq.methods.contexts.program import posterior_means
 
@@ -91,7 +87,7 @@ class Deconfounded(Method):
         policy = ContextPolicy(
             demos.state_names, demos.action_labels, contexts._replace(log_prior=log_prior)
         )
-        diagnosis = judge(problem, log, mixture, policy, within and within.diagnosis)
+        diagnosis = judge(problem, log, mixture, policy, within.diagnosis if within else None)
         warnings = [f"The chain has not mixed: {c.detail}." for c in sampling if c.failed]
         if problem.policy is not None:
             warnings.append(

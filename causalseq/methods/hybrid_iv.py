@@ -60,7 +60,7 @@ class HybridIV(Method):
 
     def _run(self, problem: Problem) -> Fit:
         require_continuous(problem.demos, "HybridIV")
-        if is_sequential(problem.policy) or getattr(problem.policy, "history", 0):
+        if is_sequential(problem.policy) or getattr(problem.policy, "history", False):
             raise InputError(
                 f"HybridIV fits a Linear or MLP policy without history, not {problem.policy!r}. "
                 "For a policy with memory use GAIL or DAgger."

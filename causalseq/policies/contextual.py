@@ -146,7 +146,8 @@ class ContextPolicy(MemoryPolicy, kind="contextual"):
 
     @classmethod
     def _restored(cls, fields: dict[str, Any], like: Any) -> Self:
-        return cls(**fields | {"_contexts": Contexts(*from_record(fields["_contexts"]))})
+        contexts = Contexts(*from_record(fields["_contexts"]))
+        return cls(fields["state_names"], fields["labels"], contexts)
 
     def __repr__(self) -> str:
         return f"ContextPolicy({len(self.prior)} contexts; state: {', '.join(self.state_names)})"

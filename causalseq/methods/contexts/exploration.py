@@ -23,7 +23,7 @@ def explore(arena: Arena, contexts: Contexts, seed: int) -> Demonstrations:
     """Follow one guess at the context for a few steps, then another, as a learner in doubt does."""
     demos, shape = arena.demos, (arena.episodes, arena.steps)
     random = np.random.default_rng(seed)
-    stretch = np.cumsum(random.random(shape) < _SWITCHING, axis=1)
+    stretch = np.cumsum(random.random(shape) < _SWITCHING, axis=1, dtype=int)
     guesses = random.integers(len(contexts.log_prior), size=(arena.episodes, arena.steps + 1))
     if demos.action_labels is None:
         spread, first = _WILD * demos.actions[demos.usable].std(0), 0

@@ -9,9 +9,11 @@ from typing import Literal
 import numpy as np
 
 from causalseq.data import Demonstrations
+from causalseq.inference.moments import orthonormal, standardised, unexplained
 from causalseq.policies.contextual import transitions
 from causalseq.policies.factors import Features
 
+EXACT = 1e-7  # a smaller share of a column's variance is rounding
 FEW_LEVELS = 16
 _MOST_LEVELS = 1000
 Role = Literal["first_state", "next_state", "expert"]
@@ -81,14 +83,21 @@ class Log:
         )
         action = tuple(range(self.width + self.states, 2 * self.width))
         opening, later = self.known(state, self.step == 0), self.known(last + state)
-        # The last step soaks up noise that lasts, which would otherwise pass for a context.
-        seen = state if self.discrete else last + state
+        # The last step soaks up noise that lasts, which would otherwise pass for a context. If
+        # there is no noise at all, it would soak up the context.
+        seen = state if self.discrete or self._exact(last + state, action) else last + state
         acted = self.known(seen + action, self.episode < self.shown)
         sites = [Site("expert", c, seen + action[:i], acted) for i, c in enumerate(action)]
         for i, column in enumerate(state):
             sites.append(Site("first_state", column, state[:i], opening))
             sites.append(Site("next_state", column, last + state[:i], later))
         return tuple(site for site in sites if len(site.rows))
+
+    def _exact(self, inputs: tuple[int, ...], outputs: tuple[int, ...]) -> bool:
+        """Whether the expert's `outputs` are a linear function of its `inputs`."""
+        values = self.rows[self.known(inputs + outputs, self.episode < self.shown)]
+        before, after = np.split(standardised(values[:, inputs + outputs]), [len(inputs)], axis=1)
+        return bool(unexplained(after, orthonormal(before)).var(0).max() < EXACT)
 
     def known(self, columns: tuple[int, ...], among: np.ndarray | bool = True) -> np.ndarray:
         """The rows that have all these columns."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -41,12 +42,16 @@ def posterior_means(mixture: Mixture, seed: int) -> tuple[np.ndarray, dict[Part,
     start = {"shares": np.exp(mixture.log_prior)}
     for index, part in enumerate(parts):
         start |= {f"{index}/{name}": value for name, value in _point(part).items()}
-    with jax.enable_x64(True):
+
+    @jax.jit  # as a whole, or NumPyro's set-up would compile each operation on its own
+    def sample(key: jax.Array) -> Any:
         kernel = NUTS(lambda: program(mixture, parts), init_strategy=init_to_value(values=start))
         chain = MCMC(kernel, num_warmup=_WARMUP, num_samples=_DRAWS, progress_bar=False)
-        chain.run(jax.random.key(seed))
-        draws = {name: np.asarray(value) for name, value in chain.get_samples().items()}
-        divergent = int(chain.get_extra_fields()["diverging"].sum())
+        chain.run(key)
+        return chain.get_samples(), chain.get_extra_fields()["diverging"].sum()
+
+    with jax.enable_x64(True):
+        draws, divergent = jax.tree.map(np.asarray, sample(jax.random.key(seed)))
     means = {name: value.mean(0) for name, value in draws.items()}
     factors = {
         part: _factor(part, {name: means[f"{index}/{name}"] for name in _point(part)})
@@ -115,7 +120,7 @@ def _point(part: Part) -> dict[str, np.ndarray]:
 
 def _factor(part: Part, means: dict[str, np.ndarray]) -> Factor:
     if not isinstance(part, TableFit):
-        return type(part)(**vars(part) | {"weights": part.weights._replace(**means)}).factor()
+        return replace(part, weights=part.weights._replace(**means)).factor()
     table = part.factor()
     table.log_table[:-1] = np.log(means["chances"][_rows(part)])
     return table

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from causalseq.methods.contexts.log import Log, Site
+from causalseq.methods.contexts.log import EXACT, Log, Site
 from causalseq.policies.factors import Gaussian, Softmax, log_normalised
 
 PRIOR_SCALE = 5.0  # of every weight and every shift, in standard units
-_EXACT = 1e-7  # a smaller share of a column's variance is rounding
 _NEWTON_STEPS = 25
 
 
@@ -74,14 +73,14 @@ class Lines(Regression):
 
     def fit(self, membership: np.ndarray, varying: int) -> LinesFit:
         products = np.tensordot(membership.T, self.products, 1)
-        rows, variance = products[:, 0, 0].sum(), _EXACT
+        rows, variance = products[:, 0, 0].sum(), EXACT
         for _ in range(2):  # least squares first, for the noise level that weighs the prior
             scaled = products / variance
             weights, narrowing = _solve(scaled[:, :-1, :-1], scaled[:, :-1, -1], varying)
             signed = np.column_stack([weights.by_context(), -np.ones(len(products))])
             squares = np.einsum("ci,cij,cj->", signed, products, signed)
             spare = rows - self.size - max(len(products) - 1, 0) * varying
-            used, variance = variance, max(squares / spare, _EXACT) if spare >= 3 else 1.0
+            used, variance = variance, max(squares / spare, EXACT) if spare >= 3 else 1.0
         fit = -0.5 * (squares / used + rows * np.log(2 * np.pi * used * self.spread**2))
         return LinesFit(self, varying, fit + weights.log_prior() - narrowing, weights, used)
 

@@ -21,6 +21,7 @@ _UNTRIED, _SELDOM, _LONE, _FEWEST_EPISODES = 0.25, 0.5, 0.15, 5
 _RECORD = (
     "Record what the expert sees, or a state that it moves. No further access makes up for it."
 )
+_ACT = "Act with agent = fit.policy.start(), and measure it with causalseq.evaluate."
 _ASSUMPTIONS = (
     "Each episode has one of a few contexts, and keeps it throughout.",
     "Given the context, the last state and action are all that matters for the next state.",
@@ -55,7 +56,7 @@ def judge(
         if matters
         else "The expert acts alike in every episode, so no hidden context shows in this log."
     )
-    diagnosis = next(filter(None, objections), Diagnosis("identified", found))
+    diagnosis = next(filter(None, objections), Diagnosis("identified", found, _ACT))
     # The offline check that the states are Markov is linear, so a discrete column misleads it.
     if within and log.levels:
         kept = tuple(check for check in within.checks if check.name != "Markov states")
@@ -129,8 +130,8 @@ def _by_exploration(
         return Diagnosis(
             "unidentified",
             f"The expert acts on a hidden context with {mixture.contexts} values, and does not "
-            f"explore enough. A learner must guess at first, and {covered.untried:.0%} of its wrong "
-            "guesses are actions whose outcome in that context the data never show.",
+            f"explore enough. A learner must guess at first, and {covered.untried:.0%} of its "
+            "wrong guesses are actions whose outcome in that context the data never show.",
             _more_exploration(problem),
         )
     if not mixture.varying("first_state") and not mixture.varying("next_state"):

@@ -14,7 +14,7 @@ _FLAT = 1e-8  # a direction with less of the states' variance is one that the lo
 _REACH = 5.0  # standard deviations; a run that blows up counts as this far out, and no further
 _FINEST = 1e-3  # the least standard error of a moment
 _TAILS = 4.0
-_EFFORT = 0.015  # a correction starts to count at this share of the residuals' variance
+_EFFORT = 0.02  # a correction starts to count at this share of the residuals' variance
 _STRAYING = 0.25  # the share of an episode that straying would take up
 
 
@@ -57,6 +57,8 @@ class Target(NamedTuple):
     spread: Any
     moments: Any
     weights: Any
+    survival: Any
+    stretches: Any
 
     @classmethod
     def of(cls, demos: Demonstrations, frame: Frame, residuals: np.ndarray, acts: bool) -> Target:
@@ -64,9 +66,8 @@ class Target(NamedTuple):
         rows = np.flatnonzero(demos.usable)
         spread = np.maximum(residuals.std(0), 0.1 * demos.actions[rows].std(0))
         spread[spread == 0] = 1
-        values = np.clip(
-            np.hstack([frame.inputs(demos.states[rows]), residuals / spread]), -_REACH, _REACH
-        )
+        values = np.hstack([frame.inputs(demos.states[rows]), residuals / spread])
+        values = np.clip(values, -_REACH, _REACH)
         cells = partition(demos, 1)
         stretches = np.split(values, np.searchsorted(rows, cells.edges[cells.first_cells][1:]))
         moments = values.T @ values / len(values)
@@ -79,24 +80,33 @@ class Target(NamedTuple):
         weights = np.triu(1 / (variance + _FINEST**2))
         if not acts:
             weights[:, -len(spread) :] = 0
-        return cls(frame, spread, moments, weights)
+        # An expert that ends its episodes also falls short of another episode's length.
+        lengths = np.sort(np.bincount(demos.episode))
+        shorter = lengths @ (2 * np.arange(len(lengths), 0, -1) - 1) / len(lengths)
+        return cls(frame, spread, moments, weights, shorter / lengths.sum(), len(misses))
 
     def distance(self, states: Any, residuals: Any, scheduled: Any, change: Any) -> Any:
         """A chi-square with heavy tails, so that no moment that cannot be met outweighs the rest.
 
-        The first moment is the share of the `scheduled` steps that the learner lived to take.
+        It also counts against the learner if it lives through fewer of the `scheduled` steps.
         Of the corrections that match equally well, the gentlest is nearest.
         """
         inputs = self.frame.inputs(states)
-        values = jnp.concatenate([inputs, residuals / self.spread], axis=-1)
-        live = scheduled & jnp.isfinite(values).all(-1)
+        live = scheduled & jnp.isfinite(inputs).all(-1) & jnp.isfinite(residuals).all(-1)
+        near = live & (jnp.abs(inputs) < _REACH).all(-1)
+        step = jnp.arange(live.shape[1])
+        # What a learner does once it is lost for good must not count, or inaction would look best.
+        counts = (live & (step <= (near * step).max(1, keepdims=True)))[..., None]
+        values = jnp.concatenate([inputs, counts * residuals / self.spread], axis=-1)
         values = jnp.where(live[..., None], jnp.clip(values, -_REACH, _REACH), 0)
         sums = jnp.einsum("esi,esj->ij", values, values)
-        moments = (sums / jnp.maximum(live.sum(), 1)).at[0, 0].set(live.sum() / scheduled.sum())
+        lived = jnp.maximum(live.sum(), 1)
+        moments = sums / lived
         squares = self.weights * (moments - self.moments) ** 2
-        effort = jnp.minimum((inputs @ change / self.spread) ** 2, _REACH**4)
-        effort = jnp.where(live[..., None], effort, 0).sum() / scheduled.sum()
-        return _TAILS * jnp.log1p(squares / _TAILS).sum() + jnp.log1p(effort / _EFFORT) * _TAILS
+        effort = jnp.where(counts, (inputs @ change / self.spread) ** 2, 0).sum() / scheduled.sum()
+        misfit = jnp.log1p(squares / _TAILS).sum() + 2 * jnp.log1p(effort / _EFFORT)
+        dying = jnp.maximum(jnp.log(self.survival * scheduled.sum() / lived), 0)
+        return _TAILS * misfit + 2 * self.stretches * dying
 
 
 def _reach(values: np.ndarray) -> np.ndarray:

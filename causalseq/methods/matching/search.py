@@ -18,11 +18,14 @@ from causalseq.policies.corrected import corrected
 from causalseq.progress import track
 from causalseq.scm.environment import simulator_of
 
-# The first steps of the search, in standard deviations of the action: where the log has shown
-# the expert, and where it has not.
-_NUDGE, _LEAP = 0.03, 4.0
+Script = tuple[np.ndarray, np.ndarray, int]  # noise, the steps that count, the environment's seed
+Losses = Callable[[np.ndarray], np.ndarray]
+
+# Steps in standard deviations of the action: where the log shows the expert, and where it does not.
+_NUDGE, _SIZES = 0.03, (0.05, 20.0)
+_TIED = 2.0  # a smaller difference between chi-squares is noise
 _NUMBERS_AT_ONCE = 4_000_000
-_TRIALS = 4
+_PROBES, _TRIALS = 8, 3
 
 
 class Matched(NamedTuple):
@@ -50,55 +53,78 @@ class Search(NamedTuple):
         simulator, base = simulator_of(arena.env), self.start.controller().step
         # Such an environment adds the expert's noise itself, and does not show the result.
         disturbed = simulator is not None and simulator.site != simulator.system.action
+        logged = demos.states[demos.usable]
+        unit = np.maximum(demos.actions[demos.usable].std(0), 1e-12)
 
-        def script() -> tuple[np.ndarray, np.ndarray, int]:
+        def script() -> Script:
             noise, scheduled = replay.draw(arena.episodes, random, self.white)
             return noise * (not disturbed), scheduled, int(random.integers(2**30))
 
         with staged(arena, arena.episodes) as run:
-            logged = demos.states[demos.usable]
-            frame, (noise, _, key) = Frame.of(logged, logged), script()
-            unit = np.maximum(demos.actions[demos.usable].std(0), 1e-12)
-            visited = run(_rule(base, frame, np.zeros((frame.shown + 1, len(unit)))), noise, key)[0]
-            frame = Frame.of(logged, np.asarray(visited, float).reshape(-1, logged.shape[1]))
+            probes = [script() for _ in range(_PROBES)]
+            worst, frame = _worst(run, Partial(_plain, base), probes, logged)
             target = Target.of(demos, frame, replay.residuals, acts=not disturbed)
             shown = np.arange(frame.axes.shape[1] + 1)[:, None] <= frame.shown
             trust = shown * shown.sum() * len(unit) / self.doubt**2 if self.doubt else 0
 
-            def distances(changes: np.ndarray) -> np.ndarray:
+            def distances(changes: np.ndarray, episodes: Script) -> np.ndarray:
                 if simulator is None:
-                    return _played(run, base, target, changes, *script())
-                return np.asarray(_simulated(simulator, base, target, changes, *script()))
+                    return _played(run, base, target, changes, *episodes)
+                return np.asarray(_simulated(simulator, base, target, changes, *episodes))
 
             def losses(changes: np.ndarray) -> np.ndarray:
-                return distances(changes) + (trust * changes**2).sum((1, 2))
+                return distances(changes, script()) + (trust * changes**2).sum((1, 2))
 
-            found, spread = np.zeros((len(shown), len(unit))), np.where(shown, _NUDGE, _LEAP) * unit
             # What the log leaves open comes first, or the rest would bend to make up for it.
-            early = 0 if shown.all() else self.rounds // 3
-            found, left = self._minimum(losses, found, spread * ~shown, early, random)
-            spread = np.where(shown, spread, left)
-            found, _ = self._minimum(losses, found, spread, self.rounds - early, random)
-            # Both meet fresh episodes, and the start stays unless the search has beaten it.
+            # It then stays: most rounds meet no trouble, and would whittle it away.
+            early = 0 if shown.all() else -(-self.rounds // 3)
+            found = self._survey(lambda c: distances(c, worst), ~shown * unit, early, random)
+            found = self._descend(losses, found, shown * _NUDGE * unit, self.rounds - early, random)
+            # The start stays unless the search has beaten it, mostly on fresh episodes.
             pair = np.resize(
                 [0 * found, found], (self.population if simulator else 2, *found.shape)
             )
-            before, after = np.mean([distances(pair)[:2] for _ in range(_TRIALS)], axis=0)
+            trials = [worst, *(script() for _ in range(_TRIALS))]
+            before, after = np.mean([distances(pair, trial)[:2] for trial in trials], axis=0)
         if not after < before:
             found, after = 0 * found, before
         gain = (frame.axes @ found[1:]).T
         policy = corrected(self.start, gain, found[0] - gain @ frame.centre)
         return Matched(policy, float(before), float(after), int((~shown).sum()))
 
-    def _minimum(
+    def _survey(
+        self, losses: Losses, unit: np.ndarray, rounds: int, random: np.random.Generator
+    ) -> np.ndarray:
+        """Keep the best of steps of every size: nothing says how large a change is needed."""
+        best, half = np.zeros_like(unit), self.population // 2
+        tried, scores = np.zeros((0, *unit.shape)), np.zeros(0)
+        for done in track(range(rounds), "Surveying what the log does not show"):
+            sizes = np.geomspace(*_SIZES, half)[:, None, None] * random.uniform(0.7, 1.4)
+            steps = random.normal(size=(half, *unit.shape)) * (unit != 0)
+            steps *= sizes * unit / np.sqrt((steps**2).sum(1, keepdims=True))
+            candidates = best + np.concatenate([steps, -steps])
+            if done % 2 and best.any():
+                candidates = best * np.geomspace(0.1, 4, self.population)[:, None, None]
+            tried, scores = (
+                np.concatenate([tried, candidates]),
+                np.append(scores, losses(candidates)),
+            )
+            best = tried[scores.argmin()]
+        if not rounds:
+            return best
+        # The very best only just copes with these episodes, so take the middle of its equals.
+        tied = tried[scores <= scores.min() + _TIED]
+        return tied[np.argsort((tied**2).sum((1, 2)))[len(tied) // 2]]
+
+    def _descend(
         self,
-        losses: Callable[[np.ndarray], np.ndarray],
+        losses: Losses,
         mean: np.ndarray,
         spread: np.ndarray,
         rounds: int,
         random: np.random.Generator,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mean of the last few rounds' means, and the last spread."""
+    ) -> np.ndarray:
+        """The cross-entropy method. Its last few means are averaged, as each round is noisy."""
         elite = self.population // 2
         ranks = np.log(elite + 0.5) - np.log(np.arange(1, elite + 1))
         means = [mean]
@@ -109,7 +135,21 @@ class Search(NamedTuple):
             means.append(means[-1] + np.average(best, 0, ranks))
             # Measured from the old mean, the spread does not collapse on a slope.
             spread = np.sqrt((spread**2 + np.average(best**2, 0, ranks)) / 2)
-        return np.mean(means[-(rounds // 3 + 1) :], axis=0), spread
+        return np.mean(means[-(rounds // 2 + 1) :], axis=0)
+
+
+def _worst(run: Run, rule: Any, probes: list[Script], logged: np.ndarray) -> tuple[Script, Frame]:
+    """The script under which the learner strays most, since trouble may be rare; and its frame."""
+    visits = np.array([run(rule, noise, seed)[0] for noise, _, seed in probes], dtype=float)
+    visits = visits.reshape(len(probes), -1, logged.shape[1])
+    frame = Frame.of(logged, np.concatenate(visits))
+    unseen = np.abs(frame.inputs(visits)[..., frame.shown + 1 :])
+    strayed = np.nan_to_num(np.minimum(unseen, 1), nan=1).sum((1, 2))
+    return probes[strayed.argmax()], frame
+
+
+def _plain(base: Any, state: Any, noise: Any) -> Any:
+    return base((), state, None)[1] + noise
 
 
 def _rule(base: Any, frame: Frame, change: Any) -> Partial:
@@ -117,13 +157,13 @@ def _rule(base: Any, frame: Frame, change: Any) -> Partial:
 
 
 def _act(base: Any, frame: Frame, change: Any, state: Any, noise: Any) -> Any:
-    return base((), state, None)[1] + frame.inputs(state) @ change + noise
+    return _plain(base, state, noise) + frame.inputs(state) @ change
 
 
 @jax.jit
 def _distance(base: Any, target: Target, change: Any, episodes: Any, scheduled: Any) -> Any:
     states, actions = episodes
-    plain = jax.vmap(jax.vmap(lambda state: base((), state, None)[1]))(states)
+    plain = jax.vmap(jax.vmap(lambda state: _plain(base, state, 0)))(states)
     return target.distance(states, actions - plain, scheduled, change)
 
 
