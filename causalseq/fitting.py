@@ -51,12 +51,8 @@ def fit(
         ('identified', array([[-2.]]))
     """
     method = Auto() if method is None else method
-    named = {
-        variable: (names,) if isinstance(names, str) else tuple(names)
-        for variable, names in (columns or {}).items()
-    }
     seed = whole_number("seed", seed, least=0, most=2**32 - 1)
-    problem = Problem(demos, policy, graph, named, env, expert, seed)
+    problem = Problem(demos, policy, graph, _checked_columns(columns), env, expert, seed)
     _check_arguments(method, problem)
     result = method._run(problem)
 
@@ -71,6 +67,18 @@ def fit(
     if result.posterior is not None:
         result.posterior["posterior"].attrs["verdict"] = str(result.verdict)
     return replace(result, diagnosis=diagnosis, graph=result.graph if graph is None else graph)
+
+
+def _checked_columns(columns: Any) -> dict[str, tuple[str, ...]]:
+    try:
+        return {
+            variable: (names,) if isinstance(names, str) else tuple(names)
+            for variable, names in (columns or {}).items()
+        }
+    except (AttributeError, TypeError):
+        raise InputError(
+            f'columns= maps variables to column names, as in {{"wind": ["x", "y"]}}, not {columns!r}.'
+        ) from None
 
 
 def _check_arguments(method: Method, problem: Problem) -> None:

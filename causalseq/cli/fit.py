@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> Fit:
         from causalseq.inference.storage import check_destination
 
         check_destination(arguments.out)
-    graph = causalseq.Graph.read(arguments.graph) if arguments.graph else None
+    graph = causalseq.Graph.read(arguments.graph) if arguments.graph is not None else None
     named = ("state", "action", "episode", "time", "extra", "encoding", "decimal")
     demos = causalseq.read(
         arguments.files,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from causalseq.data import Demonstrations
+from causalseq.inference.arma import Runs
 
 _MOST_CELLS = 400
 _FEWEST_CLUSTERS = 10
@@ -72,3 +73,11 @@ def study_sample(demos: Demonstrations, most_rows: int = 24_000) -> Demonstratio
         step=demos.step[kept] - demos.step[kept][firsts][episode],
         _keys=None,
     )
+
+
+def depth(demos: Demonstrations) -> int:
+    """How many unbroken steps lie behind a fair share of the usable rows."""
+    sample = study_sample(demos)
+    position = Runs(sample.episode[sample.usable], sample.step[sample.usable]).position
+    enough = max(30, len(position) // 10)
+    return int(np.sort(position)[-enough]) if len(position) >= enough else 0

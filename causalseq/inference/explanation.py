@@ -10,7 +10,6 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.graph.structure import split_node
 from causalseq.inference.arma import Noise, Runs
 from causalseq.inference.cells import Partition
 from causalseq.inference.estimate import Estimate, student_draws
@@ -58,8 +57,8 @@ class Explanation:
     def state(self, demos: Demonstrations) -> tuple[str, ...]:
         """The `state=` that holds all that this expert reads."""
         delays = self.delays or [0] * len(demos.state_names)
-        names = [_later(*pair) for pair in zip(demos.state_names, delays, strict=True)]
-        names += [_later(name, 1) for name in demos.action_names if self.inertia]
+        names = [str(Term(*pair)) for pair in zip(demos.state_names, delays, strict=True)]
+        names += [str(Term(name, 1)) for name in demos.action_names if self.inertia]
         return tuple(dict.fromkeys(names))
 
     def __str__(self) -> str:
@@ -118,6 +117,16 @@ class Regression:
                 own = np.column_stack([states, last[:, action]])
                 own = (own - own.mean(0)) @ _basis(own)
             self.tables.append(np.asfortranarray(np.column_stack([own, np.ones(len(own)), values])))
+
+    @property
+    def broken(self) -> bool:
+        """Whether gaps are common enough to bias a likelihood.
+
+        It restarts the noise after each gap, as if that noise had not already moved the state.
+        """
+        starts = np.flatnonzero(self.runs.position == 0)
+        gaps = np.count_nonzero(self.runs.episode_start[starts] != starts)
+        return gaps > max(2, len(self.rows) / 500)
 
     def weights(self, slopes: np.ndarray, shift: bool = True) -> np.ndarray:
         """(..., action, state + 1) in the log's units. A change of slopes takes no `shift`."""
@@ -206,8 +215,7 @@ class Fitted:
         regression = self.regression
         # Innovations are uncorrelated, so any grouping serves; but an offset is one draw an episode.
         _, episodes = np.unique(regression.demos.episode[regression.rows], return_inverse=True)
-        by_episode = self.explanation.noise.offset and episodes[-1] > 0
-        groups = (episodes if by_episode else np.arange(len(episodes))) % _GROUPS
+        groups = (episodes if self.explanation.noise.offset else np.arange(len(episodes))) % _GROUPS
         count = groups.max() + 1
         log_shocks = [
             np.bincount(groups, (e.innovations / e.shock) ** 2 - 1) / (2 * len(groups))
@@ -230,8 +238,3 @@ def _basis(values: np.ndarray) -> np.ndarray:
     """The map from centred columns to uncorrelated ones of unit variance, within their rank."""
     unit = standardised(values)
     return whitener(unit.T @ unit / len(unit)) / spreads(values)[:, None]
-
-
-def _later(name: str, steps: int) -> str:
-    column, lag = split_node(name) if name.endswith("]") and "[t-" in name else (name, 0)
-    return str(Term(column, (lag or 0) + steps))

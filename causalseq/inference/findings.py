@@ -10,7 +10,8 @@ from causalseq.data import Demonstrations
 from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.inference.explanation import Explanation
 
-INSTRUMENTS_ONLY = "short-lived noise that is also in the recorded state"
+INSTRUMENTS_ONLY = "short-lived noise that only instruments can remove"
+ADJUSTMENT_ONLY = "noise with no clear end"
 SEES_STATE = "The expert acts on the state columns, and on nothing else that moves them."
 NOT_MARKOV = (
     "The states are not Markov: older steps help to predict the next state. Either a state is "
@@ -100,10 +101,11 @@ def at_lag(lag: int) -> Diagnosis:
     )
 
 
-def by_graph(route: str) -> Diagnosis:
+def by_graph(route: str, tested: bool) -> Diagnosis:
+    test = "the data do not reject that" if tested else "the data offer no test of that"
     return Diagnosis(
         "identified",
-        f"The graph identifies the policy by {route}, and the data do not reject that.",
+        f"The graph identifies the policy by {route}, and {test}.",
         _USE_IT,
         ("The declared graph is right.",),
     )
@@ -170,8 +172,7 @@ def fading_or_missing_state() -> Diagnosis:
 def no_history() -> Diagnosis:
     return Diagnosis(
         "unidentified",
-        "The log has too few consecutive steps to show whether anything confounds it. The policy "
-        "given is behavioural cloning's.",
+        "The log has too few consecutive steps to show whether anything confounds it.",
         "Record longer episodes, or declare the graph that you believe.",
     )
 
@@ -187,6 +188,8 @@ def unexplained(
     advice = (
         "Look for a state that is missing, or split the log where the expert's behaviour changes."
     )
+    if not nearest.finite and not nearest.reads_past:
+        advice += " If the episodes were cut from a running process, try Adjustment."
     if demos.episodes > 1:
         advice += " If the expert saw something that differs by episode, try Deconfounded."
     for hint in hints:

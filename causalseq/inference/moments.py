@@ -49,9 +49,9 @@ class Moments:
     def between(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         return left.T @ self.covariance @ right
 
-    def basis(self, combinations: np.ndarray) -> np.ndarray:
+    def basis(self, combinations: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
         """Uncorrelated combinations of unit variance that span the same space, within its rank."""
-        return combinations @ whitener(self.between(combinations, combinations))
+        return combinations @ whitener(self.between(combinations, combinations), floor)
 
     def beyond(self, combinations: np.ndarray, basis: np.ndarray) -> np.ndarray:
         """What is left of `combinations` after regression on a `basis`."""
@@ -74,10 +74,10 @@ class Moments:
             yield block.compress(~unknown, axis=1) if unknown.any() else block
 
 
-def whitener(covariance: np.ndarray) -> np.ndarray:
+def whitener(covariance: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
     """`W` with `W' C W = I`, without negligible directions, for variables of about unit scale."""
     variances, directions = np.linalg.eigh(covariance)
-    kept = variances > NEGLIGIBLE
+    kept = variances > floor
     return directions[:, kept] / np.sqrt(variances[kept])
 
 

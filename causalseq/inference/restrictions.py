@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from causalseq.data import Demonstrations
-from causalseq.inference.cells import cell_edges, partition
+from causalseq.inference.cells import cell_edges, depth, partition
 from causalseq.inference.diagnosis import Check
 from causalseq.inference.estimate import Estimate
 from causalseq.inference.moments import NEGLIGIBLE, orthonormal, standardised, whitener
@@ -25,15 +25,17 @@ def restriction_checks(demos: Demonstrations, route: Route, gain: np.ndarray) ->
     allowing for the estimated coefficients.
     """
     actions = len(demos.action_names)
-    others = [(column_of(demos, name), lag) for name, lag in route.witnesses]
+    reach = max(depth(demos), route.lag + 1, *(term.lag + 1 for term in route.given))
+    others = [(column_of(demos, name), lag) for name, lag in route.witnesses if lag <= reach]
+    witness_count = len(others)
     if route.memory is not None:
         residuals = demos.actions - demos.states @ gain.T
-        lags = range(route.memory + 1, route.memory + 1 + _RESIDUAL_LAGS)
+        lags = range(route.memory + 1, min(route.memory + _RESIDUAL_LAGS, reach) + 1)
         others += [(residuals[:, action], lag) for action in range(actions) for lag in lags]
     stages = Stages(demos, route, _test_edges(demos, route), others)
     moments = stages.moments
     used = np.hstack([stages.given, stages.signals])
-    witnesses, past = np.split(stages.others, [len(route.witnesses)])
+    witnesses, past = np.split(stages.others, [witness_count])
 
     spare = np.hstack([stages.instruments, moments.standardised(witnesses)])
     blocks = [spare, *(moments.standardised(own) for own in past.reshape(actions, -1))]
@@ -131,7 +133,9 @@ def _check(name: str, by_action: list[np.ndarray], passed: str, failed: str) -> 
     cells, moments = max((scores.shape for scores in by_action), key=lambda shape: shape[1])
     if cells and not moments:
         return Check(name, "skipped", "the estimate uses up every condition that could be tested")
-    return Check(name, "skipped", "the log has too few independent stretches for this test")
+    return Check(
+        name, "skipped", "the log has too few long and independent stretches for this test"
+    )
 
 
 def _worst(p_values: Iterable[float | None]) -> float | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,7 +19,14 @@ class Term(NamedTuple):
     lag: int = 0
 
     def __str__(self) -> str:
-        return f"{self.column}[t-{self.lag}]" if self.lag else self.column
+        column, behind = unlagged(self.column)
+        return f"{column}[t-{behind + self.lag}]" if behind + self.lag else column
+
+
+def unlagged(column: str) -> tuple[str, int]:
+    """The column that `gap[t-10]` comes from, and how far behind it runs."""
+    match = re.fullmatch(r"(.+)\[t-(\d+)\]", column)
+    return (match[1], int(match[2])) if match else (column, 0)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import toeplitz
 
 from causalseq.inference.arma import Noise, Runs
+from causalseq.inference.cells import depth
 from causalseq.inference.explanation import Regression
 from causalseq.inference.likelihood import Equation
 from causalseq.inference.moments import NEGLIGIBLE, standardised
@@ -18,7 +19,8 @@ def reach(regression: Regression) -> int:
     """The furthest lag that the log's runs are long and many enough to examine."""
     runs = regression.runs
     typical = int(np.median(runs.position + runs.remaining))
-    return min(LONGEST, max(typical // 4, min(typical - 2, 2), 0), len(regression.rows) // 20)
+    at_least = min(depth(regression.demos) - 1, 2)
+    return min(LONGEST, max(typical // 4, at_least, 0), len(regression.rows) // 20)
 
 
 def longest_order(regression: Regression) -> int:

@@ -37,7 +37,7 @@ class Search:
             # The cheapest member of each family comes first, to set a bar for the costly ones.
             first_order = self.exactly(Noise(autoregressive=1))
             families = [Explanation(inertia=True)]
-            if self._demos.episodes >= 3:
+            if len(set(self._demos.episode[self._present.rows])) > 1:
                 families.append(Explanation(Noise(offset=True)))
             if delays := screening.likeliest_delays(self._present):
                 families.append(Explanation(delays=delays))

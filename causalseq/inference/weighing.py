@@ -39,6 +39,8 @@ class Finding:
         fitted: The likelihood fit to take the policy from; None to take it from instruments.
         lag: The lag from which states are instruments; None if no lag is known to be.
         graph: The graph of the explanation that was settled on.
+
+    With neither `fitted` nor `lag`, the policy is to be taken from adjustment.
     """
 
     diagnosis: Diagnosis
@@ -99,6 +101,8 @@ class _Scales:
     def finding(self) -> Finding:
         if len(self.ranked) == 1:
             return self._settled(findings.no_history(), self.fallback)
+        if self.fallback.regression.broken and not self._noise_is_white():
+            return self._by_instruments() or self._by_adjustment() or self._unexplained()
         if not self.contenders:
             return self._by_instruments() or self._unexplained()
         lead = self.contenders[0]
@@ -112,6 +116,17 @@ class _Scales:
         # Sensor noise can pass for inertia or fading noise, at the price of more parameters.
         simpler = self._by_instruments(furthest=explanation.size - (1 if suspect else 2))
         return simpler or self._by_likelihood(lead)
+
+    def _noise_is_white(self) -> bool:
+        return bool(self.contenders) and not self.contenders[0].explanation.noise.size
+
+    def _by_adjustment(self) -> Finding | None:
+        """For a log with gaps whose noise has no end, if the dynamics leave something to learn from."""
+        best = self.ranked[0][0].explanation
+        if best.reads_past or self.dynamics.exact or self.dynamics.markov.outcome != "passed":
+            return None
+        fading = Explanation(Noise(autoregressive=1))
+        return self._settled(findings.by_adjustment(), None, None, fading)
 
     def _by_likelihood(self, lead: Fitted, *checks: Check) -> Finding:
         explanation, demos = lead.explanation, self.demos
@@ -166,6 +181,8 @@ class _Scales:
         lag = self._corroborated(lag, sharp=before < _SHARP)
         if not lag:
             return None
+        if self.fallback.regression.broken and not self.dynamics.markov.failed:
+            return self._settled(findings.at_lag(lag), None, lag, Explanation(Noise(lag)))
         states: States = "measured" if self.dynamics.markov.failed else "disturbed"
         diagnosis = findings.instruments_only(lag, sensor=self.dynamics.markov.failed)
         return self._settled(diagnosis, None, lag, Explanation(Noise(lag)), states)
@@ -186,7 +203,12 @@ class _Scales:
         mimic = best.inertia and self.dynamics.markov.failed
         order = best.noise.order - mimic
         order_seen = min(lag - 1, longest_order(self.fallback.regression) - 1)
-        if sharp and order_seen <= order <= lag + 2:
+        if best.noise.offset:  # then no lag is valid, though short episodes cannot show it
+            return 0
+        # Gaps, and noise that passes between actions, stretch the order that a likelihood finds.
+        stretched = self.fallback.regression.broken or len(self.demos.action_names) > 1
+        lenient = stretched and not self.dynamics.markov.failed
+        if sharp and (order_seen <= order <= lag + 2 or (lenient and (lag == 1 or order >= lag))):
             return lag
         if (best.finite or mimic) and lag <= order <= lag + 2:
             return order if self._support_for(order) >= LEVEL else 0
@@ -215,7 +237,8 @@ class _Scales:
             diagnosis = findings.with_incomplete_state(diagnosis)
         rows = self._rows()
         if fitted is None:
-            rows.insert(0, {"name": findings.INSTRUMENTS_ONLY, "supported": True, "deficit": None})
+            name = findings.INSTRUMENTS_ONLY if lag else findings.ADJUSTMENT_ONLY
+            rows.insert(0, {"name": name, "supported": True, "deficit": None})
         states = states or ("exact" if self.dynamics.exact else "noisy")
         graph = graph_of(explanation or self.fallback.explanation, states)
         return Finding(replace(diagnosis, explanations=tuple(rows)), fitted, lag, graph)

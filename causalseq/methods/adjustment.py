@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from causalseq.inference import findings
 from causalseq.inference.arma import Noise
+from causalseq.inference.diagnosis import Diagnosis
 from causalseq.inference.explanation import Explanation
 from causalseq.inference.routes import Route, terms
 from causalseq.inference.usual_graphs import graph_of
@@ -28,13 +29,16 @@ class Adjustment(Offline):
             graph = GraphRoutes(problem)
             route = graph.adjustment()
             return by_graph(problem, graph, [route] if route else [], "Adjustment")
-        demos = problem.demos
-        route = Route(
-            terms(demos.state_names, [0]), terms(demos.state_names + demos.action_names, [1])
-        )
-        solution = solve(problem, [route], findings.by_adjustment(), "Adjustment")
-        return replace(
-            solution,
-            diagnosis=resting_on_markov(solution.diagnosis, demos),
-            graph=graph_of(Explanation(Noise(autoregressive=1)), "noisy"),
-        )
+        return by_last_step(problem, findings.by_adjustment())
+
+
+def by_last_step(problem: Problem, claim: Diagnosis) -> Solution:
+    """Adjust for the last state and action."""
+    demos = problem.demos
+    route = Route(terms(demos.state_names, [0]), terms(demos.state_names + demos.action_names, [1]))
+    solution = solve(problem, [route], claim, "Adjustment")
+    return replace(
+        solution,
+        diagnosis=resting_on_markov(solution.diagnosis, demos),
+        graph=graph_of(Explanation(Noise(autoregressive=1)), "noisy"),
+    )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from causalseq.inference.result import Fit
 from causalseq.inference.usual_graphs import noise_of
 from causalseq.inference.weighing import weigh
+from causalseq.methods.adjustment import by_last_step
 from causalseq.methods.base import Offline, Problem, is_sequential
 from causalseq.methods.contexts.graphs import hidden_contexts
 from causalseq.methods.graph_routes import GraphRoutes
@@ -37,6 +38,8 @@ class Auto(Offline):
     def _solve(self, problem: Problem) -> Solution:
         if problem.graph is None:
             finding = weigh(problem.demos)
+            if finding.fitted is None and finding.lag is None:
+                return by_last_step(problem, finding.diagnosis)
             if finding.fitted is None:
                 return by_finding(problem, "DoubIL", finding)
             return by_likelihood(problem, finding.fitted, finding.diagnosis, finding.graph)

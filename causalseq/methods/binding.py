@@ -9,9 +9,7 @@ from causalseq.data import Demonstrations
 from causalseq.errors import InputError, suggest
 from causalseq.graph import Graph
 from causalseq.graph.structure import Node, split_node
-from causalseq.inference.routes import Term
-
-_LAGGED = re.compile(r"(.+)\[t-(\d+)\]")
+from causalseq.inference.routes import Term, unlagged
 
 
 class Binding:
@@ -41,7 +39,7 @@ class Binding:
                 unclaimed = (
                     n
                     for n in names
-                    if n not in claimed and _base(n)[0] not in claimed - {*demos.action_names}
+                    if n not in claimed and unlagged(n)[0] not in claimed - {*demos.action_names}
                 )
                 self._columns[free[0]] = tuple(unclaimed)
         for name, names in self._columns.items():
@@ -91,7 +89,7 @@ class Binding:
         """The column of this name, or else the parts of a vector of this name."""
         if variable in ("s", "a"):
             return ()
-        bases = dict.fromkeys(_base(name)[0] for name in self._recorded)
+        bases = dict.fromkeys(unlagged(name)[0] for name in self._recorded)
         if variable in bases:
             return (variable,)
         parts = re.compile(rf"{re.escape(variable)}(\d+|\..+)")
@@ -108,7 +106,7 @@ class Binding:
 
     def _state_node(self, column: str) -> Node:
         """A lagged column is an earlier node if the graph has it so, and otherwise part of `s`."""
-        base, lag = _base(column)
+        base, lag = unlagged(column)
         owned = {name for names in self._columns.values() for name in names}
         if not lag:
             return self._node(column)
@@ -120,8 +118,8 @@ class Binding:
     def _holder(self, variable: str, column: str) -> tuple[str, int]:
         """The recorded column that holds this one, and how many steps behind it runs."""
         if column not in self._recorded:
-            column = next(name for name in self._recorded if _base(name)[0] == column)
-            return column, _base(column)[1]
+            column = next(name for name in self._recorded if unlagged(name)[0] == column)
+            return column, unlagged(column)[1]
         treated = self._treated.get(column)
         if treated is None or not treated.lag:
             return column, 0
@@ -137,8 +135,3 @@ class Binding:
                     waiting.append(parent)
                 found.add(parent)
         return found
-
-
-def _base(column: str) -> tuple[str, int]:
-    match = _LAGGED.fullmatch(column)
-    return (match[1], int(match[2])) if match else (column, 0)

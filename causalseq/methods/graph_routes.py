@@ -23,6 +23,7 @@ class GraphRoutes:
         self.graph, self._demos = problem.graph, problem.demos
         self.binding = Binding(problem.graph, problem.demos, problem.columns)
         self._found = routes(self.graph, self.binding.treatments, self.binding.outcomes)
+        self.timeless = all(split_node(node).lag is None for node in self.binding.outcomes)
         self.explanation = " ".join(self._found.explanation.split())
 
     def adjustment(self) -> Route | None:

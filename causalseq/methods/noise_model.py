@@ -60,6 +60,9 @@ class NoiseModel(Offline):
         for name, most in (("lag", LONGEST), ("autoregressive", 5)):
             if getattr(self, name) is not None:
                 whole_number(name, getattr(self, name), least=0, most=most)
+        for name in ("offset", "sensor_noise"):
+            if getattr(self, name) not in (True, False):
+                raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
         if self.sampler not in ("laplace", "nuts"):
             raise InputError(f"sampler must be 'laplace' or 'nuts', not {self.sampler!r}.")
 
@@ -110,6 +113,10 @@ class NoiseModel(Offline):
     def _chosen(self, problem: Problem) -> tuple[Fitted, Diagnosis, Graph]:
         """The noise that the settings name or the data choose, fitted to a sample, and judged."""
         sample = affordable_sample(problem.demos)
+        if self.offset and len(set(sample.episode[sample.usable])) < 2:
+            raise InputError(
+                "One episode's offset cannot be told from the intercept. Give several."
+            )
         order = self.lag
         if order is None and self.autoregressive is None and not self.offset:
             finding = weigh(problem.demos)
@@ -141,6 +148,15 @@ def by_likelihood(problem: Problem, fitted: Fitted, diagnosis: Diagnosis, graph:
             diagnosis = replace(
                 findings.assumed(explanation, checks), explanations=diagnosis.explanations
             )
+    regression = fitted.regression
+    too_short = regression.runs.longest <= noise.size + 1
+    if diagnosis.verdict == "identified" and noise.size and (regression.broken or too_short):
+        reason = (
+            "The log's unbroken runs are too short for a noise model. It takes the noise at the "
+            "start of each run to be unrelated to the state, which biases it."
+        )
+        advice = "Use Auto, DoubIL or Adjustment, which gaps do not mislead."
+        diagnosis = replace(diagnosis, verdict="weak", reason=reason, advice=advice)
     weights, parameters, shocks = fitted.draws(problem.seed)
     partial, moving, offset = noise.split(parameters[None])
     variables = noise_variables(

@@ -38,9 +38,7 @@ def checked_lags(lag: Lags) -> tuple[int, ...]:
     """The user's `lag=` as sorted lags; empty for None."""
     if lag is None:
         return ()
-    lags = (
-        list(lag) if isinstance(lag, Sequence | np.ndarray) and not isinstance(lag, str) else [lag]
-    )
+    lags = np.ravel(np.array(lag, dtype=object)).tolist()
     if not 0 < len(lags) <= _MOST_LAGS:
         raise InputError(f"lag= takes from 1 to {_MOST_LAGS} lags, not {len(lags)}.")
     return tuple(sorted({whole_number("lag", each, most=_FURTHEST_LAG) for each in lags}))
@@ -93,13 +91,14 @@ def by_graph(
     if not routes:
         cloned = solve(problem, [lagged_route(problem.demos, [0])], _no_route(graph, method), "BC")
         return replace(cloned, method=method or "BC")
-    solution = solve(problem, routes, findings.by_graph(""), method)
+    solution = solve(problem, routes, findings.by_graph("", False), method)
     route, diagnosis = solution.basis, solution.diagnosis
     assert isinstance(route, Route)
     if diagnosis.verdict == "identified":
-        diagnosis = replace(
-            diagnosis, reason=findings.by_graph(_described(route, problem.demos)).reason
-        )
+        claim = findings.by_graph(_described(route, problem.demos), _was_tested(diagnosis))
+        diagnosis = replace(diagnosis, reason=claim.reason)
+        if graph.timeless:
+            diagnosis = _resting_on_independence(diagnosis, problem.demos, solution.weights)
     if route.given and _is_regression(route, problem.demos) and graph.claims_markov():
         diagnosis = resting_on_markov(diagnosis, problem.demos)
     if diagnosis.verdict == "contradicted":
@@ -135,6 +134,11 @@ def solve(
         diagnosis = _tested(
             diagnosis, solved, _described(route, demos), regression or problem.graph is not None
         )
+    rests_on_tests = problem.graph is None and route.memory is not None
+    if diagnosis.verdict == "identified" and rests_on_tests and not _was_tested(diagnosis):
+        reason = "The log has too few consecutive steps to test whether its noise outlasts this fit's lag."
+        advice = "Record longer episodes, or declare the graph that you believe."
+        diagnosis = replace(diagnosis, verdict="weak", reason=reason, advice=advice)
     if not regression and solved.strength < WEAK:
         diagnosis = replace(diagnosis, robust_intervals=anderson_rubin(demos, solved))
     shares = solved.estimate.shares()
@@ -158,6 +162,25 @@ def resting_on_markov(diagnosis: Diagnosis, demos: Demonstrations) -> Diagnosis:
     return replace(diagnosis, verdict="contradicted", reason=reason, advice=advice)
 
 
+def _resting_on_independence(
+    diagnosis: Diagnosis, demos: Demonstrations, weights: np.ndarray
+) -> Diagnosis:
+    """A graph with no time index takes the rows for independent cases."""
+    residuals = demos.actions - demos.states @ weights[:, :-1].T
+    alone = replace(demos, states=np.zeros_like(demos.states), actions=residuals)
+    check = restriction_checks(alone, Route((), memory=0), np.zeros_like(weights[:, :-1]))[-1]
+    if not check.failed:
+        return diagnosis
+    reason = f"It has no time index, so it takes the rows for independent, but {check.detail}."
+    return replace(
+        diagnosis, verdict="contradicted", reason=reason, checks=(*diagnosis.checks, check)
+    )
+
+
+def _was_tested(diagnosis: Diagnosis) -> bool:
+    return any(check.p_value is not None for check in diagnosis.checks)
+
+
 def finite_graph(order: int) -> Graph:
     return graph_of(Explanation(Noise(order)), "noisy")
 
@@ -172,14 +195,17 @@ def _most_precise(demos: Demonstrations, routes: Sequence[Route]) -> tuple[Route
             refusals.append(error)
     if not solved:
         raise refusals[0]
-    return min(
-        solved,
-        key=lambda pair: (
-            not pair[1].stages.has_rank,
-            pair[1].strength < WEAK,
-            pair[1].expected_error,
-        ),
-    )
+
+    def merit(pair: tuple[Route, TwoStage]) -> tuple[bool, bool, bool, float]:
+        route, fit = pair
+        return (
+            not fit.stages.has_rank,
+            bool(route.conditions),
+            fit.strength < WEAK,
+            fit.expected_error,
+        )
+
+    return min(solved, key=merit)
 
 
 def _is_regression(route: Route, demos: Demonstrations) -> bool:
