@@ -106,7 +106,7 @@ class Target(NamedTuple):
         effort = jnp.where(counts, (inputs @ change / self.spread) ** 2, 0).sum() / scheduled.sum()
         misfit = jnp.log1p(squares / _TAILS).sum() + 2 * jnp.log1p(effort / _EFFORT)
         dying = jnp.maximum(jnp.log(self.survival * scheduled.sum() / lived), 0)
-        return _TAILS * misfit + 2 * self.stretches * dying
+        return _TAILS * (misfit + 2 * self.stretches * dying)
 
 
 def _reach(values: np.ndarray) -> np.ndarray:
