@@ -88,9 +88,11 @@ def chooser(seed: int, greedy: bool) -> Callable[[np.ndarray], int]:
 
 def choose(probabilities: Any, uniform: Any, greedy: Any) -> Any:
     """`chooser` for compiled code, from a uniform number that is already drawn."""
+    import jax.numpy as jnp
+
     below = probabilities.cumsum()
     sampled = (below[:-1] <= uniform * below[-1]).sum()
-    return probabilities.__array_namespace__().where(greedy, probabilities.argmax(), sampled)
+    return jnp.where(greedy, probabilities.argmax(), sampled)
 
 
 def choosing(function: Any, numbers: np.ndarray, greedy: np.ndarray) -> Controller:

@@ -1,0 +1,63 @@
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+
+import causalseq as cs
+from causalseq.methods.interaction import arena
+from models import bandit, cliff, lqg
+from tests.methods.interaction.worlds import Point
+
+
+def test_it_reaches_the_truth_under_correlated_noise_and_compiles_once():
+    model = lqg.model()
+    demos, options = model.demonstrate(10, 50), {"env": model.disturbed_env, "expert": model.expert}
+    fit = cs.fit(demos, cs.DAgger(rounds=3), **options)
+    np.testing.assert_allclose(fit.policy.gain, lqg.K, atol=1e-3)
+    assert (fit.verdict, fit.posterior) == (None, None)
+    compiled = arena._rounds._cache_size()
+    cs.fit(model.demonstrate(10, 50, seed=1), cs.DAgger(rounds=3), **options, seed=1)
+    assert arena._rounds._cache_size() == compiled
+
+
+def test_with_memory_it_finds_the_hidden_context():
+    model = bandit.model(arms=3, observation_error=0.1)
+    fit = cs.fit(model.demonstrate(20, 20), cs.DAgger(4), env=model.env, expert=model.expert)
+    assert "Recurrent" in fit.diagnosis.reason  # chosen from the labels, with no graph
+    exact = cs.evaluate(model.belief_policy(), model.env, 1000, 20).mean()
+    assert cs.evaluate(fit.policy, model.env, 1000, 20).mean() == pytest.approx(exact, rel=0.05)
+
+
+def test_it_learns_states_that_the_log_lacks_from_any_callable():
+    demos, model = cliff.model().demonstrate(5, 16), cliff.model(recovery=3)
+    fit = cs.fit(
+        demos,
+        cs.DAgger(rounds=3, episodes=64),
+        policy=cs.Tabular(),
+        env=model.env,
+        expert=lambda observation, info: int(observation[0]) % 4,
+    )
+    assert fit.policy(np.arange(8)[:, None])[:, 0].tolist() == [0, 1, 2, 3] * 2
+    assert fit.diagnosis.measures["labels"] == 3 * 64 * 16
+
+
+def test_a_table_that_fills_up_grows():
+    model = cs.Model(
+        cs.Graph.parse("s[t] -> a[t]"),
+        {"s": lambda v: dist.Categorical(np.ones(50) / 50), "a": lambda v: v["s[t]"] % 2},
+        actions=2,
+    )
+    demos = cs.Demonstrations.from_arrays(np.zeros((1, 4)), np.zeros((1, 4)), discrete=True)
+    fit = cs.fit(demos, cs.DAgger(1), policy=cs.Tabular(), env=model.env, expert=model.expert)
+    assert fit.policy(np.arange(50)[:, None])[:, 0].tolist() == [0, 1] * 25
+
+
+def test_continuous_actions_in_gymnasium_keep_within_bounds():
+    states = np.random.default_rng(0).normal(size=(4, 10))
+    fit = cs.fit(
+        cs.Demonstrations.from_arrays(states, states),  # a log that misleads
+        cs.DAgger(rounds=2, episodes=8),
+        policy=cs.Linear(history=1),
+        env=Point(),
+        expert=lambda observation, info: -2 * observation["x"],
+    )
+    np.testing.assert_allclose(fit.policy.inner.gain, [[-2, 0, 0]], atol=0.02)

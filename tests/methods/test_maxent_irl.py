@@ -1,0 +1,56 @@
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from jax import numpy as jnp
+from scipy.special import logsumexp, softmax
+
+import causalseq as cs
+from models import cliff, lqg
+from tests.methods.interaction.worlds import Corridor, corridor_log
+
+
+def test_it_climbs_out_of_states_that_the_log_lacks(tmp_path):
+    demos, env = cliff.model().demonstrate(20, 32), cliff.model(recovery=10).env
+    cs.fit(demos, cs.MaxEntIRL(), env=env).save(tmp_path)
+    fit, states = cs.load(tmp_path), np.arange(15)
+    right = fit.policy.probabilities(states[:, None])[states, states % 4]
+    assert right.min() > 0.999
+    assert fit.reward(states[:5]).min() > fit.reward(states[5:]).max()
+    with pytest.raises(cs.InputError, match="actions among"):
+        fit.reward([0], [7])
+
+
+def test_it_recovers_the_reward_of_a_soft_optimal_expert():
+    random = np.random.default_rng(0)
+    dynamics, reward = random.dirichlet(np.full(8, 0.3), (8, 3)), 1.5 * random.normal(size=8)
+    values = np.zeros(8)
+    for _ in range(500):
+        values = logsumexp(worth := reward[:, None] + 0.97 * dynamics @ values, axis=1)
+    policy = softmax(worth, axis=1)
+    model = cs.Model(
+        cs.Graph.parse("s[t-1] -> s[t] <- a[t-1]; s[t] -> a[t]"),
+        {
+            "s": lambda v: dist.Categorical(jnp.array(dynamics)[v["s[t-1]"], v["a[t-1]"]]),
+            "a": lambda v: dist.Categorical(jnp.array(policy)[v["s[t]"]]),
+        },
+    )
+    fit, states = cs.fit(model.demonstrate(500, 32), cs.MaxEntIRL(), env=model.env), np.arange(8)
+    np.testing.assert_allclose(fit.policy.probabilities(states[:, None]), policy, atol=0.06)
+    assert np.corrcoef(fit.reward(states), reward)[0, 1] > 0.9
+
+
+def test_a_network_reward_prefers_the_experts_actions(tmp_path):
+    model = lqg.model(order=0)
+    demos = model.demonstrate(50, 40)
+    cs.fit(demos, cs.MaxEntIRL(episodes=32), env=model.env).save(tmp_path)
+    fit = cs.load(tmp_path)
+    costs = [cs.evaluate(actor, model.env, 100, 40).mean() for actor in (fit.policy, model.expert)]
+    assert costs[0] == pytest.approx(costs[1], rel=0.1)
+    theirs = fit.reward(demos.states, demos.actions)
+    for other in (demos.actions + 5, demos.actions - 5):
+        assert theirs.mean() > fit.reward(demos.states, other).mean() + 0.5
+
+
+def test_it_ends_episodes_as_the_expert_does():
+    fit = cs.fit(corridor_log(), cs.MaxEntIRL(rounds=5), env=Corridor())
+    assert cs.evaluate(fit.policy, Corridor(), 50, 10).mean() > 0.95
