@@ -185,7 +185,7 @@ def _seen(views: Any) -> Iterator[Iterator[Any]]:
 
     def steps(episode: int) -> Iterator[Any]:
         for step in range(np.cumprod(np.isfinite(observations[episode]).all(-1)).sum()):
-            info = layout.unflatten([leaf[episode, step] for leaf in leaves])
+            info = jax.tree.unflatten(layout, [leaf[episode, step] for leaf in leaves])
             yield observations[episode, step], info
 
     return map(steps, range(len(observations)))

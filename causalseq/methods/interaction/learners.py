@@ -185,7 +185,7 @@ class Gated(Learner):
 class Table(Learner):
     """`Tabular`. Free rows of `known` are NaN. `weights` has one more row, for unknown states."""
 
-    known: Any
+    known: Any = field(kw_only=True)
 
     reach: ClassVar[float] = np.inf
 
@@ -193,7 +193,7 @@ class Table(Learner):
     def of(cls, coding: Coding, index: StateIndex, outputs: np.ndarray, capacity: int) -> Table:
         free = ((0, capacity - len(index.states)), (0, 0))
         known = np.pad(index.states, free, constant_values=np.nan)
-        return cls(np.pad(outputs, free), coding.demos.discrete, coding.sizes, known)
+        return cls(np.pad(outputs, free), coding.demos.discrete, coding.sizes, known=known)
 
     @property
     def rate(self) -> float:

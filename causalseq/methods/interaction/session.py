@@ -94,7 +94,7 @@ class Session:
             if not warm:
                 return [Dense.of(coding, fresh_layers(*coding.sizes, shape, random))]
             clone = cloned_network(plain, Split.of(demos, random), self.problem.seed)
-            return [Dense.of(coding, [tuple(map(np.array, layer)) for layer in clone.weights])]
+            return [Dense.of(coding, jax.tree.map(np.array, clone.weights))]
         gain, bias = linear_layer(states, targets, demos.discrete, ridge=1.0)
         line = warm * gain, warm * bias
         if isinstance(shape, Recurrent):

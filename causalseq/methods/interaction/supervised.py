@@ -99,7 +99,8 @@ def cloned_network(coding: Coding, split: Split, seed: int) -> Learner:
         jax.device_put(_sequences(inputs, targets, coding.demos.episode, rows, length, most))
         for rows, most in ((split.train, 500_000), (split.held, 20_000))
     )
-    moments, best, lowest, rate, misses = resting(learner.weights), learner, np.inf, 1.0, 0
+    best: Learner = learner
+    moments, lowest, rate, misses = resting(learner.weights), np.inf, 1.0, 0
     for chunk in track(range(_CHUNKS), "Cloning"):
         draws = minibatches(learner, random, train.weights.shape[1])
         learner, moments, loss = _chunk(learner, moments, train, held, draws, rate)

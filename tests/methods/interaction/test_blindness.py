@@ -1,4 +1,4 @@
-"""No learner sees a reward or a latent variable: poisoning them changes not one bit of a fit."""
+"""No learner sees a reward or a latent variable: changing them alters not one bit of a fit."""
 
 import numpy as np
 import numpyro.distributions as dist
