@@ -65,12 +65,16 @@ def small():
         ours = seconds(lambda series=series, method=method: cs.fit(series, method), 2)
         results = []
         theirs = seconds(lambda peer=peer, results=results: results.append(peer.fit()), 1)
-        apart = (
-            abs(cs.fit(series, method).policy.gain[0] - results[0].params[1:3])
-            / results[0].bse[1:3]
+        found, fit = results[0], cs.fit(series, method)
+        table = fit.summary()["mean"]
+        noise = [*table.filter(like="moving_average"), table["noise_scale[a]"] ** 2]
+        gained = (
+            peer.loglike(np.array([*fit.policy.intercept, *fit.policy.gain[0], *noise])) - found.llf
         )
-        rows.append([order, auto, ours, theirs, theirs / ours, apart.max()])
-    columns = ["q", "`Auto`", "`NoiseModel`", "ARIMA", "Ratio", "Gains differ by (standard errors)"]
+        apart = abs(fit.policy.gain[0] - found.params[1:3]) / found.bse[1:3]
+        rows.append([order, auto, ours, theirs, theirs / ours, apart.max(), gained])
+    columns = ["q", "`Auto`", "`NoiseModel`", "ARIMA", "Ratio"]
+    columns += ["Gains differ by (standard errors)", "Log likelihood gained"]
     write_table("linear_speed", pd.DataFrame(rows, columns=columns), "small")
 
 

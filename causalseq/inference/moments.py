@@ -25,19 +25,20 @@ class Moments:
     ) -> None:
         self._demos, self._series, self._edges = demos, series, edges
         size = len(series)
-        products, totals, counts, origin = np.zeros((size, size)), np.zeros(size), [], None
-        for block in self._blocks():
-            counts.append(block.shape[1])
-            if block.size:
+        products, totals, counts = np.zeros((size, size)), np.zeros(size), []
+        origin = None
+        for block, unknown in self._blocks():
+            counts.append(len(unknown) - np.count_nonzero(unknown))
+            if counts[-1]:
                 # Values near 5,400,000 that vary by 1 would lose their variance if squared.
-                origin = block[:, :1].copy() if origin is None else origin
-                block -= origin
+                origin = block[:, unknown.argmin()].copy() if origin is None else origin
+                _centre(block, origin, unknown)
                 products += block @ block.T
                 totals += block.sum(1)
         self.counts = np.array(counts)
         self.rows = int(self.counts.sum())
         shift = totals / max(self.rows, 1)
-        self.mean = shift if origin is None else shift + origin[:, 0]
+        self.mean = shift if origin is None else shift + origin
         self.covariance = products / max(self.rows, 1) - np.outer(shift, shift)
 
     def standardised(self, positions: slice | Sequence[int]) -> np.ndarray:
@@ -60,18 +61,24 @@ class Moments:
     def by_cell(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """(cell, 1 + left, right) shares of `between`, after a first row of `right`'s own mean."""
         shares = np.empty((len(self.counts), 1 + left.shape[1], right.shape[1]))
-        for share, block in zip(shares, self._blocks(), strict=True):
-            block -= self.mean[:, None]
+        for share, (block, unknown) in zip(shares, self._blocks(), strict=True):
+            _centre(block, self.mean, unknown)
             values = right.T @ block
             share[0] = values.sum(1)
             share[1:] = left.T @ (block @ values.T)
         return shares / self.rows
 
-    def _blocks(self) -> Iterator[np.ndarray]:
+    def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each cell's (series, row) values, and which of its rows lack any of them."""
         for start, stop in pairwise(self._edges):
             block = gather(self._demos, self._series, slice(start, stop))
-            unknown = np.isnan(block.sum(0))
-            yield block.compress(~unknown, axis=1) if unknown.any() else block
+            yield block, np.isnan(block.sum(0))
+
+
+def _centre(block: np.ndarray, origin: np.ndarray, unknown: np.ndarray) -> None:
+    """In place, and with incomplete rows zeroed so that they add to no sum."""
+    block -= origin[:, None]
+    block[:, np.flatnonzero(unknown)] = 0
 
 
 def whitener(covariance: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:

@@ -89,16 +89,20 @@ def gather(
     demos: Demonstrations, series: Sequence[tuple[np.ndarray, int]], rows: slice = slice(None)
 ) -> np.ndarray:
     """(series, rows) values of `(values, lag)` pairs, NaN where the log does not reach."""
-    gathered = np.empty((len(series), len(demos.step[rows])))
-    sources = {}
-    for lag in {lag for _, lag in series} - {0}:
-        earlier = demos.earlier(lag, rows)
-        sources[lag] = earlier, np.flatnonzero(earlier < 0)
-    for line, (values, lag) in zip(gathered, series, strict=True):
-        if lag:
-            earlier, absent = sources[lag]
-            line[:] = values[earlier]
-            line[absent] = np.nan
+    start, stop, _ = rows.indices(len(demos.step))
+    lags = {lag for _, lag in series}
+    steps = demos.step[max(start - max(lags, default=0), 0) : stop]
+    unbroken = ((np.diff(steps) == 1) | (steps[1:] == 0)).all()
+    sources: dict[int, tuple[slice | np.ndarray, np.ndarray]] = {}
+    for lag in lags:
+        if lag == 0 or (unbroken and 0 < lag <= start):  # a slice is much quicker than an index
+            sources[lag] = slice(start - lag, stop - lag), np.flatnonzero(demos.step[rows] < lag)
         else:
-            line[:] = values[rows]
+            earlier = demos.earlier(lag, rows)
+            sources[lag] = earlier, np.flatnonzero(earlier < 0)
+    gathered = np.empty((len(series), stop - start))
+    for line, (values, lag) in zip(gathered, series, strict=True):
+        source, absent = sources[lag]
+        line[:] = values[source]
+        line[absent] = np.nan
     return gathered
