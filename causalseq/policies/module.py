@@ -89,7 +89,8 @@ class ModulePolicy(NetworkPolicy, kind="module"):
                 "module with the structure of the one that was fitted."
             )
         weights, buffers = jax.tree.map(jnp.asarray, (list(weights), list(buffers)))
-        return cls(**fields | {"network": replace(network, weights=weights, buffers=buffers)})
+        network = replace(network, weights=weights, buffers=buffers)
+        return cls(fields["state_names"], fields["states"], fields["actions"], network)
 
 
 def checked_module(module: Any, states: int, actions: int) -> Wrapped:

@@ -95,7 +95,7 @@ def _result(
     experts = LastLayerDraws(policy, basis, moves[None], (remainder * spread**2)[None])
     beyond = {"error_beyond_last_layer": ((), np.sqrt(experts.remainder.sum(-1)))}
     posterior = posterior_tree(problem.demos, experts, policy, bc, _KIND, beyond)
-    error = float(posterior["posterior"]["policy_error"].values.mean())
+    error = float(np.mean(np.asarray(posterior["posterior"]["policy_error"])))
     diagnosis = judged(linear, learner, solution, error)
     return Fit(
         policy,

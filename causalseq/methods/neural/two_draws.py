@@ -7,6 +7,7 @@ would also hold the variance of `π(s)` given `z`, which flattens the policy.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ import numpy as np
 from causalseq.methods.neural.critic import Critic
 from causalseq.methods.neural.network import Trainable
 from causalseq.methods.neural.training import BATCH, SLOW, STEPS, Objective, rounds
+
+_DRAWS = 6
 
 FirstStage = Callable[[np.ndarray], np.ndarray]
 """Draws one standardised state for each of some rows, given that row's instruments."""
@@ -45,7 +48,7 @@ def expected(
     function: Callable[[np.ndarray], np.ndarray], draw: FirstStage, rows: np.ndarray
 ) -> np.ndarray:
     """A function of the state, averaged over a few draws for each row."""
-    return sum(function(draw(rows)) for _ in range(6)) / 6
+    return reduce(np.add, (function(draw(rows)) for _ in range(_DRAWS))) / _DRAWS
 
 
 def in_blocks(
