@@ -77,7 +77,7 @@ def _checked_columns(columns: Any) -> dict[str, tuple[str, ...]]:
         }
     except (AttributeError, TypeError):
         raise InputError(
-            f'columns= maps variables to column names, as in {{"wind": ["x", "y"]}}, not {columns!r}.'
+            f'columns= maps variables to columns, as in {{"wind": ["x", "y"]}}, not {columns!r}.'
         ) from None
 
 

@@ -51,7 +51,7 @@ def student_draws(centre: np.ndarray, shares: np.ndarray, seed: int) -> np.ndarr
     count = len(shares)
     root = shares.reshape(count, -1)
     if count > root.shape[1]:
-        root = np.linalg.qr(root, mode="r")
+        root = np.linalg.qr(root).R
     scale = np.sqrt(count / random.chisquare(max(count - 1, 1), (DRAWS // 2, 1)))
     moves = scale * random.standard_normal((DRAWS // 2, len(root))) @ root
     return centre + np.concatenate([moves, -moves]).reshape(DRAWS, *centre.shape)

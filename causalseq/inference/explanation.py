@@ -126,7 +126,7 @@ class Regression:
         """
         starts = np.flatnonzero(self.runs.position == 0)
         gaps = np.count_nonzero(self.runs.episode_start[starts] != starts)
-        return gaps > max(2, len(self.rows) / 500)
+        return bool(gaps > max(2, len(self.rows) / 500))
 
     def weights(self, slopes: np.ndarray, shift: bool = True) -> np.ndarray:
         """(..., action, state + 1) in the log's units. A change of slopes takes no `shift`."""
@@ -213,7 +213,7 @@ class Fitted:
     def draws(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Gaussian-approximation draws of the weights, the noise's parameters and shock sizes."""
         regression = self.regression
-        # Innovations are uncorrelated, so any grouping serves; but an offset is one draw an episode.
+        # Innovations are uncorrelated, so any grouping serves. An offset is drawn by episode.
         _, episodes = np.unique(regression.demos.episode[regression.rows], return_inverse=True)
         groups = (episodes if self.explanation.noise.offset else np.arange(len(episodes))) % _GROUPS
         count = groups.max() + 1

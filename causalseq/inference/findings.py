@@ -84,8 +84,8 @@ def instruments_only(lag: int, sensor: bool) -> Diagnosis:
     return Diagnosis(
         "identified",
         f"Something in the recorded state is also in the action's noise, {cause}, and that "
-        f"can mislead behavioural cloning. It is gone after {_steps(lag)}, so this fit uses only the "
-        "part of the state that was predictable from that long before.",
+        f"can mislead behavioural cloning. It is gone after {_steps(lag)}, so this fit uses "
+        "only the part of the state that was predictable from that long before.",
         _USE_IT,
         (noise_ends(lag), SEES_STATE),
     )

@@ -87,7 +87,7 @@ def log_densities(noise: Noise, parameters: Parameters, log: Padded) -> jax.Arra
 
 
 def _noise_system(noise: Noise, parameters: Parameters, action: int) -> tuple[jax.Array, ...]:
-    """One action's transition, shock covariance, starting covariance and reading (Harvey's form)."""
+    """One action's transition, shock and first covariances, and reading (Harvey's form)."""
     size, scale = (
         max(noise.autoregressive, noise.order + 1),
         jnp.exp(parameters["log_shock"][action]),

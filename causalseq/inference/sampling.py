@@ -48,7 +48,7 @@ class Laplace:
 
     @property
     def mode(self) -> Arrays:
-        return jax.tree.map(np.asarray, self._unravel(self._mode))
+        return jax.tree.map(np.asarray, self._unravel(jax.numpy.asarray(self._mode)))
 
     def draws(self, seed: int, count: int = DRAWS) -> Arrays:
         """(1, draw, ...) independent draws from the approximation."""

@@ -60,7 +60,7 @@ class Stages:
         for column, condition in enumerate(route.conditions):
             held = moments.basis(moments.standardised([named.index(term) for term in condition]))
             candidates[:, column] = moments.beyond(candidates[:, column], held)
-        # Fitted conditions leave sampling error behind, which must not pass for one more instrument.
+        # Fitted conditions leave sampling error, which must not pass for one more instrument.
         floor = min(100 / max(moments.rows, 1), 0.05) if route.conditions else NEGLIGIBLE
         self.instruments = moments.basis(moments.beyond(candidates, self.given), floor)
         first_stage = moments.between(self.instruments, self.states)

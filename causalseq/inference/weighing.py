@@ -121,7 +121,7 @@ class _Scales:
         return bool(self.contenders) and not self.contenders[0].explanation.noise.size
 
     def _by_adjustment(self) -> Finding | None:
-        """For a log with gaps whose noise has no end, if the dynamics leave something to learn from."""
+        """For a log with gaps whose noise has no end, if the dynamics add noise of their own."""
         best = self.ranked[0][0].explanation
         if best.reads_past or self.dynamics.exact or self.dynamics.markov.outcome != "passed":
             return None

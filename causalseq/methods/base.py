@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Problem:
-    """Everything that `fit` was given. `policy` is a policy class, or None to let the method pick."""
+    """Everything that `fit` was given. `policy` is a policy class, or None for the default."""
 
     demos: Demonstrations
     policy: Any = None

@@ -27,7 +27,7 @@ class GraphRoutes:
         self.explanation = " ".join(self._found.explanation.split())
 
     def adjustment(self) -> Route | None:
-        """Regression with the minimal adjustment, tested by what the graph then makes irrelevant."""
+        """Regression with the minimal adjustment, tested by what it makes irrelevant."""
         given, binding = self._found.adjustment, self.binding
         if given is None:
             return None
@@ -76,8 +76,8 @@ class GraphRoutes:
         given, reason = conditioning_for(self.graph, binding.treatments, binding.outcomes, nodes)
         if given is None:
             raise InputError(
-                f"The graph forbids lag {', '.join(map(str, lags))}. {reason} Leave lag= out to let "
-                "the graph choose."
+                f"The graph forbids lag {', '.join(map(str, lags))}. {reason} Leave lag= out to "
+                "let the graph choose."
             )
         route = Route(terms(self._demos.state_names, lags), binding.terms(given))
         valid = (

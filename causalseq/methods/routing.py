@@ -136,7 +136,7 @@ def solve(
         )
     rests_on_tests = problem.graph is None and route.memory is not None
     if diagnosis.verdict == "identified" and rests_on_tests and not _was_tested(diagnosis):
-        reason = "The log has too few consecutive steps to test whether its noise outlasts this fit's lag."
+        reason = "The log has too few consecutive steps to test how long its noise lasts."
         advice = "Record longer episodes, or declare the graph that you believe."
         diagnosis = replace(diagnosis, verdict="weak", reason=reason, advice=advice)
     if not regression and solved.strength < WEAK:
@@ -232,15 +232,15 @@ def _tested(diagnosis: Diagnosis, solved: TwoStage, route: str, needs_rank: bool
             reason=f"In this log, the use of {route} leaves only {len(stages.correlations)} of the "
             f"state's {stages.states.shape[1]} directions to learn from. In the others, the policy "
             "given is behavioural cloning's.",
-            advice="Record more instruments, or a log in which the states are disturbed independently.",
+            advice="Record more instruments, or a log whose states are each disturbed.",
         )
     if solved.strength < WEAK:
         return replace(
             diagnosis,
             verdict="weak",
-            reason="The instruments (earlier states, unless a graph names others) hardly predict some "
-            "combination of the present states, so the gain on it is mostly guesswork, even if each "
-            "state alone is well predicted.",
+            reason="The instruments (earlier states, unless a graph names others) hardly predict "
+            "some combination of the present states, so the gain on it is mostly guesswork, even "
+            "if each state alone is well predicted.",
             advice="Use the nearest valid lag, drop state columns that nearly repeat others, or "
             "record more episodes.",
         )

@@ -1,6 +1,5 @@
 import json
 import os
-from pathlib import Path
 
 import arviz_stats
 import numpy as np
@@ -8,8 +7,6 @@ import pytest
 
 import causalseq as cs
 from tests import plant
-
-FIXTURES = Path(__file__).parents[1] / "saved_runs"
 
 
 @pytest.fixture(scope="module")
