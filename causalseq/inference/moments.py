@@ -41,7 +41,7 @@ class Moments:
         self.mean = shift if origin is None else shift + origin
         self.covariance = products / max(self.rows, 1) - np.outer(shift, shift)
 
-    def standardised(self, positions: slice | Sequence[int]) -> np.ndarray:
+    def standardised(self, positions: slice | list[int] | np.ndarray) -> np.ndarray:
         """Those series at unit variance. A constant one becomes zero."""
         spread = np.sqrt(np.maximum(np.diag(self.covariance), 0))
         varies = spread > 1e-14 * np.abs(self.mean)

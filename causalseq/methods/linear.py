@@ -61,7 +61,7 @@ def conclude(demos: Demonstrations, solution: Solution) -> Fit:
     posterior = posterior_tree(
         demos, experts, policy, bc, solution.kind, solution.variables, solution.groups
     )
-    bound = float(np.quantile(posterior["posterior"]["policy_error"].values, 0.95))
+    bound = float(np.quantile(np.asarray(posterior["posterior"]["policy_error"]), 0.95))
     spread = float(np.sqrt(max(np.trace(moments.covariance[width:, width:]), 0)))
     diagnosis = _with_structure(solution, study_sample(demos, _STRUCTURE_ROWS))
     diagnosis = _with_precision(diagnosis, moments.rows, cloning.states.shape[1] + 1, bound, spread)
