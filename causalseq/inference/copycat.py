@@ -6,6 +6,7 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.data.demonstrations import listed
+from causalseq.inference.diagnosis import Diagnosis
 
 _NEARLY = 0.8
 _MOST_ROWS = 20_000
@@ -35,6 +36,19 @@ def copycat_warning(demos: Demonstrations) -> str | None:
         "shortcut of repeating itself, which scores well on held-out logs and fails when deployed. "
         "Inertia can also be real: compare with a policy that cannot see its past, in the "
         "environment, or train with DAgger."
+    )
+
+
+def by_echo(demos: Demonstrations) -> Diagnosis | None:
+    """The verdict on a log whose state shows a last action that nearly predicts the next."""
+    if not ((echoed := echoes(demos)) and copycat_warning(demos)):
+        return None
+    return Diagnosis(
+        "unidentified",
+        f"The state shows the last action ({listed(echoed)}), which nearly predicts the next. "
+        "An expert with inertia and one who reacts to something that the log lacks explain "
+        "that equally well, and need different policies.",
+        "Pass graph= if you know which it is, or leave those columns out.",
     )
 
 

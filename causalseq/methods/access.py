@@ -15,7 +15,7 @@ from causalseq.data.demonstrations import listed
 from causalseq.errors import InputError
 from causalseq.inference.cells import study_sample
 from causalseq.inference.result import Fit
-from causalseq.methods.auto import offline
+from causalseq.methods.auto import Auto, offline
 from causalseq.methods.base import Problem, is_sequential
 from causalseq.methods.bc import BC
 from causalseq.methods.contexts.graphs import hidden_contexts
@@ -36,13 +36,11 @@ def choose(problem: Problem) -> Fit:
     if problem.env is not None and problem.expert is not None:
         why = "there is an expert to ask, and no confounding of the log reaches its answers"
         return _because(DAgger()._run(problem), why)
-    unasked = problem.expert is not None
-    problem = replace(problem, expert=None)
-    fit = for_context(problem) or (_offline(problem) if problem.env is None else _online(problem))
-    if unasked:
+    if problem.expert is not None:
+        fit = Auto()._run(replace(problem, expert=None))
         warning = "expert= was not used: it is asked about the learner's states, so pass env= too."
-        fit = _with(fit, warnings=(*fit.diagnosis.warnings, warning))
-    return fit
+        return _with(fit, warnings=(*fit.diagnosis.warnings, warning))
+    return for_context(problem) or (_offline(problem) if problem.env is None else _online(problem))
 
 
 def for_context(problem: Problem) -> Fit | None:

@@ -107,3 +107,9 @@ def test_damaged_foreign_and_newer_runs_are_refused(fit, tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(manifest | {"version": 99}))
     with pytest.raises(cs.InputError, match="Upgrade"):
         cs.load(tmp_path)
+
+
+def test_a_loaded_clone_keeps_its_caveat(tmp_path):
+    cloned = cs.fit(plant.log(weights=(1,), steps=30), cs.BC())
+    cloned.save(tmp_path)
+    assert str(cs.load(tmp_path)) == str(cloned)

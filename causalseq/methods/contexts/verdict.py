@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from causalseq.data.demonstrations import counted
-from causalseq.inference.copycat import copycat_warning, echoes
+from causalseq.inference.copycat import by_echo, copycat_warning, echoes
 from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.inference.findings import NOT_MARKOV
 from causalseq.methods.base import Problem
@@ -46,6 +46,7 @@ def judge(
     objections = [
         _by_graph(problem, matters),
         _by_tests(tests),
+        _by_echo(problem) if not matters else None,
         _by_exploration(problem, mixture, covered) if matters else None,
         _within(within),
         _by_size(problem, mixture, covered),
@@ -192,3 +193,9 @@ def _more_exploration(problem: Problem) -> str:
     if problem.env is None:
         return "Pass env=, and Deconfounded will explore. Or record an expert who sometimes errs."
     return "Raise Deconfounded(explore=...), or pass expert= too and use DAgger."
+
+
+def _by_echo(problem: Problem) -> Diagnosis | None:
+    """With no context found the policy is a clone, and as open to the copycat shortcut as any."""
+    demos = problem.demos
+    return by_echo(demos) if demos.discrete and problem.graph is None else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -55,12 +56,20 @@ class Arena:
             raise InputError(
                 f"expert= takes a function of (observation, info), not a {type(expert).__name__}."
             )
+        if expert is not None and not _takes_two(expert):
+            raise InputError(
+                "expert= is called with (observation, info). Wrap one that takes only the "
+                "observation: lambda observation, info: agent(observation)."
+            )
         episodes = episodes or 4 * int(np.clip(_STEPS_A_ROUND // (4 * steps), 2, 64))
         arena = cls(demos, env, expert, episodes, steps)
         if (simulator := simulator_of(env)) is not None:
             actions = range(simulator.action_size) if simulator.discrete else simulator.action_size
             return replace(arena, demos=_matched(demos, simulator.observation_size, actions))
-        if not all(hasattr(env, name) for name in ("reset", "step", "action_space")):
+        if isinstance(env, type):
+            raise InputError(f"env= takes an instance: write {env.__name__}().")
+        needed = ("reset", "step", "action_space", "observation_space")
+        if not all(hasattr(env, name) for name in needed):
             raise InputError(
                 f"env= takes model.env, model.disturbed_env or a Gymnasium environment, not a "
                 f"{type(env).__name__}."
@@ -207,3 +216,13 @@ def _updated(trainee: Trainee, episodes: Episodes, draws: Any, done: float) -> A
 
 
 _run = jax.jit(Simulation.run)
+
+
+def _takes_two(function: Any) -> bool:
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in has no signature to check
+        pass
+    return True

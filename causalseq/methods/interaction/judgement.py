@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from causalseq.data.demonstrations import listed
 from causalseq.graph import imitable
-from causalseq.inference.copycat import copycat_warning, echoes
+from causalseq.inference.copycat import by_echo, copycat_warning, echoes
 from causalseq.inference.diagnosis import LEVEL, Check, Diagnosis
 from causalseq.methods.base import Problem
 from causalseq.methods.graph_routes import GraphRoutes
@@ -53,14 +53,8 @@ def judged(
             "If it remembers, use history= or Recurrent(). If it sees a hidden context, cloning "
             f"the history fails when deployed: use Deconfounded. {_ACT}",
         )
-    elif copycat and problem.graph is None:
-        diagnosis = Diagnosis(
-            "unidentified",
-            f"The state shows the last action ({listed(echoed)}), which nearly predicts the next. "
-            "An expert with inertia and one who reacts to something that the log lacks explain "
-            "that equally well, and need different policies.",
-            f"Pass graph= if you know which it is, or leave those columns out. {_ACT}",
-        )
+    elif problem.graph is None and (doubt := by_echo(problem.demos)):
+        diagnosis = replace(doubt, advice=f"{doubt.advice} {_ACT}")
     elif has_posterior:
         reason = "The state accounts for the actions, and earlier steps add nothing to it."
         if checks[0].outcome == "skipped":

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import pickle
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -48,7 +47,7 @@ def vectorised(env: Any, episodes: int) -> Iterator[VectorEnv]:
     passes = -(-episodes // _MOST_COPIES)
     try:
         copies = [copy.deepcopy(env) for _ in range(-(-episodes // passes))]
-    except (TypeError, copy.Error, pickle.PicklingError):
+    except Exception:  # a lock, a pointer or a socket each refuses in its own way
         copies = []
     makers: list[Any] = [lambda member=member: member for member in copies or [env]]
     try:
