@@ -130,7 +130,8 @@ def _estimate(fit: Fit, name: str, point: np.ndarray, *index: int) -> dict[str, 
     """The policy's own value, which the draws are centred on, and its interval."""
     ends: dict[str, Any] = {"low": None, "high": None}
     if fit.posterior is not None and name in fit.posterior["posterior"]:
-        ends = interval(np.asarray(fit.posterior["posterior"][name])[(..., *index)])
+        draws = np.asarray(fit.posterior["posterior"][name])
+        ends = interval(np.moveaxis(draws, (0, 1), (-2, -1))[index])
     return {"mean": float(point[index]), "low": ends["low"], "high": ends["high"]}
 
 
