@@ -5,9 +5,10 @@ read its values, `rows` orders them on a `grid` of steps, and `assembly` puts th
 """
 
 from causalseq.data.demonstrations import Demonstrations
-from causalseq.data.export import row_keys, select_episodes, to_padded
+from causalseq.data.export import row_keys, to_padded
 from causalseq.data.quality import column_warnings
 from causalseq.data.reading import read, read_like
+from causalseq.data.selection import select_episodes, select_rows
 from causalseq.data.storage import load_demonstrations, save_demonstrations
 
 __all__ = [
@@ -19,5 +20,6 @@ __all__ = [
     "row_keys",
     "save_demonstrations",
     "select_episodes",
+    "select_rows",
     "to_padded",
 ]

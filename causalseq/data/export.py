@@ -1,15 +1,13 @@
-"""Demonstrations in other shapes: a table, padded arrays, or a choice of episodes."""
+"""Demonstrations in other shapes: a table, or padded arrays."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from causalseq.data import limits
-from causalseq.data.arrays import count_off
 from causalseq.data.demonstrations import Demonstrations
 from causalseq.errors import InputError
 
@@ -70,21 +68,3 @@ def to_padded(demos: Demonstrations) -> tuple[np.ndarray, np.ndarray, np.ndarray
     mask = np.zeros(shape, dtype=bool)
     states[at], actions[at], mask[at] = demos.states[usable], demos.actions[usable], True
     return states, actions, mask
-
-
-def select_episodes(demos: Demonstrations, indices: Sequence[int] | np.ndarray) -> Demonstrations:
-    """The episodes at these positions, in this order. One may be taken several times."""
-    chosen = np.arange(demos.episodes)[np.asarray(indices)]
-    bounds = np.searchsorted(demos.episode, np.arange(demos.episodes + 1))
-    episode, offset = count_off(np.diff(bounds)[chosen])
-    rows = bounds[chosen][episode] + offset
-    return replace(
-        demos,
-        states=demos.states[rows],
-        actions=demos.actions[rows],
-        extras=demos.extras[rows],
-        episode=episode,
-        step=demos.step[rows],
-        episode_labels=tuple(demos.episode_labels[index] for index in chosen),
-        _keys=demos._keys and {name: values[rows] for name, values in demos._keys.items()},
-    )

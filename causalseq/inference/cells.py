@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from causalseq.data import Demonstrations
+from causalseq.data import Demonstrations, select_rows
 from causalseq.inference.arma import Runs
 
 _MOST_CELLS = 400
@@ -63,16 +63,7 @@ def study_sample(demos: Demonstrations, most_rows: int = 24_000) -> Demonstratio
     count = int(np.ceil((len(edges) - 1) * most_rows / rows))
     chosen = np.linspace(0, len(edges) - 2, count).astype(int)
     kept = np.concatenate([np.arange(edges[cell], edges[cell + 1]) for cell in chosen])
-    _, firsts, episode = np.unique(demos.episode[kept], return_index=True, return_inverse=True)
-    return replace(
-        demos,
-        states=demos.states[kept],
-        actions=demos.actions[kept],
-        extras=demos.extras[kept],
-        episode=episode,
-        step=demos.step[kept] - demos.step[kept][firsts][episode],
-        _keys=None,
-    )
+    return select_rows(demos, kept)
 
 
 def depth(demos: Demonstrations) -> int:

@@ -16,16 +16,10 @@ from scipy.optimize import minimize
 from causalseq.inference.diagnosis import Check
 from causalseq.inference.estimate import DRAWS
 from causalseq.progress import track
+from causalseq.scm.nuts import STATISTICS
 
 Arrays = dict[str, np.ndarray]
 _CHAINS, _WARMUP, _DRAWS = 4, 150, 500
-STATISTICS = {
-    "diverging": "diverging",
-    "energy": "energy",
-    "num_steps": "n_steps",
-    "accept_prob": "acceptance_rate",
-    "adapt_state.step_size": "step_size",
-}
 
 
 class Laplace:

@@ -19,16 +19,9 @@ from causalseq.errors import InputError, whole_number
 from causalseq.scm import filtering
 from causalseq.scm.filtering import Cell, Cells
 from causalseq.scm.logs import axes, from_demonstrations
+from causalseq.scm.nuts import STATISTICS
 from causalseq.scm.plan import Plan, make_plan
 from causalseq.scm.system import System, Values, Variable, name_of
-
-_STATISTICS = {
-    "diverging": "diverging",
-    "energy": "energy",
-    "num_steps": "n_steps",
-    "accept_prob": "acceptance_rate",
-    "adapt_state.step_size": "step_size",
-}
 
 
 def prepare(system: System, demos: Demonstrations) -> tuple[Plan, Cells]:
@@ -79,7 +72,7 @@ def infer(
         progress_bar=sys.stderr.isatty(),
     )
     key = jax.random.key(whole_number("seed", seed, least=0, most=2**32 - 1))
-    sampler.run(key, extra_fields=(*_STATISTICS, "potential_energy"))
+    sampler.run(key, extra_fields=(*STATISTICS, "potential_energy"))
     samples = sampler.get_samples(group_by_chain=True)
     pointwise = np.asarray(_log_likelihood(system, plan, logged, samples))
     samples, fields = jax.tree.map(np.asarray, (samples, sampler.get_extra_fields(True)))
@@ -95,7 +88,7 @@ def infer(
         coordinates |= {"chain": np.arange(chains), "draw": np.arange(draws)}
         return xr.Dataset(arrays, coordinates, {"inference_library": "numpyro"})
 
-    statistics = {name: fields[field] for field, name in _STATISTICS.items()}
+    statistics = {name: fields[field] for field, name in STATISTICS.items()}
     statistics["lp"] = -fields["potential_energy"]
     return xr.DataTree.from_dict(
         {

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import causalseq as cs
-from causalseq.data import column_warnings, select_episodes, to_padded
+from causalseq.data import column_warnings, select_episodes, select_rows, to_padded
 from tests.data.logs import assert_same, from_columns
 
 from_arrays = cs.Demonstrations.from_arrays
@@ -130,3 +130,18 @@ def test_an_episode_chosen_twice_is_two_episodes():
     assert chosen.states[:, 0].tolist() == [4, 5, 6, 4, 5, 6, 1, 2]
     assert chosen.earlier(1).tolist() == [-1, 0, 1, -1, 3, 4, -1, 6]
     assert chosen.episode_labels == (2, 2, 0)
+
+
+def test_chosen_rows_keep_their_labels_and_their_distances():
+    states = np.arange(15.0).reshape(3, 5, 1)
+    chosen = select_rows(
+        cs.Demonstrations.from_arrays(states, -states), np.array([1, 2, 4, 12, 13])
+    )
+    assert chosen.to_frame()[["episode", "step", "s0"]].values.tolist() == [
+        [0, 0, 1],
+        [0, 1, 2],
+        [0, 3, 4],
+        [2, 0, 12],
+        [2, 1, 13],
+    ]
+    assert chosen.earlier(1).tolist() == [-1, 0, -1, -1, 3]
