@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+from causalseq.phrases import listed
+
 
 class InputError(ValueError):
     """Input was refused. The message names the cause and the fix."""
@@ -13,8 +15,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     names = list(known)
     if nearest := difflib.get_close_matches(name, names, n=1):
         return f"Did you mean {nearest[0]!r}?"
-    more = f" and {len(names) - 12} more" if len(names) > 12 else ""
-    return f"Choose from {', '.join(map(repr, names[:12]))}{more}."
+    return f"Choose from {listed(list(map(repr, names)), 12)}."
 
 
 def whole_number(name: str, value: object, least: int = 1, most: int | None = None) -> int:

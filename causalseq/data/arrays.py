@@ -7,9 +7,10 @@ import numpy as np
 
 from causalseq.data import limits
 from causalseq.data.checks import check_finite, check_names, finish, names_of, within_range
-from causalseq.data.demonstrations import Demonstrations, Names, counted
+from causalseq.data.demonstrations import Demonstrations, Names
 from causalseq.data.labels import declared_labels, encode_actions
 from causalseq.errors import InputError
+from causalseq.phrases import counted
 
 _SHAPES = "Give (episode, step, dim), or a list with one (step, dim) array an episode"
 _SHARED_ABOVE = 1_000_000  # Fewer values are copied, so that the caller may reuse its buffers.

@@ -11,12 +11,14 @@ import numpy as np
 
 from causalseq.data import limits
 from causalseq.data.checks import finish, within_range
-from causalseq.data.demonstrations import Demonstrations, Timeline, counted, listed
+from causalseq.data.demonstrations import Demonstrations
 from causalseq.data.expressions import Evaluator, Term
 from causalseq.data.labels import encode_actions, folded, lookalikes
 from causalseq.data.plan import Plan, make_plan
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
+from causalseq.data.timeline import Timeline
+from causalseq.phrases import counted, listed
 from causalseq.progress import track
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from causalseq.data import limits
-from causalseq.data.demonstrations import Demonstrations, counted, listed
+from causalseq.data.demonstrations import Demonstrations
 from causalseq.errors import InputError
+from causalseq.phrases import counted, listed
 
 
 def names_of(role: str, names: Any) -> tuple[str, ...]:

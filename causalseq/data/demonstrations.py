@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from causalseq.data.timeline import Timeline
+from causalseq.phrases import counted, listed
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -169,37 +172,3 @@ class Demonstrations:
         columns = "; ".join(f"{role}: {listed(names)}" for role, names in parts.items() if names)
         sizes = f"{counted(self.episodes, 'episode')}, {counted(self.steps, 'step')}"
         return f"Demonstrations({sizes}; {columns})"
-
-
-class Timeline:
-    """Finds the row that lies some steps from another, among rows sorted by episode and step."""
-
-    def __init__(self, episode: np.ndarray, step: np.ndarray) -> None:
-        self.episode = episode
-        self.clock = None
-        if ((np.diff(step) != 1) & (episode[1:] == episode[:-1])).any():
-            self.clock = episode.astype(np.int64) * (int(step.max()) + 1) + step
-
-    def earlier(self, lag: int, rows: slice = slice(None)) -> np.ndarray:
-        start, stop, stride = rows.indices(len(self.episode))
-        if self.clock is None:
-            found = np.arange(start - lag, stop - lag, stride)
-            absent = (found < 0) | (found >= len(self.episode))
-        else:
-            wanted = self.clock[rows] - lag
-            found = np.searchsorted(self.clock, wanted)
-            absent = self.clock.take(found, mode="clip") != wanted
-        absent |= self.episode.take(found, mode="clip") != self.episode[rows]
-        found[absent] = -1
-        return found
-
-
-def counted(number: int | np.integer, noun: str) -> str:
-    """The number with its noun, as in "1 step" or "2,400 steps"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[Any], most: int = 8) -> str:
-    """The first few names, and how many follow."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(str, names[:most])) + more

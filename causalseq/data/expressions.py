@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from causalseq.data import limits
-from causalseq.data.demonstrations import Timeline
+from causalseq.data.timeline import Timeline
 from causalseq.errors import InputError
 
 _LAG = r"\[\s*t\s*(?:(?P<sign>[-+−])\s*(?P<steps>[0-9]{1,30})\s*)?\]"

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from causalseq.data import limits
-from causalseq.data.demonstrations import listed
 from causalseq.errors import InputError
+from causalseq.phrases import listed
 
 
 def plain(label: Any) -> Any:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from causalseq.data.checks import check_names
-from causalseq.data.demonstrations import listed
 from causalseq.data.expressions import Term, parse, split_lag
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import NoSuchColumn, Table
 from causalseq.errors import InputError
+from causalseq.phrases import listed
 
 
 @dataclass

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from causalseq.data.demonstrations import Demonstrations, listed
+from causalseq.data.demonstrations import Demonstrations
+from causalseq.phrases import listed
 
 _SAMPLE = 20_000
 _EPSILON = np.finfo(float).eps

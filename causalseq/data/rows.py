@@ -9,13 +9,13 @@ import pandas as pd
 
 from causalseq.data import limits
 from causalseq.data.cells import Cells
-from causalseq.data.demonstrations import counted, listed
 from causalseq.data.export import unused
 from causalseq.data.grid import find_grid
 from causalseq.data.labels import encode, natural_order
 from causalseq.data.plan import Plan
 from causalseq.data.times import read_time
 from causalseq.errors import InputError
+from causalseq.phrases import counted, listed
 
 
 class Rows:

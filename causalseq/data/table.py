@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from causalseq.data.demonstrations import listed
 from causalseq.data.labels import folded
 from causalseq.data.recipe import Recipe
 from causalseq.errors import InputError, suggest
+from causalseq.phrases import listed
 
 if TYPE_CHECKING:
     import pandas as pd

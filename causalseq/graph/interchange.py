@@ -6,7 +6,7 @@ import networkx as nx
 
 from causalseq.errors import InputError, whole_number
 from causalseq.graph.horizon import check_unrolled
-from causalseq.graph.model import Graph, fewest_steps
+from causalseq.graph.model import Graph, fewest_steps, marked
 from causalseq.graph.structure import Node, check_size, split_node
 from causalseq.graph.syntax import Draft
 
@@ -58,8 +58,8 @@ def to_networkx(graph: Graph, steps: int | None) -> nx.DiGraph:
                 "latent": variable.latent,
                 "deterministic": variable.deterministic,
                 "measures": variable.measures,
-                "exposure": node in graph._exposures,
-                "outcome": node in graph._outcomes,
+                "exposure": node in marked(graph, "exposure"),
+                "outcome": node in marked(graph, "outcome"),
             }
             unrolled.add_node(str(node), **attributes)
             parents = filter(shown, (parent.earlier(lag) for parent in variable.parents))

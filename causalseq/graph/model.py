@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from causalseq.errors import InputError, suggest
 from causalseq.graph import syntax
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Nodes = str | Iterable[str]
+Mark = Literal["exposure", "outcome"]
 
 
 class Graph:
@@ -140,8 +141,8 @@ class Graph:
 
     @classmethod
     def _drafted(cls, draft: syntax.Draft) -> "Graph":
-        marked = draft.marked
-        return cls(draft.variables(), draft.bidirected, marked["exposure"], marked["outcome"])
+        marks = draft.marked
+        return cls(draft.variables(), draft.bidirected, marks["exposure"], marks["outcome"])
 
 
 def as_graph(graph: object) -> Graph:
@@ -176,6 +177,20 @@ def find_nodes(graph: Graph, texts: object) -> tuple[Node, ...]:
     return tuple(dict.fromkeys(find_node(graph, text) for text in listed))
 
 
+def marked(graph: Graph, mark: Mark) -> tuple[Node, ...]:
+    """The nodes that bear this mark, most recent first."""
+    return graph._exposures if mark == "exposure" else graph._outcomes
+
+
+def with_variables(
+    graph: Graph, variables: Iterable[Variable], bidirected: Iterable[tuple[Node, Node]] = ()
+) -> Graph:
+    """A graph of these variables and bidirected edges, in which they keep their marks."""
+    named = {variable.name: variable for variable in variables}
+    marks = ([n for n in ns if n.name in named] for ns in (graph._exposures, graph._outcomes))
+    return Graph(named.values(), bidirected, *marks)
+
+
 def with_variable(graph: Graph, name: str, *, confounded: bool = False, **changes: Any) -> Graph:
     """A copy in which one variable has other `parents` or attributes, as after an intervention.
 
@@ -186,7 +201,7 @@ def with_variable(graph: Graph, name: str, *, confounded: bool = False, **change
         changes["parents"] = tuple(Node(*parent) for parent in changes["parents"])
     variables = {**graph.variables, name: dataclasses.replace(graph.variables[name], **changes)}
     kept = [pair for pair in graph.bidirected if confounded or all(n.name != name for n in pair)]
-    return Graph(variables.values(), kept, graph._exposures, graph._outcomes)
+    return with_variables(graph, variables.values(), kept)
 
 
 def fewest_steps(graph: Graph) -> int:

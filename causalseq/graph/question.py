@@ -5,7 +5,7 @@ from functools import cached_property
 
 from causalseq.errors import InputError
 from causalseq.graph.horizon import SENSOR_NOISE, horizon_of
-from causalseq.graph.model import Graph, Nodes, as_graph, find_nodes
+from causalseq.graph.model import Graph, Mark, Nodes, as_graph, find_nodes, marked
 from causalseq.graph.separation import closure, open_path, separator
 from causalseq.graph.structure import Node
 from causalseq.graph.treks import rank
@@ -137,18 +137,18 @@ def pose(
 ) -> Question:
     """The question that a user's words ask, refused unless they name nodes."""
     graph = as_graph(graph)
-    causes = _asked(graph, "treatment", treatment, graph._exposures, "exposure", "s")
-    effects = _asked(graph, "outcome", outcome, graph._outcomes, "outcome", "a")
+    causes = _asked(graph, "treatment", treatment, "exposure", "s")
+    effects = _asked(graph, "outcome", outcome, "outcome", "a")
     return Question(graph, causes, effects, also=find_nodes(graph, also))
 
 
 def _asked(
-    graph: Graph, role: str, named: Nodes | None, marked: tuple[Node, ...], mark: str, usual: str
+    graph: Graph, role: str, named: Nodes | None, mark: Mark, usual: str
 ) -> tuple[Node, ...]:
     if named is not None:
         nodes = find_nodes(graph, named)
     else:
-        nodes = marked or tuple(v.now for v in [graph.variables.get(usual)] if v)
+        nodes = marked(graph, mark) or tuple(v.now for v in [graph.variables.get(usual)] if v)
     if not nodes:
         raise InputError(f"Name the {role}, or mark a node of the graph with [{mark}].")
     return nodes

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from causalseq.graph.explanation import listed
 from causalseq.graph.identification import Instrument, answer, named
 from causalseq.graph.instruments import Found, candidates, nearest, search, sufficient
 from causalseq.graph.model import Graph, find_nodes
 from causalseq.graph.question import Question, pose
 from causalseq.graph.separation import reached, separator
+from causalseq.phrases import conjoined
 
 STACKED_LAGS = 3
 MOST_SETS = 4
@@ -101,12 +101,15 @@ def conditioning_for(
         return unrolling.names(question.shortened(nodes, given)), ""
     path = question.path_to_error(nodes)
     if not path:
-        return None, f"No open path joins {listed(offered, 'or')} to {listed(question.treatment)}."
+        return (
+            None,
+            f"No open path joins {conjoined(offered, 'or')} to {conjoined(question.treatment)}.",
+        )
     if given is None:
         return None, f"The path {path} is open, and no observed set blocks every such path."
     return None, (
-        f"The path {path} is open, and blocking it with {listed(unrolling.names(given))} "
-        f"leaves nothing that moves {listed(question.treatment)}."
+        f"The path {path} is open, and blocking it with {conjoined(unrolling.names(given))} "
+        f"leaves nothing that moves {conjoined(question.treatment)}."
     )
 
 

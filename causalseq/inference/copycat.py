@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.data.demonstrations import listed
 from causalseq.inference.diagnosis import Diagnosis
+from causalseq.phrases import listed
 
 _NEARLY = 0.8
 _MOST_ROWS = 20_000

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from causalseq.data.demonstrations import counted
 from causalseq.inference.posterior import interval
+from causalseq.phrases import counted
 from causalseq.policies.base import Policy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.window import WindowPolicy

@@ -8,11 +8,11 @@ from itertools import combinations
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.data.demonstrations import listed
 from causalseq.inference.diagnosis import Check
 from causalseq.inference.likelihood import score_test
 from causalseq.inference.moments import NEGLIGIBLE, orthonormal, standardised, unexplained
 from causalseq.inference.routes import Route, terms, values_of
+from causalseq.phrases import listed
 
 # These checks look for what is plain: with enough rows, every real log fails an exact test.
 _PLAIN, _SHARE = 1e-4, 0.005

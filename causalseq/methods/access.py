@@ -11,7 +11,6 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from causalseq.data.demonstrations import listed
 from causalseq.errors import InputError
 from causalseq.inference.cells import study_sample
 from causalseq.inference.result import Fit
@@ -25,6 +24,7 @@ from causalseq.methods.gail import GAIL
 from causalseq.methods.hybrid_iv import HybridIV
 from causalseq.methods.interaction.choosing import Hidden, simplest
 from causalseq.methods.maxent_irl import MaxEntIRL
+from causalseq.phrases import listed
 from causalseq.policies.recurrent import Recurrent
 from causalseq.policies.tabular import Tabular
 

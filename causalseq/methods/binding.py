@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, suggest
 from causalseq.graph import Graph
+from causalseq.graph.model import marked
 from causalseq.graph.structure import Node, split_node
 from causalseq.inference.routes import Term, unlagged
 
@@ -31,8 +32,8 @@ class Binding:
         self._columns = {name: columns.get(name) or self._named(name) for name in observed}
         claimed = {column for names in self._columns.values() for column in names}
         for defaults, names in (
-            (["s", *(node.name for node in graph._exposures)], demos.state_names),
-            (["a", *(node.name for node in graph._outcomes)], demos.action_names),
+            (["s", *(node.name for node in marked(graph, "exposure"))], demos.state_names),
+            (["a", *(node.name for node in marked(graph, "outcome"))], demos.action_names),
         ):
             free = [name for name in defaults if name in observed and not self._columns[name]]
             if free:

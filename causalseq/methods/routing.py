@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.data.demonstrations import listed
 from causalseq.errors import InputError, whole_number
 from causalseq.graph import Graph
 from causalseq.inference import findings
@@ -26,6 +25,7 @@ from causalseq.inference.weighing import Finding, weigh
 from causalseq.methods.base import Problem
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.linear import Solution
+from causalseq.phrases import listed
 
 Lags = int | Sequence[int] | None
 _FURTHEST_LAG, _MOST_LAGS = 1000, 50

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from causalseq.data.demonstrations import counted, listed
 from causalseq.inference.diagnosis import LEVEL
 from causalseq.inference.evidence import evidence
+from causalseq.phrases import counted, listed
 from causalseq.report import tables, wording
 
 if TYPE_CHECKING:

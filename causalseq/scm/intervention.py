@@ -12,7 +12,7 @@ import numpyro.distributions as dist
 
 from causalseq.errors import InputError, suggest
 from causalseq.graph import Graph, structure
-from causalseq.graph.model import with_variable
+from causalseq.graph.model import with_variable, with_variables
 from causalseq.policies.base import Controller, Policy
 from causalseq.scm.declaration import as_mechanism, numbers
 from causalseq.scm.noise import KEY_WORDS
@@ -126,8 +126,7 @@ def _rewritten(graph: Graph, variable: Variable, setting: Any) -> Graph:
         name = f"{variable.name}_memory"
         before = (structure.Node(name, 1), structure.Node(variable.name, 1))
         memory = structure.Variable(name, indexed=True, latent=True, parents=(*parents, *before))
-        others = [other for other in graph.variables.values() if other.name != name]
-        graph = Graph([*others, memory], (), graph._exposures, graph._outcomes)
+        graph = with_variables(graph, {**graph.variables, name: memory}.values())
         parents.append(memory.now)
     kept = variable.mechanism is not Steered and bool(parents)
     return with_variable(

@@ -18,7 +18,7 @@ from causalseq.errors import InputError, whole_number
 from causalseq.fitting import fit
 from causalseq.graph import Graph, identify
 from causalseq.graph.identification import Identification
-from causalseq.graph.model import as_graph
+from causalseq.graph.model import as_graph, with_variables
 from causalseq.graph.structure import Node, Variable, split_node
 from causalseq.methods.adjustment import Adjustment
 from causalseq.methods.base import Method
@@ -229,4 +229,4 @@ def _with_named_confounders(graph: Graph) -> Graph:
             parent = Node(name, longest - (end.lag or 0) if timed else None)
             child = variables[end.name]
             variables[end.name] = replace(child, parents=(*child.parents, parent))
-    return Graph(variables.values(), (), graph._exposures, graph._outcomes)
+    return with_variables(graph, variables.values())

@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from causalseq.data.demonstrations import listed
 from causalseq.data.formats.parquet import parquet_table
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
 from causalseq.errors import InputError
+from causalseq.phrases import listed
 
 _STATE = ("observation.state", "observation.environment_state")
 

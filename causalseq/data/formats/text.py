@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.csv
 
 from causalseq.data import limits
-from causalseq.data.demonstrations import counted
 from causalseq.data.formats.header import Header, drop_summary, find_header
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
 from causalseq.errors import InputError
+from causalseq.phrases import counted
 
 _DELIMITERS = ",;\t| "
 _HEAD_CHARACTERS = 2**20

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from causalseq.graph import Graph
+from causalseq.graph.model import with_variables
 from causalseq.graph.structure import Node, Variable, split_node
 from causalseq.methods.base import Problem
 from causalseq.methods.binding import Binding
@@ -42,11 +43,8 @@ def given_context(problem: Problem, columns: tuple[str, ...] = ()) -> Problem:
             measures = None if variable.measures in contexts else variable.measures
             variables.append(replace(variable, parents=tuple(parents), measures=measures))
     pairs = [pair for pair in graph.bidirected if not any(n.name in contexts for n in pair)]
-    marked = (
-        [n for n in ns if n.name not in contexts] for ns in (graph._exposures, graph._outcomes)
-    )
     named = {**problem.columns, **{node.name: columns for node in recorded}}
-    return replace(problem, graph=Graph(variables, pairs, *marked), columns=named)
+    return replace(problem, graph=with_variables(graph, variables, pairs), columns=named)
 
 
 def _is_hidden(variable: Variable) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from causalseq.data.demonstrations import counted
 from causalseq.inference.copycat import by_echo, copycat_warning, echoes
 from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.inference.findings import NOT_MARKOV
@@ -15,6 +14,7 @@ from causalseq.methods.contexts.log import Log
 from causalseq.methods.contexts.mixture import Mixture
 from causalseq.methods.contexts.search import MOST_CONTEXTS
 from causalseq.methods.graph_routes import GraphRoutes
+from causalseq.phrases import counted
 from causalseq.policies.contextual import ContextPolicy
 
 _UNTRIED, _SELDOM, _LONE, _FEWEST_EPISODES = 0.25, 0.5, 0.15, 5

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from causalseq.data.demonstrations import listed
 from causalseq.graph import imitable
 from causalseq.inference.copycat import by_echo, copycat_warning, echoes
 from causalseq.inference.diagnosis import LEVEL, Check, Diagnosis
@@ -12,6 +11,7 @@ from causalseq.methods.base import Problem
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.interaction.choosing import Hidden, Hindsight, curvature
 from causalseq.methods.interaction.coding import Coding
+from causalseq.phrases import listed
 from causalseq.policies.base import Policy
 from causalseq.policies.linear import Linear
 from causalseq.policies.window import MemoryPolicy

@@ -1,0 +1,23 @@
+"""Counts and lists, as messages spell them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, SupportsIndex
+
+
+def counted(number: SupportsIndex, noun: str) -> str:
+    """The number with its noun, as in "1 step" or "2,400 steps"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[Any], most: int = 8) -> str:
+    """The first few names, and how many follow."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
+
+
+def conjoined(items: Iterable[object], joiner: str = "and", most: int = 8) -> str:
+    """Items as part of a sentence, as in "x, y and z", with the tail of a long list counted."""
+    words = list(map(str, items))
+    if len(words) > most + 1:
+        words[most:] = [f"{len(words) - most:,} more"]
+    return f" {joiner} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
