@@ -54,7 +54,7 @@ class Policy(Stored, ABC):
         return self(demos.states)
 
     @abstractmethod
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         """The policy as pure JAX, for use under `jit`, `vmap` and `scan`."""
 
     def _checked(self, states: ArrayLike) -> np.ndarray:

@@ -46,7 +46,7 @@ class BeliefPolicy(Policy):
         raise InputError("A belief policy needs the history. Use policy.start() or policy.predict.")
 
     def start(self, seed: int = 0, greedy: bool = False) -> Agent:
-        memory, step = self.controller(greedy)
+        memory, step = self._controller(greedy)
         generator = np.random.default_rng(seed)
 
         def agent(observation: ArrayLike) -> Any:
@@ -67,7 +67,7 @@ class BeliefPolicy(Policy):
         expected = np.asarray(_expected(self._filter, *logs), dtype=float)
         return np.where(logs[0][1][..., None], expected, np.nan)[at]
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         choose = _CHOICES[bool(self._actions), bool(greedy)]
         return Controller(self._filter.start(), Partial(_step, Partial(choose), self._filter))
 

@@ -43,7 +43,7 @@ class ChoicePolicy(Policy):
     def predict(self, demos: Demonstrations) -> np.ndarray:
         return self.probabilities(demos.states)
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         return choosing(self._function(), numbered(self.labels), np.asarray(greedy))
 
     @abstractmethod

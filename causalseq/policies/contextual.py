@@ -107,7 +107,7 @@ class ContextPolicy(MemoryPolicy, kind="contextual"):
         mixed = np.einsum("rc,rca->ra", self._belief(demos, rows), actions)
         return np.where(np.isnan(demos.states).any(1, keepdims=True), np.nan, mixed)
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         import jax
 
         choice = None if self.labels is None else (numbered(self.labels), greedy)

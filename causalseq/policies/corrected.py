@@ -23,10 +23,10 @@ class CorrectedPolicy(Policy, kind="corrected"):
     def __call__(self, states: ArrayLike) -> np.ndarray:
         return self.base(states) + self.correction(states)
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         from jax.tree_util import Partial
 
-        steps = self.base.controller(greedy).step, self.correction.controller().step
+        steps = self.base._controller(greedy).step, self.correction._controller().step
         return Controller((), Partial(_step, steps))
 
 

@@ -51,7 +51,7 @@ class LastLayerDraws(ExpertDraws, kind="last_layer"):
         units = self.basis.states.centre, self.basis.states.gain
         shared = jax.tree.map(
             lambda leaf: np.broadcast_to(leaf, (len(moves), *np.shape(leaf))),
-            (self.centre.controller().step, self.basis.layers, units),
+            (self.centre._controller().step, self.basis.layers, units),
         )
         return Controller((), jax.tree_util.Partial(_step, *shared, moves))
 

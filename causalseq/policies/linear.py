@@ -41,7 +41,7 @@ class LinearPolicy(Policy, kind="linear"):
     def __call__(self, states: ArrayLike) -> np.ndarray:
         return self._checked(states) @ self.gain.T + self.intercept
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         from jax.tree_util import Partial
 
         return Controller((), Partial(_step, self.gain, self.intercept))

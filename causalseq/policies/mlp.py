@@ -80,7 +80,7 @@ class NetworkPolicy(Policy):
         actions = self.actions.centre + self.actions.spread * outputs
         return actions.reshape(*inputs.shape[:-1], actions.shape[-1])
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         from jax.tree_util import Partial
 
         units = self.states.centre, self.states.gain, self.actions.centre, self.actions.spread

@@ -96,7 +96,7 @@ class RecurrentPolicy(MemoryPolicy, kind="recurrent"):
             return self.actions.centre + self.actions.spread * outputs
         return softmax(outputs)
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         from jax.tree_util import Partial
 
         units = self.states.centre, self.states.gain, self.actions.centre, self.actions.spread

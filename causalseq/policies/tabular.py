@@ -84,7 +84,7 @@ class LookupPolicy(Policy, kind="tabular/continuous"):
     def __call__(self, states: ArrayLike) -> np.ndarray:
         return self.index.read(self.table, self._checked(states))
 
-    def controller(self, greedy: bool = False) -> Controller:
+    def _controller(self, greedy: bool = False) -> Controller:
         return _acting(_reader(self.index.states, self.table))
 
 

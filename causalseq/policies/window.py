@@ -112,8 +112,8 @@ class WindowPolicy(MemoryPolicy, kind="window"):
         self._checked(demos.states)
         return self.inner.predict(self.window.widen(demos, filled=True))
 
-    def controller(self, greedy: bool = False) -> Controller:
-        return _behind(self.window, len(self.state_names), self.inner.controller(greedy).step)
+    def _controller(self, greedy: bool = False) -> Controller:
+        return _behind(self.window, len(self.state_names), self.inner._controller(greedy).step)
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,7 +57,7 @@ def controller_for(system: System, name: str, policy: Policy, greedy: bool = Fal
             f"The policy for {name!r} takes {len(policy.state_names)} numbers a state, but the "
             f"model's state has {system.observation_size}. Fit it on this model's demonstrations."
         )
-    controller = policy.controller(greedy)
+    controller = policy._controller(greedy)
     action = _first_action.eval_shape(controller, np.zeros(system.observation_size))
     if action.size != variable.size:
         raise InputError(

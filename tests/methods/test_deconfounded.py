@@ -140,7 +140,7 @@ def test_agent_controller_prediction_and_saved_copies_agree(discrete, fit, tmp_p
     fit.save(tmp_path / "run")
     policy, states = fit.policy, fit.demos.states[:30]
     acted = np.array(list(map(policy.start(greedy=True), states)))
-    memory, step = policy.controller(greedy=True)
+    memory, step = policy._controller(greedy=True)
     compiled = jax.lax.scan(lambda m, s: step(m, s, jax.random.key(0)), memory, states)[1]
     np.testing.assert_allclose(compiled, acted, atol=1e-4)
     for copy in (cs.load(tmp_path / "run").policy, pickle.loads(pickle.dumps(policy))):

@@ -110,7 +110,7 @@ def test_a_corrected_network_acts_and_saves_as_the_sum(tmp_path):
     cs.Fit(policy, "HybridIV", fit.demos, fit.diagnosis).save(tmp_path / "run")
     expected = network(state) + 3.5
     assert cs.load(tmp_path / "run").policy(state) == pytest.approx(expected)
-    assert jax.jit(policy.controller().step)((), state, None)[1] == pytest.approx(
+    assert jax.jit(policy._controller().step)((), state, None)[1] == pytest.approx(
         expected, abs=1e-5
     )
 

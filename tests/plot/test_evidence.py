@@ -15,7 +15,7 @@ class Curved(cs.Policy, kind="tests/curved"):
     def __call__(self, states):
         return (states @ fits.GAIN + 5 * np.cos(states[:, 1]))[:, None]
 
-    def controller(self, greedy=False):
+    def _controller(self, greedy=False):
         raise NotImplementedError
 
 

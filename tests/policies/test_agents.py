@@ -35,7 +35,7 @@ def test_agent_controller_and_predict_agree(shape, discrete):
     def run(controller, key):
         return jax.lax.scan(lambda m, s: controller.step(m, s, key), controller.memory, states)[1]
 
-    compiled = run(policy.controller(greedy=True), jax.random.key(0))
+    compiled = run(policy._controller(greedy=True), jax.random.key(0))
     np.testing.assert_allclose(compiled, actions, rtol=1e-3)
 
 
@@ -88,7 +88,7 @@ def test_episodes_do_not_leak_and_a_missing_state_gives_nan(shape, discrete):
 def test_agents_and_controllers_sample_the_probabilities():
     demos = fitted.log(discrete=True)
     policy, state = fitted.policy(cs.Linear(), demos), demos.states[0]
-    agent, step = policy.start(seed=1), policy.controller().step
+    agent, step = policy.start(seed=1), policy._controller().step
     keys = jax.random.split(jax.random.key(0), 4000)
     compiled = jax.jit(jax.vmap(lambda key: step((), state, key)[1]))(keys)
     for drawn in (np.array([agent(state) for _ in range(4000)]), np.array(compiled)):

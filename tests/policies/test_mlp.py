@@ -26,7 +26,9 @@ def test_the_policy_is_a_silu_network_plus_a_linear_part():
     assert POLICY(STATES) == pytest.approx(expected)
     assert POLICY.start()(STATES[7]) == pytest.approx(expected[7])
     step = jax.jit(lambda step, state: step((), state, None)[1])
-    assert np.asarray(step(POLICY.controller().step, STATES[7])) == pytest.approx(expected[7], 1e-4)
+    assert np.asarray(step(POLICY._controller().step, STATES[7])) == pytest.approx(
+        expected[7], 1e-4
+    )
 
 
 def test_no_states_missing_states_and_huge_states():

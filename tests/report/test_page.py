@@ -147,7 +147,7 @@ def test_discrete_actions_are_shown_by_the_probability_of_the_logged_one():
 
 def test_a_policy_with_memory_is_shown_along_an_episode():
     class Repeating(MemoryPolicy):
-        controller = None
+        _controller = None
 
         def predict(self, demos):
             return np.roll(demos.actions, 1, axis=0)

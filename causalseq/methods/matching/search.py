@@ -50,7 +50,7 @@ class Search(NamedTuple):
     def run(self, seed: int) -> Matched:
         arena, demos = self.arena, self.arena.demos
         random, replay = np.random.default_rng(seed), Replay(demos, self.start, arena.steps)
-        simulator, base = simulator_of(arena.env), self.start.controller().step
+        simulator, base = simulator_of(arena.env), self.start._controller().step
         # Such an environment adds the expert's noise itself, and does not show the result.
         disturbed = simulator is not None and simulator.site != simulator.system.action
         logged = demos.states[demos.usable]
