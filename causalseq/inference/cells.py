@@ -66,6 +66,12 @@ def study_sample(demos: Demonstrations, most_rows: int = 24_000) -> Demonstratio
     return select_rows(demos, kept)
 
 
+def affordable_sample(demos: Demonstrations) -> Demonstrations:
+    """As much of the log as many likelihoods can be fitted to in seconds."""
+    cost = len(demos.action_names) * (len(demos.state_names) + 8)
+    return study_sample(demos, int(np.clip(600_000 // cost, 6000, 24_000)))
+
+
 def depth(demos: Demonstrations) -> int:
     """How many unbroken steps lie behind a fair share of the usable rows."""
     sample = study_sample(demos)

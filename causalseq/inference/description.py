@@ -88,7 +88,7 @@ def _errors(fit: Fit, record: dict[str, Any]) -> str:
         return "This fit has no posterior over its error."
     rows = [["Distance from the expert", "mean", "90% interval"]]
     shown = {"this policy": "policy_error", "behavioural cloning": "bc_error"}
-    if fit.bc is fit.policy:
+    if fit.method == "BC":
         shown = {"cloning, if nothing confounds it": "bc_error"}
     for label, name in shown.items():
         mean, low, high = record[name].values()
@@ -101,7 +101,7 @@ def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
     count = sum(map(len, record["coefficients"].values()))
     if count > _MOST_COEFFICIENTS:
         return f"The policy has {count:,} coefficients: see fit.summary() or --json."
-    cloned = _linear(fit.bc) if fit.bc is not fit.policy else None
+    cloned = None if fit.method == "BC" else _linear(fit.bc)
     rows = []
     for row, (action, slopes) in enumerate(record["coefficients"].items()):
         estimates = [*slopes.values(), record["intercepts"][action]]

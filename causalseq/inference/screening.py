@@ -7,7 +7,7 @@ from scipy.linalg import toeplitz
 
 from causalseq.inference.arma import Noise, Runs
 from causalseq.inference.cells import depth
-from causalseq.inference.explanation import Regression
+from causalseq.inference.fitted import Regression
 from causalseq.inference.likelihood import Equation
 from causalseq.inference.moments import NEGLIGIBLE, standardised
 

@@ -10,7 +10,8 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.inference import screening
 from causalseq.inference.arma import Noise
-from causalseq.inference.explanation import Explanation, Fitted, Regression
+from causalseq.inference.explanation import Explanation
+from causalseq.inference.fitted import Fitted, Regression
 
 # A family that trails the best by this many parameters' worth is not pursued.
 _HOPELESS = 6

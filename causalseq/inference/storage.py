@@ -147,8 +147,6 @@ def _read(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
     with np.load(contents / "arrays.npz") as arrays:
         packed = {name: unpack(manifest[key], arrays, like) for key, name in _PACKED.items()}
         groups = unpack(manifest["posterior"], arrays)
-    if manifest["method"] == "BC" and packed["bc"] is not None:
-        packed["bc"] = packed["policy"]  # outputs show them as one, by their identity
     diagnosis = _with_tuples(manifest["diagnosis"])
     diagnosis["checks"] = tuple(Check(**check) for check in diagnosis["checks"])
     posterior = None

@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.errors import InputError
 from causalseq.graph import Graph
 from causalseq.inference import findings
 from causalseq.inference.arma import Noise
-from causalseq.inference.cells import Partition, partition, study_sample
+from causalseq.inference.cells import affordable_sample
 from causalseq.inference.diagnosis import LEVEL, Check, Diagnosis
-from causalseq.inference.explanation import Explanation, Fitted
-from causalseq.inference.restrictions import agreement, restriction_checks
-from causalseq.inference.routes import lagged_route
-from causalseq.inference.screening import longest_order, reach
+from causalseq.inference.explanation import Explanation
+from causalseq.inference.fitted import Fitted
+from causalseq.inference.noise_checks import against_instruments, innovation_check
+from causalseq.inference.noise_end import noise_end
 from causalseq.inference.search import Search
-from causalseq.inference.structure import dynamics
-from causalseq.inference.two_stage import WEAK, two_stage
+from causalseq.inference.structure import Dynamics
 from causalseq.inference.usual_graphs import States, graph_of
 from causalseq.progress import working
 
 # An explanation within this much BIC of the best has at least a twentieth of its support.
 _WINDOW = 6
-# Instruments one step too near must fail this badly for the noise to have a clear end.
-_SHARP = 1e-6
 
 
 @dataclass(frozen=True)
@@ -49,50 +44,16 @@ class Finding:
     graph: Graph
 
 
-def weigh(demos: Demonstrations) -> Finding:
+def weigh(demos: Demonstrations, dynamics: Dynamics) -> Finding:
     """Find the simplest explanation that the log supports, and say if it settles the policy."""
     with working("Weighing the explanations of the log"):
-        return _Scales(affordable_sample(demos)).finding()
-
-
-def affordable_sample(demos: Demonstrations) -> Demonstrations:
-    """As much of the log as many likelihoods can be fitted to in seconds."""
-    cost = len(demos.action_names) * (len(demos.state_names) + 8)
-    return study_sample(demos, int(np.clip(600_000 // cost, 6000, 24_000)))
-
-
-def against_instruments(fitted: Fitted) -> Check:
-    """Hausman's test of a finite noise model, which sensor noise biases, against instruments."""
-    demos, order = fitted.regression.demos, fitted.explanation.noise.order
-    name = f"{'Noise model' if order else 'Cloning'} against instruments"
-    route = lagged_route(demos, [max(order, 1)])
-    cells = partition(demos, len(route.instruments))
-    try:
-        other = two_stage(demos, route, cells)
-    except InputError:
-        return Check(name, "skipped", "the episodes are too short for instruments")
-    if other.strength < WEAK:
-        return Check(name, "skipped", "earlier states predict the present one too weakly")
-    p_value = agreement(fitted.estimate(cells), other.estimate, demos)
-    if p_value is None:
-        return Check(name, "skipped", "the log has too few independent stretches for this test")
-    return Check.of(name, p_value, "the two estimates agree", "the two estimates disagree")
-
-
-def innovation_check(fitted: Fitted) -> Check:
-    return Check.of(
-        "Unpredictable shocks",
-        fitted.p_value,
-        "nothing recent predicts what the model leaves unexplained",
-        "recent states or actions predict what the model leaves unexplained",
-    )
+        return _Scales(affordable_sample(demos), dynamics).finding()
 
 
 class _Scales:
-    def __init__(self, demos: Demonstrations) -> None:
-        self.demos = demos
+    def __init__(self, demos: Demonstrations, dynamics: Dynamics) -> None:
+        self.demos, self.dynamics = demos, dynamics
         self.ranked = Search(demos).everything()
-        self.dynamics = dynamics(demos)
         self.close = [fitted for fitted, deficit in self.ranked if deficit < _WINDOW]
         self.contenders = [fitted for fitted in self.close if fitted.p_value >= LEVEL]
         # Whatever the verdict, the policy must take the state that the user gave.
@@ -168,51 +129,15 @@ class _Scales:
 
     def _by_instruments(self, furthest: int | None = None) -> Finding | None:
         """The nearest lag whose restrictions hold, if the noise plainly ends there."""
-        furthest = reach(self.fallback.regression) if furthest is None else furthest
-        before = 0.0
-        for lag in range(1, furthest + 1):
-            p_value = self._support_for(lag)
-            if p_value >= LEVEL:
-                break
-            before = p_value
-        else:
-            return None
-        # Tests lose power with the lag, so noise that only fades would pass sooner or later.
-        lag = self._corroborated(lag, sharp=before < _SHARP)
-        if not lag:
+        best, regression = self.ranked[0][0].explanation, self.fallback.regression
+        lag = noise_end(regression, best, self.dynamics.markov.failed, furthest)
+        if lag is None:
             return None
         if self.fallback.regression.broken and not self.dynamics.markov.failed:
             return self._settled(findings.at_lag(lag), None, lag, Explanation(Noise(lag)))
         states: States = "measured" if self.dynamics.markov.failed else "disturbed"
         diagnosis = findings.instruments_only(lag, sensor=self.dynamics.markov.failed)
         return self._settled(diagnosis, None, lag, Explanation(Noise(lag)), states)
-
-    def _support_for(self, lag: int) -> float:
-        route = lagged_route(self.demos, [lag])
-        try:
-            estimate = two_stage(self.demos, route, self._cells).estimate
-        except InputError:
-            return 0.0
-        checks = restriction_checks(self.demos, route, estimate.gain)
-        return min((c.p_value for c in checks if c.p_value is not None), default=0.0)
-
-    def _corroborated(self, lag: int, sharp: bool) -> int:
-        """A lag near this one at which the best likelihood fit also ends its noise, or else 0."""
-        best = self.ranked[0][0].explanation
-        # Sensor noise looks like inertia with one more step of noise.
-        mimic = best.inertia and self.dynamics.markov.failed
-        order = best.noise.order - mimic
-        order_seen = min(lag - 1, longest_order(self.fallback.regression) - 1)
-        if best.noise.offset:  # then no lag is valid, though short episodes cannot show it
-            return 0
-        # Gaps, and noise that passes between actions, stretch the order that a likelihood finds.
-        stretched = self.fallback.regression.broken or len(self.demos.action_names) > 1
-        lenient = stretched and not self.dynamics.markov.failed
-        if sharp and (order_seen <= order <= lag + 2 or (lenient and (lag == 1 or order >= lag))):
-            return lag
-        if (best.finite or mimic) and lag <= order <= lag + 2:
-            return order if self._support_for(order) >= LEVEL else 0
-        return 0
 
     def _unexplained(self, *checks: Check) -> Finding:
         nearest = self.ranked[0][0]
@@ -252,7 +177,3 @@ class _Scales:
             row = {"name": str(fitted.explanation), "supported": supported, "deficit": deficit}
             rows.setdefault(family, row)
         return list(rows.values())
-
-    @cached_property
-    def _cells(self) -> Partition:
-        return partition(self.demos, len(self.demos.state_names))

@@ -11,9 +11,10 @@ from causalseq.inference.explanation import Explanation
 from causalseq.inference.routes import Route, terms
 from causalseq.inference.usual_graphs import graph_of
 from causalseq.methods.base import Offline, Problem
+from causalseq.methods.by_graph import by_graph
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.linear import Solution
-from causalseq.methods.routing import by_graph, resting_on_markov, solve
+from causalseq.methods.solving import resting_on_markov, solve
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,6 @@ def by_last_step(problem: Problem, claim: Diagnosis) -> Solution:
     solution = solve(problem, [route], claim, "Adjustment")
     return replace(
         solution,
-        diagnosis=resting_on_markov(solution.diagnosis, demos),
+        diagnosis=resting_on_markov(solution.diagnosis, problem),
         graph=graph_of(Explanation(Noise(autoregressive=1)), "noisy"),
     )

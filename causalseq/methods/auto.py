@@ -9,11 +9,12 @@ from causalseq.inference.usual_graphs import noise_of
 from causalseq.inference.weighing import weigh
 from causalseq.methods.adjustment import by_last_step
 from causalseq.methods.base import Offline, Problem, is_sequential
+from causalseq.methods.by_graph import by_graph
 from causalseq.methods.contexts.graphs import hidden_contexts
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.linear import Solution
 from causalseq.methods.noise_model import NoiseModel, by_likelihood
-from causalseq.methods.routing import by_finding, by_graph
+from causalseq.methods.routing import by_finding
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Auto(Offline):
 
     def _solve(self, problem: Problem) -> Solution:
         if problem.graph is None:
-            finding = weigh(problem.demos)
+            finding = weigh(problem.demos, problem.dynamics)
             if finding.fitted is None and finding.lag is None:
                 return by_last_step(problem, finding.diagnosis)
             if finding.fitted is None:

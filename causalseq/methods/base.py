@@ -5,9 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from causalseq.errors import InputError
+from causalseq.inference.cells import affordable_sample
+from causalseq.inference.structure import Dynamics, dynamics
 from causalseq.policies.linear import Linear
 
 if TYPE_CHECKING:
@@ -28,6 +31,11 @@ class Problem:
     env: Any = None
     expert: Any = None
     seed: int = 0
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        """What the log shows of how its states move, which several steps of a fit ask."""
+        return dynamics(affordable_sample(self.demos))
 
 
 class Method(ABC):
@@ -56,7 +64,7 @@ class Offline(Method):
 
             return with_history(self, problem)
         if problem.policy is None or isinstance(problem.policy, Linear):
-            return conclude(problem.demos, self._solve(problem))
+            return conclude(problem, self._solve(problem))
         if is_sequential(problem.policy):
             raise InputError(
                 f"{name} cannot fit a {type(problem.policy).__name__} policy. Use Linear or MLP, "

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from causalseq.inference.result import Fit
 from causalseq.methods.base import Offline, Problem, is_sequential
+from causalseq.methods.by_graph import by_graph
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.linear import Solution
-from causalseq.methods.routing import at_lags, by_graph
+from causalseq.methods.routing import at_lags
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from causalseq.inference.diagnosis import Diagnosis
 from causalseq.inference.posterior import posterior_tree
 from causalseq.inference.result import Fit
 from causalseq.inference.routes import Route, lagged_route
-from causalseq.inference.structure import dynamics, linearity, linearity_through
+from causalseq.inference.structure import linearity, linearity_through
 from causalseq.inference.two_stage import Stages
+from causalseq.methods.base import Problem
 from causalseq.policies.linear import LinearDraws, LinearPolicy
 
 _FEWEST_STEPS, _STEPS_PER_COEFFICIENT = 100, 10
@@ -48,8 +49,9 @@ class Solution:
     groups: Mapping[str, Any] = field(default_factory=dict)
 
 
-def conclude(demos: Demonstrations, solution: Solution) -> Fit:
+def conclude(problem: Problem, solution: Solution) -> Fit:
     """Add behavioural cloning, the errors' posterior, and the checks that every route shares."""
+    demos = problem.demos
     cloning = Stages(demos, lagged_route(demos, [0]), cell_edges(demos, 8000))
     width, moments = len(demos.state_names), cloning.moments
     policy = _policy(demos, solution.weights)
@@ -63,7 +65,7 @@ def conclude(demos: Demonstrations, solution: Solution) -> Fit:
     )
     bound = float(np.quantile(np.asarray(posterior["posterior"]["policy_error"]), 0.95))
     spread = float(np.sqrt(max(np.trace(moments.covariance[width:, width:]), 0)))
-    diagnosis = _with_structure(solution, study_sample(demos, _STRUCTURE_ROWS))
+    diagnosis = _with_structure(solution, problem)
     diagnosis = _with_precision(diagnosis, moments.rows, cloning.states.shape[1] + 1, bound, spread)
     return Fit(
         policy,
@@ -90,9 +92,10 @@ def _policy(demos: Demonstrations, weights: np.ndarray) -> LinearPolicy:
     return LinearPolicy(demos.state_names, weights[:, :-1].copy(), weights[:, -1].copy())
 
 
-def _with_structure(solution: Solution, demos: Demonstrations) -> Diagnosis:
+def _with_structure(solution: Solution, problem: Problem) -> Diagnosis:
     diagnosis, route = solution.diagnosis, solution.basis
-    markov, linear = dynamics(demos).markov, linearity(demos)
+    demos = study_sample(problem.demos, _STRUCTURE_ROWS)
+    markov, linear = problem.dynamics.markov, linearity(demos)
     if linear.failed and isinstance(route, Route) and diagnosis.verdict == "identified":
         linear = linearity_through(demos, route, solution.weights[:, :-1])
     checks = tuple(dict.fromkeys((*diagnosis.checks, markov, linear)))

@@ -11,22 +11,19 @@ from causalseq.errors import InputError, whole_number
 from causalseq.graph import Graph
 from causalseq.inference import findings
 from causalseq.inference.arma import Noise, autoregression
+from causalseq.inference.cells import affordable_sample
 from causalseq.inference.diagnosis import Diagnosis
-from causalseq.inference.explanation import Explanation, Fitted, Regression
+from causalseq.inference.explanation import Explanation
+from causalseq.inference.fitted import Fitted, Regression
+from causalseq.inference.noise_checks import against_instruments, innovation_check
 from causalseq.inference.screening import LONGEST
 from causalseq.inference.search import Search
-from causalseq.inference.structure import dynamics
 from causalseq.inference.usual_graphs import graph_of, noise_of
-from causalseq.inference.weighing import (
-    affordable_sample,
-    against_instruments,
-    innovation_check,
-    weigh,
-)
+from causalseq.inference.weighing import weigh
 from causalseq.methods.base import Offline, Problem
+from causalseq.methods.by_graph import by_graph
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.linear import Solution
-from causalseq.methods.routing import by_graph
 
 _KIND = (
     "A Gaussian approximation at the maximum of the exact likelihood, with a covariance that is "
@@ -48,13 +45,14 @@ class NoiseModel(Offline):
         sensor_noise: Whether the logged state is a noisy reading of the one that the expert saw.
             The dynamics are then fitted too, and taken to be linear.
         sampler: `"nuts"` for a Markov chain with its checks and a pointwise log likelihood.
+            Left out, the posterior is a Gaussian approximation.
     """
 
     lag: int | None = None
     autoregressive: int | None = None
     offset: bool = False
     sensor_noise: bool = False
-    sampler: Literal["laplace", "nuts"] = "laplace"
+    sampler: Literal["nuts"] | None = None
 
     def __post_init__(self) -> None:
         for name, most in (("lag", LONGEST), ("autoregressive", 5)):
@@ -63,8 +61,8 @@ class NoiseModel(Offline):
         for name in ("offset", "sensor_noise"):
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
-        if self.sampler not in ("laplace", "nuts"):
-            raise InputError(f"sampler must be 'laplace' or 'nuts', not {self.sampler!r}.")
+        if self.sampler not in (None, "nuts"):
+            raise InputError(f"sampler= takes 'nuts' or None, not {self.sampler!r}.")
 
     def _solve(self, problem: Problem) -> Solution:
         settings = self
@@ -76,7 +74,7 @@ class NoiseModel(Offline):
             settings = allowed
         fitted, diagnosis, settled = settings._chosen(problem)
         solution = replace(by_likelihood(problem, fitted, diagnosis, settled), method="NoiseModel")
-        if settings.sampler == "laplace" and not settings.sensor_noise:
+        if not (settings.sampler or settings.sensor_noise):
             return solution
         from causalseq.methods.noise_program import resampled
 
@@ -119,13 +117,13 @@ class NoiseModel(Offline):
             )
         order = self.lag
         if order is None and self.autoregressive is None and not self.offset:
-            finding = weigh(problem.demos)
+            finding = weigh(problem.demos, problem.dynamics)
             if finding.fitted is not None and not self.sensor_noise:
                 return finding.fitted, finding.diagnosis, finding.graph
             order = finding.lag
         noise = Noise(order or 0, self.autoregressive or 0, self.offset)
         fitted = Search(sample).family(noise) if order is None else Search(sample).exactly(noise)
-        explanation, moves = fitted.explanation, dynamics(sample)
+        explanation, moves = fitted.explanation, problem.dynamics
         if self.sensor_noise:
             diagnosis = findings.with_sensor(explanation)
             return fitted, diagnosis, graph_of(explanation, "measured")

@@ -16,7 +16,7 @@ from causalseq.inference.arma import autoregression
 from causalseq.inference.cells import partition
 from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.inference.estimate import Estimate
-from causalseq.inference.explanation import Fitted, Regression
+from causalseq.inference.fitted import Fitted, Regression
 from causalseq.inference.posterior import SAMPLES, sample_coordinates
 from causalseq.inference.predictive import predictive_check, predictive_groups
 from causalseq.inference.restrictions import agreement, restriction_checks
@@ -32,7 +32,7 @@ _MOST_PARAMETERS, _MOST_PADDED_STEPS = 200, 200_000
 
 
 def resampled(
-    problem: Problem, solution: Solution, fitted: Fitted, sensor: bool, sampler: str
+    problem: Problem, solution: Solution, fitted: Fitted, sensor: bool, sampler: str | None
 ) -> Solution:
     """`solution` with its estimate and posterior taken from the program instead."""
     demos, noise = problem.demos, fitted.explanation.noise

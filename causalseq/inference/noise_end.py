@@ -1,0 +1,69 @@
+"""The lag at which a log's noise ends, as instruments alone show it."""
+
+from __future__ import annotations
+
+from causalseq.data import Demonstrations
+from causalseq.errors import InputError
+from causalseq.inference.cells import partition
+from causalseq.inference.diagnosis import LEVEL
+from causalseq.inference.explanation import Explanation
+from causalseq.inference.fitted import Regression
+from causalseq.inference.restrictions import restriction_checks
+from causalseq.inference.routes import lagged_route
+from causalseq.inference.screening import longest_order, reach
+from causalseq.inference.two_stage import two_stage
+
+# Instruments one step too near must fail this badly for the noise to have a clear end.
+_SHARP = 1e-6
+# A likelihood's order confirms a lag that it passes by no more than this.
+_SLACK = 2
+
+
+def noise_end(
+    regression: Regression, best: Explanation, sensor: bool, furthest: int | None = None
+) -> int | None:
+    """The nearest lag whose restrictions hold, if the noise plainly ends there.
+
+    Tests lose power with the lag, so noise that only fades would pass sooner or later. The `best`
+    explanation by likelihood must therefore end its noise at about the same lag.
+
+    Args:
+        regression: The log's rows, for an expert who reads the present state.
+        best: The explanation with the best BIC.
+        sensor: Whether the states look noisily measured.
+        furthest: The last lag to try; as far as the episodes allow if left out.
+    """
+    if best.noise.offset:  # then no lag is valid, though short episodes cannot show it
+        return None
+    demos, before = regression.demos, 0.0
+    for lag in range(1, 1 + (reach(regression) if furthest is None else furthest)):
+        if (p_value := _support(demos, lag)) >= LEVEL:
+            break
+        before = p_value
+    else:
+        return None
+
+    # Sensor noise looks like inertia with one more step of noise.
+    mimic = best.inertia and sensor
+    order = best.noise.order - mimic
+    if before < _SHARP:
+        if min(lag, longest_order(regression)) - 1 <= order <= lag + _SLACK:
+            return lag
+        # Gaps, and noise that passes between actions, stretch the order that a likelihood finds.
+        stretched = regression.broken or len(demos.action_names) > 1
+        if stretched and not sensor and (lag == 1 or order >= lag):
+            return lag
+    if (best.finite or mimic) and lag <= order <= lag + _SLACK and _support(demos, order) >= LEVEL:
+        return order
+    return None
+
+
+def _support(demos: Demonstrations, lag: int) -> float:
+    """The least p-value among the tests of this lag; 0 if there is none."""
+    route = lagged_route(demos, [lag])
+    try:
+        estimate = two_stage(demos, route, partition(demos, len(route.instruments))).estimate
+    except InputError:
+        return 0.0
+    checks = restriction_checks(demos, route, estimate.gain)
+    return min((check.p_value for check in checks if check.p_value is not None), default=0.0)
