@@ -17,7 +17,7 @@ BANDIT = bandit.model()
 def learner(observation_error, expert_error, on_policy, likeliest=True):
     """The bandit, with the belief policy in the expert's place."""
     model = BANDIT.do(observation_error=observation_error, expert_error=expert_error)
-    return model.do(a=model.belief_policy(on_policy, likeliest))
+    return model.do(a=model.belief_policy(on_policy, likeliest=likeliest))
 
 
 def late_rate(observation_error, expert_error, on_policy, likeliest=True, trials=TRIALS):

@@ -33,8 +33,9 @@ def table(fits, names):
         gains = fit.summary().filter(like="coefficients", axis=0)
         shown = [f"{g.mean:.3f} ± {(g.high - g.low) / 2:.3f}" for g in gains.itertuples()]
         residual = (fit.demos.actions - fit.policy(fit.demos.states))[:, 0]
-        before = np.append(residual, np.nan)[fit.demos.earlier(1)]
-        memory = f"{pd.Series(residual).corr(pd.Series(before)):.2f}"
+        follows = (np.diff(fit.demos.step) == 1) & (np.diff(fit.demos.episode) == 0)
+        now, before = pd.Series(residual[1:][follows]), pd.Series(residual[:-1][follows])
+        memory = f"{now.corr(before):.2f}"
         rows.append([label, *shown, *[""] * (len(names) - len(shown)), memory, f"`{fit.verdict}`"])
     return pd.DataFrame(rows, columns=["Fit", *names, "Residual autocorrelation", "Verdict"])
 

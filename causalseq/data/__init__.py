@@ -5,7 +5,7 @@ read its values, `rows` orders them on a `grid` of steps, and `assembly` puts th
 """
 
 from causalseq.data.demonstrations import Demonstrations
-from causalseq.data.export import row_keys, to_padded
+from causalseq.data.export import row_keys
 from causalseq.data.quality import column_warnings
 from causalseq.data.reading import read, read_like
 from causalseq.data.selection import select_episodes, select_rows
@@ -21,5 +21,4 @@ __all__ = [
     "save_demonstrations",
     "select_episodes",
     "select_rows",
-    "to_padded",
 ]

@@ -39,7 +39,6 @@ class Demonstrations:
         notices: What reading the log gave reason to say.
         skipped_images: The camera streams that were left out.
         step_duration: The time between steps in the time column's unit (seconds for dates).
-        recipe: The arguments that the log was read with.
     """
 
     states: np.ndarray
@@ -55,6 +54,7 @@ class Demonstrations:
     notices: tuple[str, ...] = ()
     skipped_images: tuple[str, ...] = ()
     step_duration: float | None = None
+    # Not public: the arguments that the log was read with, as `Recipe.record` gives them.
     recipe: dict[str, Any] | None = None
     # In a log read for prediction, each row's own episode and time values.
     _keys: Mapping[str, np.ndarray] | None = None

@@ -1,4 +1,4 @@
-"""Demonstrations in other shapes: a table, or padded arrays."""
+"""Demonstrations as a pandas table."""
 
 from __future__ import annotations
 
@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from causalseq.data import limits
 from causalseq.data.demonstrations import Demonstrations
-from causalseq.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,23 +46,3 @@ def _episode_and_step(demos: Demonstrations, taken: Collection[str]) -> dict[str
 def unused(name: str, taken: Collection[str]) -> str:
     """`name`, with underscores added until it is none of the user's own columns."""
     return unused(name + "_", taken) if name in taken else name
-
-
-def to_padded(demos: Demonstrations) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """States (episode, step, state), actions (episode, step, action) and mask (episode, step).
-
-    The mask is true at usable steps. States and actions are zero at all others.
-    """
-    shape = (demos.episodes, int(demos.step.max()) + 1)
-    if shape[0] * shape[1] * (demos.states.shape[1] + demos.actions.shape[1]) > limits.CELLS:
-        raise InputError(
-            f"Padding {shape[0]:,} episodes to the longest, of {shape[1]:,} steps, passes the "
-            f"limit of {limits.CELLS:,} values. Split the long episodes, above all at long pauses."
-        )
-    usable = demos.usable
-    at = demos.episode[usable], demos.step[usable]
-    states = np.zeros((*shape, demos.states.shape[1]))
-    actions = np.zeros((*shape, demos.actions.shape[1]))
-    mask = np.zeros(shape, dtype=bool)
-    states[at], actions[at], mask[at] = demos.states[usable], demos.actions[usable], True
-    return states, actions, mask

@@ -7,7 +7,8 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 from causalseq.errors import InputError, suggest
-from causalseq.graph import syntax
+from causalseq.graph import parsing, writing
+from causalseq.graph.draft import Draft
 from causalseq.graph.structure import Node, Variable, at_present, check_lag, checked, split_node
 
 if TYPE_CHECKING:
@@ -50,14 +51,14 @@ class Graph:
     @classmethod
     def parse(cls, text: str) -> "Graph":
         """Read dagitty's syntax, extended with `x[t-k]`, `deterministic` and `measures`."""
-        return cls._drafted(syntax.parse(text))
+        return cls._drafted(parsing.parse(text))
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Graph":
         """Parse a UTF-8 file."""
         try:
             with open(os.fspath(path), encoding="utf-8-sig") as file:
-                text = file.read(syntax.MAX_CHARACTERS + 1)
+                text = file.read(parsing.MAX_CHARACTERS + 1)
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save the graph as UTF-8.") from None
         except OSError as error:
@@ -115,13 +116,23 @@ class Graph:
         return separated(self, first, second, given)
 
     def draw(self, steps: int | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Draw a few time slices, on `ax` or on a new figure."""
-        from causalseq.plot.graph import graph
+        """Draw the last few steps, with time running to the right.
 
-        return graph(self, steps, ax)
+        Observed nodes are filled and latent ones dashed. Deterministic ones have square corners. A
+        constant appears at every step, on a grey band.
+
+        Args:
+            steps: How many to show. By default enough for the longest lag, and at least three.
+            ax: Where to draw. A new figure of a fitting size if left out.
+        """
+        from matplotlib import pyplot
+
+        from causalseq.plot.graph import draw
+
+        return draw(self, steps, ax, new_figure=pyplot.figure)
 
     def __str__(self) -> str:
-        return syntax.write(self._variables.values(), *self._key()[1:])
+        return writing.write(*self._key())
 
     def __repr__(self) -> str:
         return f"Graph.parse({str(self)!r})"
@@ -140,7 +151,7 @@ class Graph:
         return tuple(sorted(meant, key=Node.recency))
 
     @classmethod
-    def _drafted(cls, draft: syntax.Draft) -> "Graph":
+    def _drafted(cls, draft: Draft) -> "Graph":
         marks = draft.marked
         return cls(draft.variables(), draft.bidirected, marks["exposure"], marks["outcome"])
 
@@ -191,16 +202,16 @@ def with_variables(
     return Graph(named.values(), bidirected, *marks)
 
 
-def with_variable(graph: Graph, name: str, *, confounded: bool = False, **changes: Any) -> Graph:
+def with_variable(graph: Graph, name: str, **changes: Any) -> Graph:
     """A copy in which one variable has other `parents` or attributes, as after an intervention.
 
-    Parents are `(name, lag)` pairs. Unless `confounded`, its bidirected edges are dropped. A sensor
-    keeps its subject as a parent unless `measures=None` is among the changes.
+    Parents are `(name, lag)` pairs. Its bidirected edges are dropped. A sensor keeps its subject as
+    a parent unless `measures=None` is among the changes.
     """
     if "parents" in changes:
         changes["parents"] = tuple(Node(*parent) for parent in changes["parents"])
     variables = {**graph.variables, name: dataclasses.replace(graph.variables[name], **changes)}
-    kept = [pair for pair in graph.bidirected if confounded or all(n.name != name for n in pair)]
+    kept = [pair for pair in graph.bidirected if all(n.name != name for n in pair)]
     return with_variables(graph, variables.values(), kept)
 
 

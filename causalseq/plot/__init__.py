@@ -1,14 +1,13 @@
-"""Pictures of fits, graphs and benchmarks.
+"""Pictures of fits and benchmarks.
 
 Each but `calibration` draws on `ax`, or on a new figure, and returns the Axes.
 """
 
-# Imported eagerly: three of these share their module's name, and must be what stays bound to it.
+# Imported eagerly: two of these share their module's name, and must be what stays bound to it.
 from causalseq.plot.autocorrelation import predictive_check, residuals
 from causalseq.plot.calibration import calibration
 from causalseq.plot.comparison import comparison
 from causalseq.plot.error_posterior import errors
-from causalseq.plot.graph import graph
 from causalseq.plot.lag_profile import lags
 from causalseq.plot.response import policy
 
@@ -16,7 +15,6 @@ __all__ = [
     "calibration",
     "comparison",
     "errors",
-    "graph",
     "lags",
     "policy",
     "predictive_check",

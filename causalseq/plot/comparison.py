@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def comparison(table: pd.DataFrame, ax: Axes | None = None, measure: str = "policy_error") -> Axes:
+def comparison(
+    table: pd.DataFrame, ax: Axes | None = None, *, measure: str = "policy_error"
+) -> Axes:
     """Each method's median over seeds against the number of episodes, with its quartiles.
 
     Args:
@@ -19,6 +21,8 @@ def comparison(table: pd.DataFrame, ax: Axes | None = None, measure: str = "poli
         ax: Where to draw. A new figure if left out.
         measure: The column to show.
     """
+    if not hasattr(table, "groupby"):
+        raise InputError("plot.comparison takes what causalseq.compare returns.")
     for column in ("method", "episodes", measure):
         if column not in table:
             raise InputError(f"The table has no column {column!r}. {suggest(column, table)}")

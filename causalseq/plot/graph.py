@@ -1,6 +1,6 @@
 """A drawing of a causal graph: a row for each variable and a column for each step."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import BoxStyle, FancyArrowPatch
 
 from causalseq.errors import InputError, whole_number
-from causalseq.graph.model import Graph, as_graph, fewest_steps
+from causalseq.graph.model import Graph, fewest_steps
 from causalseq.graph.structure import Node, index_text
 
 MOST_NODES = 600
@@ -29,18 +29,13 @@ class _Edge(NamedTuple):
     bidirected: bool = False
 
 
-def graph(graph: Graph, steps: int | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the last few steps of a graph, with time running to the right.
-
-    Observed nodes are filled and latent ones dashed. Deterministic ones have square corners. A
-    constant appears at every step, on a grey band.
-
-    Args:
-        graph: The causal graph.
-        steps: How many steps to show. By default enough for the longest lag, and at least three.
-        ax: Where to draw. By default a new figure of a fitting size, which is `ax.figure`.
-    """
-    graph = as_graph(graph)
+def draw(
+    graph: Graph,
+    steps: int | None,
+    ax: Axes | None = None,
+    new_figure: Callable[..., Figure] = Figure,
+) -> Axes:
+    """See `Graph.draw`. By default, a new figure is one that pyplot does not know of."""
     places = _places(graph, steps)
     edges = list(_edges(graph, places))
     if len(edges) > MOST_EDGES:
@@ -53,7 +48,7 @@ def graph(graph: Graph, steps: int | None = None, ax: Axes | None = None) -> Axe
     low, high = corners.min(0) - cell * (0.6, 1.1), corners.max(0) + cell * (0.6, 0.85)
     if ax is None:
         size = (high - low) * min(1.0, 24 / max(high - low))
-        ax = Figure(figsize=(max(size[0], 4.0), size[1])).add_axes((0, 0, 1, 1))
+        ax = new_figure(figsize=(max(size[0], 4.0), size[1])).add_axes((0, 0, 1, 1))
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
     ax.set_axis_off()
     room = np.array(ax.bbox.size) / ax.figure.dpi

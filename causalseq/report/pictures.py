@@ -16,6 +16,7 @@ from causalseq import plot
 from causalseq.graph.model import fewest_steps
 from causalseq.inference.evidence import error_draws, evidence
 from causalseq.plot.autocorrelation import has_predictive_check
+from causalseq.plot.graph import draw as draw_graph
 
 if TYPE_CHECKING:
     from causalseq.graph import Graph
@@ -54,7 +55,7 @@ def pictures(fit: Fit) -> Pictures:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         drawn = _of_fit(fit)
         if fit.graph is not None and (steps := _steps(fit.graph)):
-            drawn.graph = _encoded(plot.graph(fit.graph, steps).figure, "The causal graph")
+            drawn.graph = _encoded(draw_graph(fit.graph, steps).figure, "The causal graph")
             drawn.graph_is_cut = steps < fewest_steps(fit.graph)
     return drawn
 
@@ -92,8 +93,6 @@ def _of_fit(fit: Fit) -> Pictures:
 def _steps(graph: Graph) -> int:
     """How many steps can be drawn and still be read; 0 if not even two."""
     variables = graph.variables.values()
-    if not variables:
-        return 0
     needed = 2 if any(variable.indexed for variable in variables) else 1
     for steps in range(min(max(3, fewest_steps(graph)), _MOST_STEPS), needed - 1, -1):
         edges = sum(max(steps - (p.lag or 0), 0) for v in variables for p in v.parents)

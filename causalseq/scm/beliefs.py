@@ -20,7 +20,7 @@ from causalseq.scm.environment import check_interactive
 from causalseq.scm.filtering import Cell, Cells, Hypotheses
 from causalseq.scm.logs import columns, from_demonstrations
 from causalseq.scm.plan import Plan, make_plan, options
-from causalseq.scm.system import System, Variable
+from causalseq.scm.system import System, Variable, name_of
 from causalseq.scm.truth import noise_free
 
 _DECISIVE = np.log(1000.0)
@@ -113,7 +113,7 @@ def _plan(system: System, logged: Any, on_policy: bool, deciding: bool = False) 
     names = [context.name for context in _contexts(system)]
     plan = make_plan(system, logged, names, [system.action] * bool(on_policy), deciding)
     for variable in plan.sampled:
-        name = variable.name.partition("[")[0]
+        name = name_of(variable.name)
         raise InputError(
             f"An exact belief cannot integrate over {name!r}, which is continuous and unknown. "
             f"Fix it with model.do({name}=...), or make it discrete."

@@ -164,7 +164,7 @@ def _count_actions(system: System, declared: int | None) -> int | None:
                 f"actions= counts discrete actions, but {action.name!r} is not one whole number "
                 "a step. Return an integer from its mechanism, or leave actions= out."
             )
-        return whole_number("actions", declared, least=len(action.levels or "."))
+        return whole_number("actions", declared, least=len(action.levels) if action.levels else 1)
     if not whole:
         return None
     if action.levels is not None or action.words:

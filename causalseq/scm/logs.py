@@ -10,6 +10,7 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.data.arrays import part_names
 from causalseq.errors import InputError
+from causalseq.scm.simulation import MOST_NUMBERS
 from causalseq.scm.system import System, Variable
 
 if TYPE_CHECKING:
@@ -94,9 +95,15 @@ def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
         parts = part_names(variable.name, variable.size)
         if set(parts) <= set(demos.extra_names):
             rows[variable.name] = demos.extras[:, [demos.extra_names.index(p) for p in parts]]
+    longest, width = int(demos.step.max()) + 1, sum(system[name].size for name in rows)
+    if demos.episodes * longest * width > MOST_NUMBERS:
+        raise InputError(
+            f"Padding the log's episodes to the longest, of {longest:,} steps, passes the limit of "
+            f"{MOST_NUMBERS:,} numbers. Split the long episodes, above all at long pauses."
+        )
     padded = {}
     for name, values in rows.items():
-        grid = np.full((demos.episodes, int(demos.step.max()) + 1, *system[name].shape), np.nan)
+        grid = np.full((demos.episodes, longest, *system[name].shape), np.nan)
         grid[demos.episode, demos.step] = values.reshape(-1, *system[name].shape)
         padded[name] = grid
     return padded

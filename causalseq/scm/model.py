@@ -155,7 +155,7 @@ class Model:
 
         return belief(self._system, demos, on_policy)
 
-    def belief_policy(self, on_policy: bool = True, likeliest: bool = False) -> Policy:
+    def belief_policy(self, on_policy: bool = True, *, likeliest: bool = False) -> Policy:
         """The policy that acts as the expert would, averaged over its `belief` about the context.
 
         On policy, it is what DAgger tends to; off policy, what cloning with a history tends to.
@@ -169,7 +169,7 @@ class Model:
         return belief_policy(self._system, on_policy, likeliest)
 
     def reveals_context(
-        self, policy: Policy | None = None, episodes: int = 100, steps: int = 500, seed: int = 0
+        self, policy: Policy | None = None, *, episodes: int = 100, steps: int = 500, seed: int = 0
     ) -> Revelation:
         """Whether a learner's own history eventually tells it the context. Judged by simulation.
 

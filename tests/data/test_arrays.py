@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import causalseq as cs
-from causalseq.data import column_warnings, select_episodes, select_rows, to_padded
-from tests.data.logs import assert_same, from_columns
+from causalseq.data import column_warnings, select_episodes, select_rows
+from tests.data.logs import assert_same
 
 from_arrays = cs.Demonstrations.from_arrays
 STATES = np.arange(24.0).reshape(2, 6, 2)
@@ -111,17 +111,6 @@ def test_earlier_agrees_with_a_dictionary(gaps, lag, rows):
     row_at = {place: row for row, place in enumerate(places)}
     expected = [row_at.get((episode, step - lag), -1) for episode, step in places]
     assert demos.earlier(lag, rows).tolist() == expected[rows]
-
-
-def test_padding_masks_skipped_and_incomplete_steps():
-    columns = {"e": [0, 0, 0, 1, 1], "t": [0, 1, 3, 0, 1], "s": [1, 2, 3, 4, 5]}
-    demos = from_columns(
-        columns | {"a": [6, 7, 8, None, 9]}, state="s", action="a", episode="e", time="t"
-    )
-    states, actions, mask = to_padded(demos)
-    assert states[..., 0].tolist() == [[1, 2, 0, 3], [0, 5, 0, 0]]
-    assert actions[..., 0].tolist() == [[6, 7, 0, 8], [0, 9, 0, 0]]
-    assert mask.tolist() == [[True, True, False, True], [False, True, False, False]]
 
 
 def test_an_episode_chosen_twice_is_two_episodes():

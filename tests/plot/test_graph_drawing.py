@@ -1,9 +1,16 @@
 import pytest
+from matplotlib import pyplot
 from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 
 from causalseq import Graph, InputError
 from tests.graph.worked import tcn, worked
+
+
+@pytest.fixture(autouse=True)
+def _close_figures():
+    yield
+    pyplot.close("all")
 
 
 def labels(ax):
@@ -23,8 +30,10 @@ def test_every_edge_is_drawn_and_no_labels_overlap(name):
     assert all(box.count_overlaps(boxes) == 1 for box in boxes)
 
 
-def test_the_default_shows_the_longest_lag():
-    assert labels(tcn(5).draw()).count("u") == 6
+def test_the_default_shows_the_longest_lag_on_a_figure_that_pyplot_shows():
+    ax = tcn(5).draw()
+    assert labels(ax).count("u") == 6
+    assert ax.figure is pyplot.gcf()
 
 
 def test_names_stay_text_on_the_axes_given():

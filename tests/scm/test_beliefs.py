@@ -3,6 +3,7 @@ import itertools
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 
 import causalseq as cs
@@ -84,6 +85,13 @@ def test_history_reveals_the_context_unless_the_signal_is_a_coin():
     assert BANDIT.reveals_context().confidence[-1] > 0.99
     assert BANDIT.do(observation_error=0.49).reveals_context()  # slowly, but in the end
     assert not BANDIT.do(observation_error=0.5).reveals_context()
+
+
+def test_a_pause_too_long_to_hold_is_refused():
+    frame = pd.DataFrame({"t": [0, 1, 2, 10**9], "s": 0, "a": 1})
+    demos = cs.Demonstrations.from_frame(frame, state="s", action="a", time="t", discrete=True)
+    with pytest.raises(cs.InputError, match="Split the long episodes"):
+        BANDIT.belief(demos)
 
 
 def test_a_belief_needs_a_context_and_known_parameters():

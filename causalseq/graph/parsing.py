@@ -1,28 +1,19 @@
-"""dagitty's text format, with time indices: reading it and writing it."""
+"""Reads dagitty's text format, with time indices."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any, NamedTuple, NoReturn
 
 from causalseq.errors import InputError, suggest
-from causalseq.graph.structure import (
-    INDEX,
-    Node,
-    Variable,
-    check_size,
-    edge_fault,
-    index_lag,
-    index_text,
-    split_node,
-)
+from causalseq.graph.draft import ATTRIBUTES, Draft
+from causalseq.graph.structure import INDEX, Node, check_size, index_lag, split_node
 
 MAX_CHARACTERS = 5_000_000
 MAX_NESTING = 50
 
-_WORD = r"[\w.]+"
+WORD = r"[\w.]+"
 _TOKEN = re.compile(
-    rf"""(?P<blank>\s+|(?:\#|//)[^\n]*)|(?P<word>{_WORD})|(?P<arrow><->|->|<-)|(?P<index>{INDEX})
+    rf"""(?P<blank>\s+|(?:\#|//)[^\n]*)|(?P<word>{WORD})|(?P<arrow><->|->|<-)|(?P<index>{INDEX})
     |(?P<quoted>"(?:[^"\\]|\\.)*+")|(?P<mark>[][{{}};,=])|(?P<number>-[0-9.]+)|(?P<other>--|.)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -33,59 +24,7 @@ _FLAGS = {
     **dict.fromkeys(["adjusted", "a"], "adjusted"),  # accepted, but identify finds its own sets
     "deterministic": "deterministic",
 }
-_ATTRIBUTES = ["latent", "deterministic", "measures", "exposure", "outcome"]
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
-
-
-@dataclass
-class Draft:
-    """A graph as it is being declared, from text or from another library's graph."""
-
-    attributes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    indexed: dict[str, bool] = field(default_factory=dict)
-    parents: dict[str, list[Node]] = field(default_factory=dict)
-    bidirected: list[tuple[Node, Node]] = field(default_factory=list)
-    marked: dict[str, list[Node]] = field(default_factory=lambda: {"exposure": [], "outcome": []})
-    edges: int = 0
-
-    def mention(self, node: Node, in_edge: bool = False) -> None:
-        """Note a variable. Outside an edge, a bare name does not say that it is a constant."""
-        if node.name not in self.attributes:
-            if not node.name or split_node(node.name).lag is not None:
-                raise InputError(f"{str(node)!r} is no node. Write a name, and at most one index.")
-            self.attributes[node.name] = {}
-            check_size(len(self.attributes), 0)
-        indexed = node.lag is not None
-        if (in_edge or indexed) and self.indexed.setdefault(node.name, indexed) != indexed:
-            raise InputError(
-                f"{node.name} appears both with and without a time index. Write {node.name}[t] "
-                "in every edge if it changes, and in none if it is constant within an episode."
-            )
-
-    def connect(self, cause: Node, effect: Node, bidirected: bool = False) -> None:
-        self.edges += 1
-        self.mention(cause, in_edge=True)
-        self.mention(effect, in_edge=True)
-        if bidirected:
-            self.bidirected.append((cause, effect))
-        elif fault := edge_fault(cause, effect):
-            raise InputError(fault)
-        else:
-            self.parents.setdefault(effect.name, []).append(cause.earlier(-(effect.lag or 0)))
-
-    def describe(self, node: Node, key: str, value: Any) -> None:
-        if key in self.marked:
-            self.marked[key] += [node] if value else []
-        elif key in _ATTRIBUTES:
-            self.attributes[node.name][key] = value
-
-    def variables(self) -> Iterator[Variable]:
-        for name, attributes in self.attributes.items():
-            # A sensor that is in no edge has a reading whenever its subject has a value.
-            indexed = self.indexed.get(
-                name, self.indexed.get(attributes.get("measures", ""), False)
-            )
-            yield Variable(name, indexed, parents=tuple(self.parents.get(name, ())), **attributes)
 
 
 class _Token(NamedTuple):
@@ -106,36 +45,6 @@ def parse(text: str) -> Draft:
     except InputError as error:
         raise InputError(_located(str(error), text, parser.blamed.start)) from None
     return parser.draft
-
-
-def write(
-    variables: Iterable[Variable],
-    bidirected: Sequence[tuple[Node, Node]],
-    exposures: Sequence[Node],
-    outcomes: Sequence[Node],
-) -> str:
-    """Text that parses back to an equal graph."""
-    edges, notes = [], []
-    for variable in variables:
-        if variable.parents:
-            causes = " ".join(map(_spelt, variable.parents))
-            group = f"{{{causes}}}" if len(variable.parents) > 1 else causes
-            edges.append(f"{group} -> {_spelt(variable.now)}")
-        said = [flag for flag in ("latent", "deterministic") if getattr(variable, flag)]
-        if variable.measures is not None:
-            said.append(f"measures={_spelt(Node(variable.measures))}")
-        if said or not variable.parents:
-            notes.append(_spelt(variable.now) + (f" [{', '.join(said)}]" if said else ""))
-    edges += [f"{_spelt(first)} <-> {_spelt(second)}" for first, second in bidirected]
-    notes += [f"{_spelt(node)} [exposure]" for node in exposures]
-    notes += [f"{_spelt(node)} [outcome]" for node in outcomes]
-    return "dag {\n" + "".join(f"    {line}\n" for line in edges + notes) + "}"
-
-
-def _spelt(node: Node) -> str:
-    plain = re.fullmatch(_WORD, node.name)
-    name = node.name if plain else '"' + re.sub(r'(["\\])', r"\\\1", node.name) + '"'
-    return name + index_text(node.lag)
 
 
 def _located(message: str, text: str, at: int) -> str:
@@ -192,7 +101,7 @@ class _Parser:
             elif self.next.kind == "end":
                 self.expected("a closing '}'")
             elif self.next.kind == "word" and self.after.kind == "=":  # layout, as in bb="0,0,1,1"
-                if (key := self.take().text) in _ATTRIBUTES:
+                if (key := self.take().text) in ATTRIBUTES:
                     raise InputError(f"{key} belongs in brackets after a name: s [{key}=...].")
                 self.take()
                 self.value()
@@ -217,7 +126,7 @@ class _Parser:
                 for effect in effects:
                     self.draft.connect(cause, effect, bidirected=arrow.text == "<->")
             for key, _ in self.attributes():
-                if key in _ATTRIBUTES:
+                if key in ATTRIBUTES:
                     raise InputError(
                         f"here {key} would describe the edge. "
                         f"Give the variable a statement of its own, as in u [{key}]."
@@ -279,7 +188,7 @@ class _Parser:
             raise InputError("selection nodes are not supported. Describe the log as it was kept.")
         if key in ("t", "T") or key.isdigit():
             raise InputError("a time index is [t], or [t-k] with a whole number k.")
-        advice = suggest(key.lower(), _ATTRIBUTES)
+        advice = suggest(key.lower(), ATTRIBUTES)
         if value is None or advice.startswith("Did you mean 'measures'"):
             raise InputError(f"{key!r} is not an attribute. {advice}")
         return key, value  # layout, such as pos="1,2"
