@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from functools import partial
 from typing import Any
 
@@ -12,16 +11,17 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import xarray as xr
-from numpyro.infer import MCMC, NUTS, init_to_median
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
 from causalseq.scm import filtering
 from causalseq.scm.filtering import Cell, Cells
 from causalseq.scm.logs import axes, from_demonstrations
-from causalseq.scm.nuts import STATISTICS
+from causalseq.scm.nuts import run_chains
 from causalseq.scm.plan import Plan, make_plan
 from causalseq.scm.system import System, Values, Variable, name_of
+
+_MOST_DENSE = 50  # parameters whose correlations the sampler learns
 
 
 def prepare(system: System, demos: Demonstrations) -> tuple[Plan, Cells]:
@@ -57,25 +57,15 @@ def infer(
             "The model has no unknown parameter to infer. Declare one with priors=, as in "
             'priors={"K": dist.Normal(0, 1)}.'
         )
-    small = sum(system[name].size for name in names) <= 50
-    kernel = NUTS(
+    samples, statistics = run_chains(
         partial(conditioned, system, plan, logged),
-        init_strategy=init_to_median,
-        dense_mass=[names] if small else False,
+        dense=names if sum(system[name].size for name in names) <= _MOST_DENSE else (),
+        seed=whole_number("seed", seed, least=0, most=2**32 - 1),
+        draws=whole_number("draws", draws),
+        warmup=whole_number("warmup", warmup),
+        chains=whole_number("chains", chains, most=64),
     )
-    sampler = MCMC(
-        kernel,
-        num_warmup=whole_number("warmup", warmup),
-        num_samples=whole_number("draws", draws),
-        num_chains=whole_number("chains", chains, most=64),
-        chain_method="vectorized",
-        progress_bar=sys.stderr.isatty(),
-    )
-    key = jax.random.key(whole_number("seed", seed, least=0, most=2**32 - 1))
-    sampler.run(key, extra_fields=(*STATISTICS, "potential_energy"))
-    samples = sampler.get_samples(group_by_chain=True)
     pointwise = np.asarray(_log_likelihood(system, plan, logged, samples))
-    samples, fields = jax.tree.map(np.asarray, (samples, sampler.get_extra_fields(True)))
     if not filtering.possible(pointwise.max(axis=(0, 1))).all():
         label = demos.episode_labels[int(pointwise.max(axis=(0, 1)).argmin())]
         raise InputError(
@@ -88,8 +78,6 @@ def infer(
         coordinates |= {"chain": np.arange(chains), "draw": np.arange(draws)}
         return xr.Dataset(arrays, coordinates, {"inference_library": "numpyro"})
 
-    statistics = {name: fields[field] for field, name in STATISTICS.items()}
-    statistics["lp"] = -fields["potential_energy"]
     return xr.DataTree.from_dict(
         {
             "posterior": group({name: (axes(system[name]), samples[name]) for name in names}),

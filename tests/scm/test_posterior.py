@@ -38,6 +38,23 @@ def test_nuts_recovers_the_bandit_with_its_context_summed_out():
     np.testing.assert_allclose(tree["log_likelihood"]["log"][0, 0], expected, rtol=1e-5)
 
 
+def test_nuts_gives_the_conjugate_posterior_through_a_sampled_latent_variable():
+    mechanisms = {
+        "s": dist.Normal(),
+        "b": dist.Normal(),
+        "a": lambda v: dist.Normal(v["k"] * v["s[t]"] + v["b"], 1.0),
+    }
+    graph = cs.Graph.parse("s[t] -> a[t] <- b; b [latent]")
+    model = cs.Model(graph, mechanisms, priors={"k": dist.Normal()})
+    s, a = np.array([1.0, 2.0, 3.0]), np.array([2.0, 1.0, 4.0])
+    tree = model.infer(cs.Demonstrations.from_arrays([s], [a]), draws=1500, warmup=200, chains=2)
+    weighted = np.linalg.solve(np.eye(3) + 1, s)
+    precision, draws = 1 + weighted @ s, tree["posterior"]["k"]
+    assert float(draws.mean()) == pytest.approx(weighted @ a / precision, abs=0.04)
+    assert float(draws.std()) == pytest.approx(precision**-0.5, rel=0.1)
+    assert (draws[0] != draws[1]).all()
+
+
 def test_predictive_draws_follow_the_model():
     model = lqg.model(process_noise=0.5)
     drawn = Predictive(model.program(2000, 3), num_samples=2)(jax.random.key(0))
