@@ -1,6 +1,8 @@
 """Settings shared by the tests and by the examples in docstrings."""
 
 import os
+import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -26,3 +28,11 @@ def shared():
     if not folder:
         pytest.skip("set CAUSALSEQ_SHARED to the folder that holds data/ and cases/")
     return Path(folder)
+
+
+@pytest.fixture
+def ctrl_c():
+    """A function that sends a real interrupt, even where a background job would ignore one."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, before)

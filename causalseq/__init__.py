@@ -1,6 +1,8 @@
 """Learn an expert's policy from confounded logs, with a posterior over its error."""
 
+import os
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -72,7 +74,9 @@ _HOMES = {
     "load": "inference.storage",
     "read": "data",
 }
-__all__ = list(_HOMES)
+# `import *` and `help` fetch every listed name, and must work without the extra that one needs.
+__all__ = [name for name in _HOMES if name != "Recorder" or find_spec("gymnasium")]
+_IMPORTED_IN = os.getpid()  # by which `parallel` knows a forked worker
 
 
 def __getattr__(name: str) -> Any:
@@ -84,4 +88,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "plot", "__version__"]

@@ -70,7 +70,7 @@ def compare(
         the run raised an error.
     """
     study = _Study(as_model(model), _entries(methods, policy), steps, env, measure)
-    return run_study(study, episodes, seeds, executor)
+    return _run_study(study, episodes, seeds, executor)
 
 
 class _Run(NamedTuple):
@@ -128,11 +128,13 @@ def measure_runs(
     model: Model, keywords: dict[str, Any], steps: int, measure: Measure, **runs: Any
 ) -> pd.DataFrame:
     """`compare` for one method, without the cost of measuring its value."""
-    study = _Study(as_model(model), _entries({"": keywords}, None), steps, None, measure, False)
-    return run_study(study, **runs)
+    study = _Study(
+        as_model(model), _entries({"": keywords}, None), steps, None, measure, valued=False
+    )
+    return _run_study(study, **runs)
 
 
-def run_study(study: _Study, episodes: Any, seeds: Any, executor: Any) -> pd.DataFrame:
+def _run_study(study: _Study, episodes: Any, seeds: Any, executor: Any) -> pd.DataFrame:
     system = study.model._system
     system.require_roles("A comparison")
     sizes = _numbers("episodes", episodes if isinstance(episodes, Iterable) else [episodes], 1)

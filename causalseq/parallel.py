@@ -13,10 +13,9 @@ from typing import Any
 
 import cloudpickle
 
+import causalseq
 from causalseq.errors import InputError
-from causalseq.progress import track
-
-_IMPORTED_IN = os.getpid()
+from causalseq.progress import hidden, track
 
 
 def run_all(
@@ -24,7 +23,10 @@ def run_all(
 ) -> list[Any]:
     """`work(task)` for each task, in order. The exception takes the place of a failed result."""
     if executor is None:
-        return [_attempt(work, task) for task in track(tasks, description, len(tasks))]
+        results = []
+        for task in track(tasks, description):
+            results.append(_attempt(work, task))
+        return results
     if hasattr(executor, "get_executor"):  # a Dask client
         executor = executor.get_executor(pure=False)
     if not hasattr(executor, "submit"):
@@ -32,11 +34,13 @@ def run_all(
             f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}."
         )
     if isinstance(executor, ThreadPoolExecutor):
-        call: tuple[Any, ...] = (work,)
+        call: tuple[Any, ...] = (_run_quietly, work)
     else:
         call = (_run_packed, _packed(work), os.getpid())
-    futures = [_submit(executor, *call, task) for task in tasks]
+    futures = []
     try:
+        for task in tasks:
+            futures.append(_submit(executor, *call, task))
         for _ in track(as_completed(futures), description, len(futures)):
             pass
     finally:
@@ -76,18 +80,28 @@ def _unpacked(packed: bytes) -> Any:
     return pickle.loads(packed)
 
 
+def _run_quietly(work: Callable[[Any], Any], task: Any) -> Any:
+    with hidden():  # workers share the terminal on which the caller's bar stands
+        return work(task)
+
+
 def _run_packed(packed: bytes, sender: int, task: Any) -> Any:
-    if os.getpid() == sender or os.getpid() == _IMPORTED_IN:
-        return _unpacked(packed)(task)
+    if os.getpid() in (sender, causalseq._IMPORTED_IN):
+        return _run_quietly(_unpacked(packed), task)
     # A forked worker inherits JAX without its threads, and would hang. It relays instead.
     helper: Any = _fresh_interpreter()
     try:
         pickle.dump((packed, task), helper.stdin)
         helper.stdin.flush()
         result = pickle.load(helper.stdout)
-    except (EOFError, BrokenPipeError):
+    except BaseException as error:
+        # Left alive after Ctrl-C, it would give this task's answer to the next one.
         _fresh_interpreter.cache_clear()
-        raise RuntimeError(f"The worker ended with status {helper.wait()}.") from None
+        helper.kill()
+        status = helper.wait()
+        if isinstance(error, EOFError | BrokenPipeError):
+            raise RuntimeError(f"The worker ended with status {status}.") from None
+        raise
     if isinstance(result, Exception):
         raise result
     return result
@@ -97,7 +111,11 @@ def _run_packed(packed: bytes, sender: int, task: Any) -> Any:
 def _fresh_interpreter() -> subprocess.Popen[bytes]:
     command = [sys.executable, "-c", "from causalseq.parallel import _serve; _serve()"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+    pipe = subprocess.PIPE
+    # In a session of its own, Ctrl-C reaches it only through its worker, and prints no traceback.
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, env=environment, start_new_session=True
+    )
 
 
 def _serve() -> None:

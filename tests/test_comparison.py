@@ -62,6 +62,19 @@ def test_a_failure_stays_in_its_row_and_shows_in_the_plot(table):
     assert comparison(table).get_legend().get_texts()[0].get_text() == "offline (1 failed)"
 
 
+def test_ctrl_c_is_no_failed_run_and_stops_the_rest(ctrl_c):
+    started = []
+
+    class Interrupted(Spy):
+        def _run(self, problem):
+            started.append(problem.seed)
+            ctrl_c()
+
+    with pytest.raises(KeyboardInterrupt):
+        cs.compare(LQG, [Interrupted()], episodes=20, seeds=3)
+    assert started == [0]
+
+
 def test_truth_is_the_expert_at_the_logged_reading():
     def gap(fit, truth):
         return {"gap": np.abs(truth - fit.demos.states @ K.T).max()}

@@ -1,6 +1,7 @@
 """The command line. Each command's module has `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,7 +20,23 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0 for any verdict and 2 for refused input."""
-    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+        arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 141
+    except (InputError, OSError) as error:
+        print(f"causalseq: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("causalseq: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="causalseq", description="Learn an expert's policy from confounded logs."
     )
@@ -31,13 +48,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = import_module(f"causalseq.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run)
-    arguments = parser.parse_args(words)
-    try:
-        arguments.run(arguments)
-    except (InputError, OSError) as error:
-        print(f"causalseq: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        print("causalseq: interrupted", file=sys.stderr)
-        return 130
-    return 0
+    return parser.parse_args(words)

@@ -2,6 +2,7 @@
 
 import argparse
 import runpy
+import shlex
 import sys
 import traceback
 from pathlib import Path
@@ -33,10 +34,14 @@ def run(arguments: argparse.Namespace) -> None:
     seed = whole_number("--seed", arguments.seed, least=0)
     demos = _load(arguments.model).demonstrate(*sizes, seed)
     write_table(demos.to_frame(), out)
-    options = ["--state", *demos.state_names, "--action", *demos.action_names]
-    options += ["--episode episode --time step", *["--discrete"] * demos.discrete]
+    words = [str(out), "--state", *demos.state_names, "--action", *demos.action_names]
+    words += ["--episode", "episode", "--time", "step"]
+    if demos.extra_names:
+        words += ["--extra", *demos.extra_names]
+    if demos.discrete:
+        words.append("--discrete")
     print(f"Wrote {demos.steps:,} steps to {out}. Fit them with:")
-    print(f"  causalseq fit {out} {' '.join(options)}")
+    print(f"  causalseq fit {shlex.join(words)}")
 
 
 def _load(path: Path) -> Any:

@@ -91,6 +91,28 @@ def test_help_and_refusals_load_nothing_slow(words):
     assert not loaded & {"jax", "pandas", "scipy", "xarray"}
 
 
+@pytest.mark.parametrize("during", ["causalseq.cli.import_module", "causalseq.read", "numpy.savez"])
+def test_ctrl_c_prints_one_line_and_leaves_no_part_of_a_run(
+    during, log, tmp_path, capsys, monkeypatch, ctrl_c
+):
+    monkeypatch.setattr(during, lambda *_, **__: ctrl_c())
+    assert main(["fit", log, *COLUMNS, "--lag", "1", "--out", str(tmp_path / "run")]) == 130
+    assert capsys.readouterr().err == "causalseq: interrupted\n"
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["log.csv"]
+
+
+def test_derived_names_let_a_graphs_variable_stand_for_several_columns(log, tmp_path, capsys):
+    graph = tmp_path / "cart.dag"
+    graph.write_text(
+        "x[t-1] -> x[t] <- force[t-1]; {x[t] u[t] u[t-1]} -> force[t]"
+        "; u [latent]; x [deterministic]"
+    )
+    options = ["--derive", "x.0=p", "x.1=v", "--state", "x.0", "x.1", *COLUMNS[3:]]
+    assert main(["fit", log, *options, "--graph", str(graph), "--method", "doubil", "--json"]) == 0
+    record = json.loads(capsys.readouterr().out)
+    assert (record["verdict"], record["lag"]) == ("identified", 1)
+
+
 def test_the_demo_shows_true_errors_beside_estimated_ones(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
     ours, cloning = (line.split()[2:] for line in capsys.readouterr().out.splitlines()[-2:])

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 from causalseq import identify
 from causalseq.cli import main
@@ -29,3 +32,12 @@ def test_refused_input_gets_one_message(capsys, tmp_path):
         assert main(["identify", *arguments]) == 2
         printed = capsys.readouterr()
         assert (printed.out, cause in printed.err) == ("", True)
+
+
+def test_a_reader_that_leaves_early_is_no_error_to_report():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "causalseq", "identify", FOLDER / "mdp.dag"]
+    with open(writing, "wb") as pipe:
+        result = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr) == (141, b"")

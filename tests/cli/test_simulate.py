@@ -1,9 +1,11 @@
+import shlex
+
 import numpy as np
 import pytest
 
 import causalseq as cs
 from causalseq.cli import main
-from models import lqg
+from models import instrument, lqg
 from tests.scm.examples import LQG
 
 
@@ -14,6 +16,14 @@ def test_the_file_reads_back_as_the_demonstrations(tmp_path, capsys):
     assert "--state s0 s1 --action a" in capsys.readouterr().out
     read = cs.read(out, state=["s0", "s1"], action="a", episode="episode", time="step")
     np.testing.assert_allclose(read.actions, LQG.demonstrate(4, 30, seed=3).actions)
+
+
+def test_the_command_that_it_prints_runs_and_keeps_the_extra_columns(tmp_path, capsys):
+    sizes = ["--episodes", "300", "--steps", "1"]
+    assert main(["simulate", instrument.__file__, *sizes, "--out", f"{tmp_path}/my log.csv"]) == 0
+    _, *words = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    assert words[-2:] == ["--extra", "z"]
+    assert main([*words, "--method", "bc"]) == 0
 
 
 @pytest.mark.parametrize(
