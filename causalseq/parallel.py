@@ -15,6 +15,7 @@ import cloudpickle
 
 import causalseq
 from causalseq.errors import InputError
+from causalseq.interrupts import interruptible
 from causalseq.progress import hidden, track
 
 
@@ -24,8 +25,9 @@ def run_all(
     """`work(task)` for each task, in order. The exception takes the place of a failed result."""
     if executor is None:
         results = []
-        for task in track(tasks, description):
-            results.append(_attempt(work, task))
+        with interruptible():
+            for task in track(tasks, description):
+                results.append(_attempt(work, task))
         return results
     if hasattr(executor, "get_executor"):  # a Dask client
         executor = executor.get_executor(pure=False)
@@ -41,8 +43,9 @@ def run_all(
     try:
         for task in tasks:
             futures.append(_submit(executor, *call, task))
-        for _ in track(as_completed(futures), description, len(futures)):
-            pass
+        with interruptible():  # only now, or forked workers would inherit its handler
+            for _ in track(as_completed(futures), description, len(futures)):
+                pass
     finally:
         for future in futures:  # after Ctrl-C, leave nothing queued
             future.cancel()

@@ -8,6 +8,7 @@ from importlib import import_module
 
 import causalseq
 from causalseq.errors import InputError
+from causalseq.interrupts import interruptible
 
 COMMANDS = {
     "fit": "learn a policy from logs, and say how wrong it may be",
@@ -21,9 +22,10 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. The exit status is 0 for any verdict and 2 for refused input."""
     try:
-        arguments = _parse(list(sys.argv[1:] if argv is None else argv))
-        arguments.run(arguments)
-        sys.stdout.flush()
+        with interruptible():
+            arguments = _parse(list(sys.argv[1:] if argv is None else argv))
+            arguments.run(arguments)
+            sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return 141
