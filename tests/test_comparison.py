@@ -14,8 +14,6 @@ from causalseq.policies.linear import LinearPolicy
 from models import lqg
 from tests.scm.examples import BANDIT, LQG, REGULATOR, K
 
-SMALL = {"episodes": 4, "steps": 400, "seeds": 2}
-
 
 @dataclass(frozen=True)
 class Spy(Method):
@@ -118,6 +116,21 @@ def pool(make):
     return start
 
 
+@pytest.fixture(scope="module")
+def sweep():
+    """Two runs, of which the first fails, as a function of the executor; and the serial table."""
+    first = REGULATOR.demonstrate(4, 400).states[0, 0]
+
+    def measure(fit, truth):
+        return {"inverse": 1 // int(fit.demos.states[0, 0] != first), "truth": truth.sum()}
+
+    def run(executor):
+        table = cs.compare(REGULATOR, [cs.BC()], 4, 400, 2, executor, measure=measure)
+        return table.drop(columns="seconds")
+
+    return run, run(None)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 @pytest.mark.parametrize(
     "start",
@@ -128,25 +141,15 @@ def pool(make):
     ],
     ids=["threads", "forked processes", "dask"],
 )
-def test_every_executor_gives_the_serial_numbers(start):
-    def run(executor):
-        table = cs.compare(
-            REGULATOR,
-            [cs.BC()],
-            executor=executor,
-            measure=lambda fit, truth: {"inverse": 1 // int(truth[0, 0] != first)},
-            **SMALL,
-        )
-        return table.drop(columns="seconds")
-
-    first = cs.compare(REGULATOR, [cs.BC()], measure=lambda f, t: {"t": t[0, 0]}, **SMALL)["t"][0]
+def test_every_executor_gives_the_serial_numbers(start, sweep):
+    run, serial = sweep
     executor, stop = start()
     try:
         spread = run(executor)
     finally:
         stop()
     assert list(spread["failure"].notna()) == [True, False]
-    pd.testing.assert_frame_equal(spread, run(None), check_exact=True)
+    pd.testing.assert_frame_equal(spread, serial, check_exact=True)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,7 @@
 """The README's and the manual's examples, run as a reader would: page by page, from the top.
 
-Blocks fenced as `python` are run, and so are the `causalseq` commands in `bash` blocks. Those
-fenced as `py` or `sh` need outside data, so only their syntax and flags are checked. A verdict
-shown in a `text` block must be the one that the example before it printed.
+Blocks of Python are run, and so are the `causalseq` commands in shell blocks. A verdict shown in a
+`text` block must be the one that the example before it printed.
 """
 
 import ast
@@ -18,12 +17,19 @@ import matplotlib.pyplot as plt
 import pytest
 
 from causalseq import cli
+from tests import plant
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^(?:\$ )?(?:\S*/)?causalseq (.*)", re.MULTILINE)
 VERDICT = re.compile(r"^Verdict: \w+", re.MULTILINE)
+PYTHON, SHELL = ("python", "py"), ("bash", "sh", "")
+# A block that holds one of these has only its syntax checked.
+EXCUSED = {
+    "torch.no_grad()": "PyTorch is no dependency",
+    "tcp://scheduler": "it needs a cluster; test_comparison.py runs both executors",
+}
 
 
 def blocks(page):
@@ -48,9 +54,21 @@ def exit_status(words):
         return stop.code
 
 
-def pages_with(*languages):
-    found = [page for page in PAGES if any(kind in languages for kind, _ in blocks(page))]
-    return [pytest.param(page, id=page.relative_to(ROOT).as_posix()) for page in found]
+def has_examples(page):
+    return any(
+        language in PYTHON or (language in SHELL and any(commands(text)))
+        for language, text in blocks(page)
+    )
+
+
+def provide_logs(page, request):
+    """Put the logs that a page takes for granted in the working folder."""
+    if page.name == "README.md":
+        names = {"p": "gap", "v": "speed", "force": "accel", "episode": "trip", "step": "t"}
+        plant.log(steps=60).to_frame().rename(columns=names).to_csv("drives.csv", index=False)
+    if page.name == "case_studies.md":
+        for log in ("ngsim/NGSIM.csv", "us_macro/macrodata.csv"):
+            shutil.copy(request.getfixturevalue("shared") / "data" / log, ".")
 
 
 @pytest.fixture
@@ -68,14 +86,16 @@ def follow(tmp_path, monkeypatch, capsys):
     def run(page):
         printed = None
         for language, text in blocks(page):
-            if language == "python":
+            if language in PYTHON and any(excuse in text for excuse in EXCUSED):
+                ast.parse(text, str(page))
+            elif language in PYTHON:
                 exec(compile(text, str(page), "exec"), vars(reader))
-            elif language == "bash":
+            elif language in SHELL:
                 for words in commands(text):
                     assert exit_status(words) == 0, f"causalseq {shlex.join(words)}"
             elif language == "text" and printed is not None:
                 assert set(VERDICT.findall(text)) <= set(VERDICT.findall(printed))
-            printed = capsys.readouterr().out if language in ("python", "bash") else None
+            printed = capsys.readouterr().out if language in PYTHON + SHELL else None
 
     yield run
     plt.close("all")
@@ -83,29 +103,25 @@ def follow(tmp_path, monkeypatch, capsys):
         del sys.modules[name]  # these came from the copy, which later tests must not meet
 
 
-@pytest.mark.parametrize("page", pages_with("python", "bash"))
-def test_the_examples_run(page, follow):
+@pytest.mark.parametrize(
+    "page", list(filter(has_examples, PAGES)), ids=lambda page: page.relative_to(ROOT).as_posix()
+)
+def test_the_examples_run(page, follow, request):
+    provide_logs(page, request)
     follow(page)
 
 
-@pytest.mark.parametrize("page", pages_with("py", "sh"))
-def test_the_examples_that_need_outside_data_parse(page, monkeypatch):
-    for name in cli.COMMANDS:
-        monkeypatch.setattr(f"causalseq.cli.{name}.run", lambda arguments: None)
-    for language, text in blocks(page):
-        if language == "py":
-            ast.parse(text, str(page))
-        elif language == "sh":
-            for words in commands(text):
-                assert exit_status(words) == 0, f"causalseq {shlex.join(words)}"
+def test_no_example_hides_behind_another_language():
+    languages = {language for page in PAGES for language, _ in blocks(page)}
+    assert languages <= {*PYTHON, *SHELL, "text", "json"}
 
 
 @pytest.mark.parametrize(
     ("text", "error"),
     [
-        ("```python\nx = 1\n```\n\n```python\n1 / (x - 1)\n```", ZeroDivisionError),
+        ("```python\nx = 1\n```\n\n```py\n1 / (x - 1)\n```", ZeroDivisionError),
         ("```bash\ncausalseq identify \\\n  graphs/absent.dag\n```", AssertionError),
-        ("```bash\ncausalseq identify graphs/mdp.dag --jason\n```", AssertionError),
+        ("```sh\ncausalseq identify graphs/mdp.dag --jason\n```", AssertionError),
         (
             "```python\nprint('Verdict: weak')\n```\n```text\nVerdict: identified\n```",
             AssertionError,

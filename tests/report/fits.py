@@ -7,6 +7,7 @@ import numpy as np
 
 import causalseq as cs
 from causalseq.inference.diagnosis import Diagnosis
+from causalseq.report.pages import page
 
 GAIN = np.array([-0.9, 0.4])
 AWKWARD = ("<b>x", "$a^$", "=1+1 速度\x07")
@@ -57,6 +58,12 @@ def wide():
     state, action = ([f"{kind}.kRightHandJoint{i}" for i in range(26)] for kind in ("seen", "sent"))
     demos = cs.Demonstrations.from_arrays(states, actions, state=state, action=action)
     return cs.fit(demos, cs.BC())
+
+
+@cache
+def html(make):
+    """The report of one of the fits above. Its pictures take a second to draw."""
+    return page(make())
 
 
 def bare(policy, demos):

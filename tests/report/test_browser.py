@@ -28,7 +28,7 @@ def test_the_report_opens_offline_and_fits_wide_and_narrow_windows(tmp_path):
         tab.on("request", lambda request: requests.append(request.url))
         for make in (fits.awkward, fits.wide):
             report = tmp_path / f"{make.__name__}.html"
-            make().report(report)
+            report.write_text(fits.html(make), encoding="utf-8")
             requests.clear()
             tab.goto(report.as_uri())
             assert [url for url in requests if not url.startswith("data:")] == [report.as_uri()]

@@ -48,7 +48,7 @@ class Page(HTMLParser):
 
 @cache
 def page_of(make):
-    return Page(page(make()))
+    return Page(fits.html(make))
 
 
 def test_the_verdict_and_the_next_step_come_before_the_evidence():

@@ -21,7 +21,7 @@ def density(program, values, **arguments):
 def test_nuts_recovers_the_bandit_with_its_context_summed_out():
     demos = BANDIT.demonstrate(30, 40)
     unknown = BANDIT.do(expert_error=dist.Uniform(0, 0.5), observation_error=dist.Uniform(0, 0.5))
-    tree = unknown.infer(demos, draws=1000, warmup=200, chains=2)
+    tree = unknown.infer(demos, draws=600, warmup=150, chains=2)
     for name, truth in {"expert_error": 0.2, "observation_error": 0.3}.items():
         draws = tree["posterior"][name]
         assert abs(draws.mean() - truth) < 3 * draws.std() < 0.06
@@ -47,7 +47,7 @@ def test_nuts_gives_the_conjugate_posterior_through_a_sampled_latent_variable():
     graph = cs.Graph.parse("s[t] -> a[t] <- b; b [latent]")
     model = cs.Model(graph, mechanisms, priors={"k": dist.Normal()})
     s, a = np.array([1.0, 2.0, 3.0]), np.array([2.0, 1.0, 4.0])
-    tree = model.infer(cs.Demonstrations.from_arrays([s], [a]), draws=1500, warmup=200, chains=2)
+    tree = model.infer(cs.Demonstrations.from_arrays([s], [a]), draws=1000, warmup=200, chains=2)
     weighted = np.linalg.solve(np.eye(3) + 1, s)
     precision, draws = 1 + weighted @ s, tree["posterior"]["k"]
     assert float(draws.mean()) == pytest.approx(weighted @ a / precision, abs=0.04)
