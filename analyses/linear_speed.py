@@ -17,7 +17,7 @@ import causalseq as cs
 from analyses.common import write_table
 from models.lqg import model
 
-DEPENDENCIES = "import duckdb, jax, numpyro, pandas, scipy.linalg, xarray"
+DEPENDENCIES = "import jax, numpyro, pandas, scipy.linalg, xarray"
 
 
 def seconds(work, repeats=3):
