@@ -11,7 +11,7 @@ from analyses.common import write_table
 from analyses.seeds import SEEDS, with_margin
 
 DEMONSTRATIONS, TRIALS = 10, 20
-METHODS = {"DAgger": cs.DAgger(), "GAIL": cs.GAIL(), "GAIL from nothing": cs.GAIL(warm_start=False)}
+METHODS = {"DAgger": cs.DAgger(), "GAIL": cs.GAIL()}
 
 
 def balance(observation, info):

@@ -17,17 +17,20 @@ from causalseq.inference.result import Fit
 from causalseq.methods.auto import Auto, offline
 from causalseq.methods.base import Problem, is_sequential
 from causalseq.methods.bc import BC
-from causalseq.methods.contexts.graphs import hidden_contexts
+from causalseq.methods.cloning.choosing import simplest
+from causalseq.methods.cloning.residuals import LINEAR
 from causalseq.methods.dagger import DAgger
 from causalseq.methods.deconfounded import Deconfounded
 from causalseq.methods.gail import GAIL
+from causalseq.methods.hidden import Hidden, hidden_contexts
 from causalseq.methods.hybrid_iv import HybridIV
-from causalseq.methods.interaction.choosing import Hidden, simplest
 from causalseq.methods.maxent_irl import MaxEntIRL
 from causalseq.phrases import listed
-from causalseq.policies.recurrent import Recurrent
+from causalseq.policies.mlp import MLP
+from causalseq.policies.recurrent import has_memory
 from causalseq.policies.tabular import Tabular
 
+_BEYOND_THE_LOG = ("unidentified", "contradicted")
 _ASK = "With env= and expert=, DAgger does not depend on the log being free of confounding."
 
 
@@ -40,14 +43,19 @@ def choose(problem: Problem) -> Fit:
         fit = Auto()._run(replace(problem, expert=None))
         warning = "expert= was not used: it is asked about the learner's states, so pass env= too."
         return _with(fit, warnings=(*fit.diagnosis.warnings, warning))
-    return for_context(problem) or (_offline(problem) if problem.env is None else _online(problem))
+    if problem.env is None:
+        return _by_context(problem) or _offline(problem)
+    from causalseq.methods.interaction.arena import Arena
+
+    Arena.of(problem.demos, problem.env)  # a wrong one is refused even if the choice ignores it
+    return _by_context(problem) or _online(problem)
 
 
-def for_context(problem: Problem) -> Fit | None:
+def _by_context(problem: Problem) -> Fit | None:
     """A fit for a constant hidden context, if the graph or else the log shows one."""
     policy, declared = problem.policy, hidden_contexts(problem)
     # A class without memory cannot infer a context. One with memory can learn to by acting.
-    if policy is not None and not (_remembers(policy) and problem.env is None):
+    if policy is not None and not (has_memory(policy) and problem.env is None):
         return None
     if problem.graph is not None and not declared:
         return None
@@ -79,19 +87,14 @@ def for_context(problem: Problem) -> Fit | None:
 def _offline(problem: Problem) -> Fit:
     if _has_routes(problem):
         fit = offline(problem)
-        if fit.verdict in ("unidentified", "contradicted"):
-            return _with(fit, advice=f"{fit.diagnosis.advice} {_ASK}")
-        return fit
+        return _naming_dagger(fit) if fit.verdict in _BEYOND_THE_LOG else fit
     kind = (
         "discrete actions"
         if problem.demos.discrete
         else f"a {type(problem.policy).__name__} policy"
     )
     why = f"there is only the log, and instruments do not apply to {kind}"
-    fit = _because(BC()._run(problem), why)
-    if "DAgger" in fit.diagnosis.advice:
-        return fit
-    return _with(fit, advice=f"{fit.diagnosis.advice} {_ASK}")
+    return _naming_dagger(_because(BC()._run(problem), why))
 
 
 def _online(problem: Problem) -> Fit:
@@ -116,14 +119,12 @@ def _online(problem: Problem) -> Fit:
 
 def _from_offline(problem: Problem, fit: Fit) -> Fit:
     """Continuous actions: the offline fit settles the noise, and the environment the rest."""
-    curved = any(check.failed and check.name == "Linear expert" for check in fit.diagnosis.checks)
+    curved = any(check.failed and check.name == LINEAR for check in fit.diagnosis.checks)
     if curved and problem.policy is None:
-        from causalseq.policies.mlp import MLP
-
         fit = offline(replace(problem, env=None, policy=MLP()))
-    if fit.verdict in ("unidentified", "contradicted"):
+    if fit.verdict in _BEYOND_THE_LOG:
         why = "matching moments online rests on the offline fit, so env= alone cannot mend it"
-        return _with(_because(fit, why), advice=f"{fit.diagnosis.advice} {_ASK}")
+        return _naming_dagger(_because(fit, why))
     noise = (
         "noise that lasts would mislead plain matching"
         if fit.method != "BC"
@@ -136,11 +137,12 @@ def _from_offline(problem: Problem, fit: Fit) -> Fit:
 def _has_routes(problem: Problem) -> bool:
     """Whether the offline routes for additive noise apply."""
     policy = problem.policy
-    return not (problem.demos.discrete or is_sequential(policy) or _remembers(policy))
+    return not (problem.demos.discrete or is_sequential(policy) or has_memory(policy))
 
 
-def _remembers(policy: Any) -> bool:
-    return isinstance(policy, Recurrent) or bool(getattr(policy, "history", 0))
+def _naming_dagger(fit: Fit) -> Fit:
+    advice = fit.diagnosis.advice
+    return fit if "DAgger" in advice else _with(fit, advice=f"{advice} {_ASK}")
 
 
 def _because(fit: Fit, why: str) -> Fit:

@@ -10,8 +10,8 @@ from causalseq.inference.weighing import weigh
 from causalseq.methods.adjustment import by_last_step
 from causalseq.methods.base import Offline, Problem, is_sequential
 from causalseq.methods.by_graph import by_graph
-from causalseq.methods.contexts.graphs import hidden_contexts
 from causalseq.methods.graph_routes import GraphRoutes
+from causalseq.methods.hidden import hidden_contexts
 from causalseq.methods.linear import Solution
 from causalseq.methods.noise_model import NoiseModel, by_likelihood
 from causalseq.methods.routing import by_finding

@@ -59,21 +59,11 @@ class Deconfounded(Method):
 
     def _run(self, problem: Problem) -> Fit:
         self._check(problem)
-        if problem.env is not None:
-            from causalseq.methods.interaction.arena import Arena
-
-            # The environment may have actions that the expert never took.
-            problem = replace(problem, demos=Arena.of(problem.demos, problem.env, None, 1).demos)
-        log = Log.of(problem.demos)
-        mixture = search(log, self.contexts, problem.seed)
-        if problem.env is not None and self.explore and mixture.varying("expert"):
-            from causalseq.methods.contexts.exploration import explore
-            from causalseq.methods.interaction.arena import Arena
-
-            arena = Arena.of(problem.demos, problem.env, None, self.explore)
-            contexts = _contexts(problem, mixture, _factors(mixture))[0]
-            log = Log.of(problem.demos, explore(arena, contexts, problem.seed))
-            mixture = search(log, self.contexts, problem.seed, hint=mixture.membership)
+        if problem.env is None:
+            log = Log.of(problem.demos)
+            mixture = search(log, self.contexts, problem.seed)
+        else:
+            problem, log, mixture = self._explored(problem)
 
         log_prior, factors, sampling = mixture.log_prior, _factors(mixture), []
         if self.sampler and any(part.varying for part in mixture.parts):
@@ -99,6 +89,21 @@ class Deconfounded(Method):
             warnings=(*diagnosis.warnings, *warnings),
         )
         return Fit(policy, "Deconfounded", demos, diagnosis, within.lag if within else 0)
+
+    def _explored(self, problem: Problem) -> tuple[Problem, Log, Mixture]:
+        """Fit the log, try each context's actions in the others, and fit all of that."""
+        from causalseq.methods.contexts.exploration import explore
+        from causalseq.methods.interaction.arena import Arena
+
+        arena = Arena.of(problem.demos, problem.env, episodes=self.explore)
+        problem = replace(problem, demos=arena.demos)  # with actions that the expert never took
+        log = Log.of(problem.demos)
+        mixture = search(log, self.contexts, problem.seed)
+        if self.explore and mixture.varying("expert"):
+            contexts = _contexts(problem, mixture, _factors(mixture))[0]
+            log = Log.of(problem.demos, explore(arena, contexts, problem.seed))
+            mixture = search(log, self.contexts, problem.seed, hint=mixture.membership)
+        return problem, log, mixture
 
     def _check(self, problem: Problem) -> None:
         demos = problem.demos

@@ -22,18 +22,16 @@ class GAIL(Method):
     Args:
         rounds: How many times the learner acts and improves. Left out, 60, or 150 with memory.
         episodes: Episodes in a round. Left out, as many as make about 6,400 steps.
-        warm_start: Whether to start from a clone of the log, one that ignores the past.
 
     Examples:
         >>> GAIL(rounds=200)
-        GAIL(rounds=200, episodes=None, warm_start=True)
+        GAIL(rounds=200, episodes=None)
     """
 
     access: ClassVar = "online"
 
     rounds: int | None = None
     episodes: int | None = None
-    warm_start: bool = True
 
     def __post_init__(self) -> None:
         check_sizes(self.rounds, self.episodes)
@@ -44,7 +42,5 @@ class GAIL(Method):
 
         session = Session.of("GAIL", problem, self.episodes)
         rounds = self.rounds or matching_rounds(session.remembers)
-        trained = session.train(
-            lambda start: Contest.of(session, start, Discriminator), rounds, bool(self.warm_start)
-        )
+        trained = session.train(lambda start: Contest.of(session, start, Discriminator), rounds)
         return session.matched(trained.learner, rounds)

@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from causalseq.errors import InputError, whole_number
+from causalseq.errors import InputError
 from causalseq.inference.diagnosis import Diagnosis
 from causalseq.inference.result import Fit
 from causalseq.methods.base import Method, Problem, is_sequential
 from causalseq.methods.bc import BC
 from causalseq.methods.doubil import DoubIL
+from causalseq.methods.interaction.settings import MEASURE_IT, NO_VERDICT, check_sizes
 from causalseq.methods.linear import require_continuous
 from causalseq.methods.routing import Lags, checked_lags
+from causalseq.policies.recurrent import has_memory
 
 if TYPE_CHECKING:
     from causalseq.methods.interaction.arena import Arena
@@ -39,7 +41,7 @@ class HybridIV(Method):
         lag: The instruments, as for `DoubIL`.
         instruments: If false, start from cloning and train under white noise. That is plain moment
             matching, which lasting noise misleads.
-        rounds: Rounds of the cross-entropy search.
+        rounds: Rounds of the cross-entropy search. Left out, 20.
         episodes: Episodes that judge each candidate. Left out, as many as make 24,000 steps in a
             model, or 2,400 in Gymnasium.
     """
@@ -48,19 +50,17 @@ class HybridIV(Method):
 
     lag: Lags = None
     instruments: bool = True
-    rounds: int = 20
+    rounds: int | None = None
     episodes: int | None = None
 
     def __post_init__(self) -> None:
         if checked_lags(self.lag) and not self.instruments:
             raise InputError("lag= chooses instruments, and instruments=False has none. Drop one.")
-        whole_number("rounds", self.rounds, most=10_000)
-        if self.episodes is not None:
-            whole_number("episodes", self.episodes, most=10_000)
+        check_sizes(self.rounds, self.episodes)
 
     def _run(self, problem: Problem) -> Fit:
         require_continuous(problem.demos, "HybridIV")
-        if is_sequential(problem.policy) or getattr(problem.policy, "history", False):
+        if is_sequential(problem.policy) or has_memory(problem.policy):
             raise InputError(
                 f"HybridIV fits a Linear or MLP policy without history, not {problem.policy!r}. "
                 "For a policy with memory use GAIL or DAgger."
@@ -79,9 +79,8 @@ class HybridIV(Method):
             doubt = float(np.sqrt((start.posterior["posterior"]["policy_error"] ** 2).mean()))
         population = _EFFORT[simulator_of(problem.env) is not None][1]
         arena, white = self._arena(problem), not self.instruments
-        matched = Search(arena, start.policy, doubt, white, self.rounds, population).run(
-            problem.seed
-        )
+        search = Search(arena, start.policy, doubt, white, self.rounds or 20, population)
+        matched = search.run(problem.seed)
         diagnosis = self._diagnosis(start, matched)
         return Fit(
             matched.policy,
@@ -97,7 +96,7 @@ class HybridIV(Method):
         from causalseq.methods.interaction.arena import Arena
         from causalseq.scm.environment import simulator_of
 
-        arena = Arena.of(problem.demos, problem.env, None, self.episodes)
+        arena = Arena.of(problem.demos, problem.env)
         steps = _EFFORT[simulator_of(problem.env) is not None][0]
         return replace(arena, episodes=self.episodes or int(np.clip(steps // arena.steps, 2, 1000)))
 
@@ -119,8 +118,8 @@ class HybridIV(Method):
         warnings = (f"The offline start is weak. {found.reason}",) * (start.verdict == "weak")
         return Diagnosis(
             None,
-            f"{done} A fit that learns by acting has no posterior or verdict to give.",
-            "Measure the policy in the environment with causalseq.evaluate.",
+            f"{done} {NO_VERDICT}",
+            MEASURE_IT,
             ("The environment is the one that the log was recorded in.", *found.assumptions),
             found.checks,
             found.warnings + warnings,

@@ -11,8 +11,8 @@ import numpy as np
 from jax.tree_util import Partial
 from numpy.typing import ArrayLike
 
-from causalseq.errors import InputError
-from causalseq.policies.base import Agent, Controller, Policy
+from causalseq.policies.base import Agent, Controller
+from causalseq.policies.window import MemoryPolicy
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -32,7 +32,7 @@ class Filter(Protocol):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BeliefPolicy(Policy):
+class BeliefPolicy(MemoryPolicy):
     """Draws a hypothesis from its belief, and acts as the expert would if that were true.
 
     Greedily, it takes the likeliest discrete action or the mean continuous one.
@@ -41,9 +41,6 @@ class BeliefPolicy(Policy):
     state_names: tuple[str, ...]
     _actions: int | None
     _filter: Filter
-
-    def __call__(self, states: ArrayLike) -> np.ndarray:
-        raise InputError("A belief policy needs the history. Use policy.start() or policy.predict.")
 
     def start(self, seed: int = 0, greedy: bool = False) -> Agent:
         memory, step = self._controller(greedy)

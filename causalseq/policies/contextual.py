@@ -142,11 +142,12 @@ class ContextPolicy(MemoryPolicy, kind="contextual"):
         return np.exp(log_normalised(contexts.log_prior + totals))
 
     def _saved(self) -> dict[str, Any]:
-        return super()._saved() | {"_contexts": to_record(tuple(self._contexts))}
+        contexts = {name: to_record(part) for name, part in self._contexts._asdict().items()}
+        return {"state_names": self.state_names, "labels": self.labels, "contexts": contexts}
 
     @classmethod
     def _restored(cls, fields: dict[str, Any], like: Any) -> Self:
-        contexts = Contexts(*from_record(fields["_contexts"]))
+        contexts = Contexts(**{name: from_record(x) for name, x in fields["contexts"].items()})
         return cls(fields["state_names"], fields["labels"], contexts)
 
     def __repr__(self) -> str:

@@ -107,6 +107,11 @@ class RecurrentPolicy(MemoryPolicy, kind="recurrent"):
         return np.zeros(len(self.weights["loop"])), np.zeros(len(self.weights["level"]))
 
 
+def has_memory(shape: Any) -> bool:
+    """Whether the policies of this class read their past."""
+    return isinstance(shape, Recurrent) or bool(getattr(shape, "history", 0))
+
+
 def logged_inputs(
     demos: Demonstrations, states: Units, actions: Units, labels: Labels | None
 ) -> np.ndarray:

@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 import causalseq as cs
-from causalseq.methods.interaction.regression import Split
+from causalseq.methods.cloning.regression import Split
 from causalseq.policies.choice import softmax
 from models import bandit, brake_light
 

@@ -46,9 +46,9 @@ def test_a_network_reward_prefers_the_experts_actions(tmp_path):
     fit = cs.load(tmp_path)
     costs = [cs.evaluate(actor, model.env, 100, 40).mean() for actor in (fit.policy, model.expert)]
     assert costs[0] == pytest.approx(costs[1], rel=0.1)
-    theirs = fit.reward(demos.states, demos.actions)
-    for other in (demos.actions + 5, demos.actions - 5):
-        assert theirs.mean() > fit.reward(demos.states, other).mean() + 0.5
+    # A tilt in the action can be traded for one in the next state, so only the bend is fixed.
+    less, theirs, more = (fit.reward(demos.states, demos.actions + k).mean() for k in (-5, 0, 5))
+    assert theirs > (less + more) / 2 + 0.5
 
 
 def test_it_ends_episodes_as_the_expert_does():

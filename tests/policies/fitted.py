@@ -3,8 +3,8 @@
 import numpy as np
 
 import causalseq as cs
-from causalseq.methods.interaction.coding import Coding
-from causalseq.methods.interaction.learners import Dense, Gated, Table
+from causalseq.methods.cloning.coding import Coding
+from causalseq.methods.cloning.learners import Dense, Gated, Table
 from causalseq.policies.tabular import StateIndex
 
 LABELS = [0, 2, 3]

@@ -1,4 +1,4 @@
-"""What the log says about a fitted mixture: is it covered, revealed, and constant?"""
+"""What the log says about a fitted mixture: is it covered, revealed, constant and well formed?"""
 
 from __future__ import annotations
 
@@ -9,10 +9,13 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.inference.diagnosis import Check
+from causalseq.methods.cloning.residuals import Residuals
 from causalseq.methods.contexts.log import Log
 from causalseq.methods.contexts.mixture import Catalogue, Mixture
 from causalseq.methods.contexts.tables import Counts
+from causalseq.policies.choice import action_values
 from causalseq.policies.contextual import ContextPolicy, by_blocks
+from causalseq.policies.mlp import Units
 
 FEW_TRIES = 5
 _HARMLESS = 0.1  # departures from the expert in a whole episode
@@ -32,12 +35,8 @@ def coverage(demos: Demonstrations, log: Log, mixture: Mixture, policy: ContextP
 
     It only recovers if the data show what follows such actions in the true context.
     """
-    rows = np.flatnonzero(demos.usable)
-    context = mixture.membership.argmax(1)[log.episode]
-    actions = by_blocks(
-        policy._contexts.actions, np.nan_to_num(log.rows[rows, : log.width + log.states])
-    )
-    departure = policy.predict(demos)[rows] - actions[np.arange(len(rows)), context[rows]]
+    rows, context = np.flatnonzero(demos.usable), mixture.membership.argmax(1)[log.episode]
+    departure = (policy.predict(demos) - _expert_actions(demos, log, mixture, policy))[rows]
     if log.discrete:
         size, tries = np.maximum(departure, 0), _tries(log, mixture, context)[rows]
     else:
@@ -48,6 +47,33 @@ def coverage(demos: Demonstrations, log: Log, mixture: Mixture, policy: ContextP
     if total < _HARMLESS * demos.episodes:
         return Coverage(0.0, 0.0)
     return Coverage(size[tries < 1].sum() / total, size[tries < FEW_TRIES].sum() / total)
+
+
+def form(demos: Demonstrations, log: Log, mixture: Mixture, policy: ContextPolicy) -> list[Check]:
+    """Whether each context's expert is steady through an episode, and has the fitted shape.
+
+    The shape of a continuous expert is tested by its own fit. Noise that lasts ties its residuals
+    to the state, so only its level can be tested here.
+    """
+    fitted = _expert_actions(demos, log, mixture, policy)
+    targets = action_values(demos, policy.labels)
+    if not demos.discrete:
+        fitted, targets = map(Units.of(targets[demos.usable]).standard, (fitted, targets))
+    residuals = Residuals(demos, fitted, targets, mixture.membership.argmax(1)[demos.episode])
+    tests = [residuals.steadiness(slopes=demos.discrete)]
+    if demos.discrete and not log.all_discrete:
+        tests.append(residuals.linearity())
+    return tests
+
+
+def _expert_actions(
+    demos: Demonstrations, log: Log, mixture: Mixture, policy: ContextPolicy
+) -> np.ndarray:
+    """At each row of `demos`, the action in its episode's context, or each one's probability."""
+    rows = np.arange(len(demos.step))
+    inputs = np.nan_to_num(log.rows[rows, : log.width + log.states])
+    actions = by_blocks(policy._contexts.actions, inputs)
+    return actions[rows, mixture.membership.argmax(1)[demos.episode]]
 
 
 def _tries(log: Log, mixture: Mixture, context: np.ndarray) -> np.ndarray:

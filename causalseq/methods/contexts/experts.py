@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from causalseq.data import Demonstrations
+from causalseq.data.selection import select_rows
 from causalseq.inference.result import Fit
 from causalseq.methods.auto import offline
 from causalseq.methods.base import Problem
@@ -39,7 +39,8 @@ def linear_experts(problem: Problem, mixture: Mixture) -> tuple[Gains, Fit]:
         gains[:] = np.delete(weights, np.s_[width:-1], axis=1)
         gains[marked, :, -1] += weights[:, width:-1].T
     for index in np.flatnonzero(own):
-        fits.append(offline(replace(given_context(problem), demos=_only(demos, context == index))))
+        its_rows = select_rows(demos, np.flatnonzero(context == index))
+        fits.append(offline(replace(given_context(problem), demos=its_rows)))
         gains[index] = _weights(fits[-1])
     worst = max(fits, key=lambda fit: _DOUBT.index(str(fit.verdict)))
     return Gains(gains[..., :-1], gains[..., -1]), worst
@@ -52,13 +53,6 @@ def _with_indicators(problem: Problem, indicators: np.ndarray) -> Problem:
     states, state_names = np.hstack([demos.states, indicators]), demos.state_names + names
     widened = replace(demos, states=states, state_names=state_names, recipe=None)
     return replace(given_context(problem, names), demos=widened)
-
-
-def _only(demos: Demonstrations, rows: np.ndarray) -> Demonstrations:
-    kept, episode = np.unique(demos.episode[rows], return_inverse=True)
-    arrays = {name: getattr(demos, name)[rows] for name in ("states", "actions", "extras", "step")}
-    labels = [demos.episode_labels[index] for index in kept]
-    return replace(demos, episode=episode, episode_labels=labels, _keys=None, **arrays)
 
 
 def _weights(fit: Fit) -> np.ndarray:

@@ -11,7 +11,7 @@ from jax.tree_util import Partial
 
 from causalseq.data import Demonstrations
 from causalseq.methods.interaction.arena import Arena
-from causalseq.methods.stage import staged
+from causalseq.methods.interaction.scripted import staged
 from causalseq.policies.choice import choose, numbered
 from causalseq.policies.contextual import Contexts
 

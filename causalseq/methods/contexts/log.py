@@ -74,6 +74,10 @@ class Log:
     def discrete(self) -> bool:
         return self.states in self.levels
 
+    @property
+    def all_discrete(self) -> bool:
+        return len(self.levels) == 2 * self.width
+
     @cached_property
     def sites(self) -> tuple[Site, ...]:
         """The chain rule over a step: continuous states, discrete states, and then the actions."""

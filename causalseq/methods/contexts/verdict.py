@@ -8,12 +8,15 @@ from causalseq.inference.copycat import by_echo, copycat_warning, echoes
 from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.inference.findings import NOT_MARKOV
 from causalseq.methods.base import Problem
+from causalseq.methods.cloning.residuals import LINEAR, STEADY
+from causalseq.methods.cloning.verdict import CHANGES
 from causalseq.methods.contexts import checks
-from causalseq.methods.contexts.graphs import given_context, hidden_contexts, shows_in_states
+from causalseq.methods.contexts.graphs import given_context, shows_in_states
 from causalseq.methods.contexts.log import Log
 from causalseq.methods.contexts.mixture import Mixture
 from causalseq.methods.contexts.search import MOST_CONTEXTS
 from causalseq.methods.graph_routes import GraphRoutes
+from causalseq.methods.hidden import hidden_contexts, unlisted_warnings
 from causalseq.phrases import counted
 from causalseq.policies.contextual import ContextPolicy
 
@@ -43,9 +46,11 @@ def judge(
     revealed = checks.revelation(demos, mixture, policy)
     tests = [checks.constancy(log, mixture)] if matters else []
     tests += [checks.forgetfulness(log, mixture)] if demos.discrete else []
+    form = checks.form(demos, log, mixture, policy)
     objections = [
         _by_graph(problem, matters),
         _by_tests(tests),
+        _by_form(form, matters),
         _by_echo(problem) if not matters else None,
         _by_exploration(problem, mixture, covered) if matters else None,
         _within(within),
@@ -64,7 +69,7 @@ def judge(
         within = replace(
             within, checks=kept, warnings=tuple(w for w in within.warnings if w != NOT_MARKOV)
         )
-    warnings = within.warnings if within else ()
+    warnings = within.warnings if within else unlisted_warnings(problem)
     if echoes(demos) and (copycat := copycat_warning(demos)):
         warnings += (copycat,)
     if matters:
@@ -79,9 +84,9 @@ def judge(
             )
     return replace(
         diagnosis,
-        assumptions=_ASSUMPTIONS[: 2 + (len(log.levels) < 2 * log.width)]
+        assumptions=_ASSUMPTIONS[: 2 + (not log.all_discrete)]
         + (within.assumptions if within else ()),
-        checks=(*tests, *(within.checks if within else ())),
+        checks=(*tests, *form, *(within.checks if within else ())),
         warnings=warnings,
         measures={
             "contexts": count if matters else 1,
@@ -122,6 +127,23 @@ def _by_tests(tests: list[Check]) -> Diagnosis | None:
         "Learn with policy=Recurrent() by GAIL, which needs env=, or by DAgger, which also needs "
         "expert=.",
     )
+
+
+def _by_form(tests: list[Check], matters: bool) -> Diagnosis | None:
+    failed = {test.name: test.detail for test in tests if test.failed}
+    # The states move as an episode goes on, so a curve that was missed can pass for a change.
+    if LINEAR in failed:
+        reason = f"The expert's logits are not linear in the state: {failed[LINEAR]}."
+        advice = (
+            "Add the curves as state columns, or learn with policy=Recurrent() by GAIL or DAgger."
+            if matters
+            else "No context shows, so use BC with policy=MLP()."
+        )
+        return Diagnosis("contradicted", reason, advice)
+    if STEADY in failed:
+        reason = f"The expert changes within an episode, whatever its context: {failed[STEADY]}."
+        return Diagnosis("contradicted", reason, CHANGES)
+    return None
 
 
 def _by_exploration(

@@ -10,12 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.interaction.learners import Gated, Learner, fresh_layers, static
+from causalseq.methods.cloning.learners import Gated, Learner, fresh_layers, static
+from causalseq.methods.cloning.supervised import descended, resting
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
-from causalseq.methods.interaction.supervised import descended, resting
 from causalseq.policies.mlp import MLP, forward
 
-_DISCOUNT, _TRACE = 0.9, 0.6
+# The reward changes every round, so the critic lags. A short trace would leave an action's later
+# effects to it, and in a balancing task those are the opposite of the immediate ones.
+_DISCOUNT, _TRACE = 0.9, 0.9
 _CLIP = 0.2
 _LEAST_SPREAD = 0.03
 _CRITIC, _CRITIC_RATE, _SPREAD_RATE = MLP(width=32, depth=1), 1e-2, 1e-2

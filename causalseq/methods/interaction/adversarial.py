@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from causalseq.methods.cloning.coding import Coding
+from causalseq.methods.cloning.learners import Learner, Table, fresh_layers
+from causalseq.methods.cloning.supervised import descended, resting
 from causalseq.methods.interaction.actor_critic import ActorCritic, mean
-from causalseq.methods.interaction.coding import Coding
-from causalseq.methods.interaction.learners import Learner, Table, fresh_layers
 from causalseq.methods.interaction.moves import Moves
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.session import Session
-from causalseq.methods.interaction.supervised import descended, resting
 from causalseq.policies.mlp import MLP, forward
 from causalseq.policies.reward import NetworkReward, drawn_in
 

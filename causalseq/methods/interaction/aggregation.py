@@ -11,10 +11,10 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.methods.interaction.learners import Learner
+from causalseq.methods.cloning.learners import Learner
+from causalseq.methods.cloning.supervised import Examples, minibatches, refitted, resting
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.session import Session
-from causalseq.methods.interaction.supervised import Examples, minibatches, refitted, resting
 
 _MOST_VALUES = 250_000_000
 
@@ -68,7 +68,7 @@ class Aggregation:
 def survey(session: Session) -> Demonstrations:
     """One round of a linear clone's episodes, with the expert's labels as their actions."""
     arena, coding = session.arena, session.coding
-    trainee = Aggregation.of(session.learners(warm=True)[0], 1, 1)
+    trainee = Aggregation.of(session.learners()[0], 1, 1)
     with arena.collector(coding, np.random.default_rng(session.problem.seed)) as collect:
         episodes = jax.tree.map(np.asarray, collect(trainee))
     near = (np.abs(episodes.states) < 100).all(-1) & np.isfinite(episodes.labels).all(-1)

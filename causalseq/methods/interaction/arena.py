@@ -6,18 +6,21 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import jax
 import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.methods.interaction.coding import Coding
+from causalseq.methods.cloning.coding import Coding
 from causalseq.methods.interaction.rollouts import Episodes, Simulation, Trainee, tidied
 from causalseq.policies.choice import numbered
 from causalseq.progress import track
 from causalseq.scm.environment import Expert, simulator_of
+
+if TYPE_CHECKING:
+    from causalseq.methods.interaction.vector import Spaces
 
 State = TypeVar("State", bound=Trainee)
 MOST_STEPS = 10_000
@@ -45,39 +48,26 @@ class Arena:
     states: int | None = None
 
     @classmethod
-    def of(cls, demos: Demonstrations, env: Any, expert: Any, episodes: int | None) -> Arena:
+    def of(
+        cls, demos: Demonstrations, env: Any, expert: Any = None, episodes: int | None = None
+    ) -> Arena:
+        """Refuses an environment or an expert that does not fit the log. It runs neither."""
         steps = int(demos.step[demos.usable].max()) + 1
         if steps > MOST_STEPS:
             raise InputError(
                 f"Training episodes are as long as the demonstrations, here {steps:,} steps, and "
                 f"the limit is {MOST_STEPS:,}. Split the log into shorter episodes."
             )
-        if not (expert is None or callable(expert)):
-            raise InputError(
-                f"expert= takes a function of (observation, info), not a {type(expert).__name__}."
-            )
-        if expert is not None and not _takes_two(expert):
-            raise InputError(
-                "expert= is called with (observation, info). Wrap one that takes only the "
-                "observation: lambda observation, info: agent(observation)."
-            )
+        if expert is not None:
+            _check_expert(expert)
         episodes = episodes or 4 * int(np.clip(_STEPS_A_ROUND // (4 * steps), 2, 64))
         arena = cls(demos, env, expert, episodes, steps)
         if (simulator := simulator_of(env)) is not None:
             actions = range(simulator.action_size) if simulator.discrete else simulator.action_size
             return replace(arena, demos=_matched(demos, simulator.observation_size, actions))
-        if isinstance(env, type):
-            raise InputError(f"env= takes an instance: write {env.__name__}().")
-        needed = ("reset", "step", "action_space", "observation_space")
-        if not all(hasattr(env, name) for name in needed):
-            raise InputError(
-                f"env= takes model.env, model.disturbed_env or a Gymnasium environment, not a "
-                f"{type(env).__name__}."
-            )
-        from causalseq.methods.interaction.vector import sizes_of
-
-        width, actions, bounds, states = sizes_of(env)
-        return replace(arena, demos=_matched(demos, width, actions), bounds=bounds, states=states)
+        found = _gymnasium_spaces(env)
+        demos = _matched(demos, found.width, found.actions)
+        return replace(arena, demos=demos, bounds=found.bounds, states=found.states)
 
     def train(self, coding: Coding, trainee: State, rounds: int, seed: int, name: str) -> State:
         """Alternate a round of episodes with the trainee's update."""
@@ -144,6 +134,43 @@ class Arena:
             for step, (observation, info) in enumerate(episode):
                 row[step] = _coded(self.expert(observation, info), numbers, size)
         return episodes._replace(labels=coding.actions.standard(labels))
+
+
+def _check_expert(expert: Any) -> None:
+    if not callable(expert):
+        raise InputError(
+            f"expert= takes a function of (observation, info), not a {type(expert).__name__}."
+        )
+    if not _accepts(expert, None, None):
+        raise InputError(
+            "expert= is called with (observation, info). Wrap one that takes only the "
+            "observation: lambda observation, info: agent(observation)."
+        )
+
+
+def _gymnasium_spaces(env: Any) -> Spaces:
+    if isinstance(env, type):
+        raise InputError(f"env= takes an instance: write {env.__name__}().")
+    if not all(hasattr(env, n) for n in ("reset", "step", "action_space", "observation_space")):
+        raise InputError(
+            f"env= takes model.env, model.disturbed_env or a Gymnasium environment, not a "
+            f"{type(env).__name__}."
+        )
+    from causalseq.methods.interaction.vector import Spaces, not_gymnasium
+
+    if not _accepts(env.reset, seed=0):
+        raise not_gymnasium("reset must take seed=")
+    return Spaces.of(env)
+
+
+def _accepts(function: Any, *arguments: Any, **named: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **named)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in has no signature to check
+        pass
+    return True
 
 
 def _matched(demos: Demonstrations, width: int, actions: range | int) -> Demonstrations:
@@ -216,13 +243,3 @@ def _updated(trainee: Trainee, episodes: Episodes, draws: Any, done: float) -> A
 
 
 _run = jax.jit(Simulation.run)
-
-
-def _takes_two(function: Any) -> bool:
-    try:
-        inspect.signature(function).bind(None, None)
-    except TypeError:
-        return False
-    except ValueError:  # a built-in has no signature to check
-        pass
-    return True

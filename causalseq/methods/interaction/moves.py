@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.interaction.coding import Coding
+from causalseq.methods.cloning.coding import Coding
 from causalseq.methods.interaction.rollouts import Episodes
 
 _SAMPLE = 2**15

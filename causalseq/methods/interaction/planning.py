@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.interaction.coding import Coding
-from causalseq.methods.interaction.learners import Learner, Table, static
+from causalseq.methods.cloning.coding import Coding
+from causalseq.methods.cloning.learners import Learner, Table, static
 from causalseq.methods.interaction.moves import Moves
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.session import Session

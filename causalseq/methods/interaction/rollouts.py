@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.interaction.learners import Learner, static
+from causalseq.methods.cloning.learners import Learner, static
 from causalseq.scm.environment import Expert, Simulator
 from causalseq.scm.simulation import begin, next_step
 

@@ -11,19 +11,22 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.inference.diagnosis import LEVEL, Diagnosis
+from causalseq.inference.diagnosis import Diagnosis
 from causalseq.inference.result import Fit
 from causalseq.methods.base import Problem
+from causalseq.methods.cloning.choosing import simplest
+from causalseq.methods.cloning.coding import Coding
+from causalseq.methods.cloning.learners import Dense, Gated, Learner, Table
+from causalseq.methods.cloning.regression import Split, linear_layer, totals
+from causalseq.methods.cloning.residuals import Residuals, curvature
+from causalseq.methods.cloning.supervised import cloned_network
 from causalseq.methods.graph_routes import GraphRoutes
+from causalseq.methods.hidden import Hidden, unlisted_warnings
 from causalseq.methods.interaction.arena import Arena, State
-from causalseq.methods.interaction.choosing import Hidden, Hindsight, curvature, simplest
-from causalseq.methods.interaction.coding import Coding
-from causalseq.methods.interaction.learners import Dense, Gated, Learner, Table, fresh_layers
-from causalseq.methods.interaction.regression import Split, linear_layer, totals
-from causalseq.methods.interaction.supervised import cloned_network
+from causalseq.methods.interaction.settings import MEASURE_IT, NO_VERDICT
 from causalseq.policies.linear import Linear
 from causalseq.policies.mlp import MLP
-from causalseq.policies.recurrent import Recurrent
+from causalseq.policies.recurrent import Recurrent, has_memory
 from causalseq.policies.tabular import MOST_STATES, StateIndex, Tabular, too_many_states
 
 
@@ -60,19 +63,19 @@ class Session:
 
     @property
     def remembers(self) -> bool:
-        return bool(self.coding.history) or isinstance(self.coding.shape, Recurrent)
+        return has_memory(self.coding.shape)
 
-    def train(self, begin: Callable[[Learner], State], rounds: int, warm: bool = True) -> State:
+    def train(self, begin: Callable[[Learner], State], rounds: int) -> State:
         """Train from `begin(learner)`. A table that fills up starts again, larger."""
         coding, seed = self.coding, self.problem.seed
-        for learner in self.learners(warm):
+        for learner in self.learners():
             trainee = self.arena.train(coding, begin(learner), rounds, seed, self.name)
             if not (isinstance(trainee.learner, Table) and trainee.learner.full):
                 return trainee
         raise too_many_states()
 
-    def learners(self, warm: bool) -> list[Learner]:
-        """Where training starts: from nothing or, if `warm`, from a clone of the log.
+    def learners(self) -> list[Learner]:
+        """Where training starts: a clone of the log, and for a table, ever larger ones.
 
         The clone never reads the past: one that did would have learned to follow its own actions.
         """
@@ -88,15 +91,12 @@ class Session:
             sizes = {
                 min(max(32, 1 << least.bit_length()) * 4**k, MOST_STATES + 1) for k in range(5)
             }
-            return [Table.of(coding, index, warm * means, size) for size in sorted(sizes)]
+            return [Table.of(coding, index, means, size) for size in sorted(sizes)]
         if isinstance(shape, MLP):
             plain = replace(coding, shape=replace(shape, history=0))
-            if not warm:
-                return [Dense.of(coding, fresh_layers(*coding.sizes, shape, random))]
             clone = cloned_network(plain, Split.of(demos, random), self.problem.seed)
             return [Dense.of(coding, jax.tree.map(np.array, clone.weights))]
-        gain, bias = linear_layer(states, targets, demos.discrete, ridge=1.0)
-        line = warm * gain, warm * bias
+        line = linear_layer(states, targets, demos.discrete, ridge=1.0)
         if isinstance(shape, Recurrent):
             return [Gated.of(coding, shape.width, line, random)]
         return [Dense.of(coding, [line])]
@@ -143,10 +143,10 @@ class Session:
         chosen = "" if self.problem.policy else f" It chose the policy class {name}."
         diagnosis = Diagnosis(
             None,
-            f"{reason}{chosen} A fit that learns by acting has no posterior or verdict to give.",
-            "Measure the policy in the environment with causalseq.evaluate.",
+            f"{reason}{chosen} {NO_VERDICT}",
+            MEASURE_IT,
             ("The environment is the one that the policy will act in.", *assumptions),
-            warnings=warnings,
+            warnings=warnings + unlisted_warnings(self.problem),
             measures=measures,
         )
         policy = learner.policy(self.coding)
@@ -162,5 +162,5 @@ class Session:
             return False
         coding = Coding.of(demos, Linear())
         bends, fitted = curvature(coding)
-        past = None if bends else Hindsight.of(demos, fitted, coding.targets())
-        return past is not None and past.p_value < LEVEL and past.of_total > 0.02
+        past = None if bends else Residuals(demos, fitted, coding.targets()).by_past()
+        return past is not None and past.exceeds(0.02)

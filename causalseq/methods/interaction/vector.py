@@ -5,17 +5,18 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from gymnasium import spaces
-from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium import Env, spaces
+from gymnasium.vector import SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from causalseq.errors import InputError
-from causalseq.methods.interaction.coding import Coding
-from causalseq.methods.interaction.learners import Learner
+from causalseq.methods.cloning.coding import Coding
+from causalseq.methods.cloning.learners import Learner
 from causalseq.methods.interaction.rollouts import Episodes, Trainee, act, chances, straying
 from causalseq.policies.choice import numbered
 from causalseq.scm.spaces import as_observation
@@ -24,18 +25,34 @@ Seen = list[list[tuple[Any, Any]]]
 _MOST_COPIES = 32
 
 
-def sizes_of(env: Any) -> tuple[int, range | int, tuple[Any, Any], int | None]:
-    """An observation's size; the discrete actions, or a continuous one's size; its bounds; and
-    how many states there are, if they are labels."""
-    single = "single_" if isinstance(env, VectorEnv) else ""
-    seen, acted = (getattr(env, f"{single}{role}_space") for role in ("observation", "action"))
-    width = as_observation(seen, copy.deepcopy(seen).sample()).size
-    states = int(seen.n) if isinstance(seen, spaces.Discrete) else None
-    if isinstance(acted, spaces.Discrete):
-        return width, range(acted.start, acted.start + acted.n), (-np.inf, np.inf), states
-    if isinstance(acted, spaces.Box):
-        return width, acted.low.size, (acted.low.ravel(), acted.high.ravel()), states
-    raise InputError(f"Actions must be a Box or Discrete, not {acted}. Wrap the environment.")
+class Spaces(NamedTuple):
+    """What an environment observes and takes.
+
+    Attributes:
+        width: The numbers in a flat observation.
+        states: How many states there are, if they are labels.
+        actions: The discrete actions, or the size of a continuous one.
+        bounds: The least and the greatest continuous action.
+    """
+
+    width: int
+    states: int | None
+    actions: range | int
+    bounds: tuple[Any, Any] = (-np.inf, np.inf)
+
+    @classmethod
+    def of(cls, env: Any) -> Spaces:
+        single = "single_" if isinstance(env, VectorEnv) else ""
+        seen, acted = (getattr(env, f"{single}{role}_space") for role in ("observation", "action"))
+        if not (isinstance(seen, spaces.Space) and isinstance(acted, spaces.Space)):
+            raise not_gymnasium("spaces must come from gymnasium.spaces")
+        width = as_observation(seen, copy.deepcopy(seen).sample()).size
+        states = int(seen.n) if isinstance(seen, spaces.Discrete) else None
+        if isinstance(acted, spaces.Discrete):
+            return cls(width, states, range(acted.start, acted.start + acted.n))
+        if isinstance(acted, spaces.Box):
+            return cls(width, states, acted.low.size, (acted.low.ravel(), acted.high.ravel()))
+        raise InputError(f"Actions must be a Box or Discrete, not {acted}. Wrap the environment.")
 
 
 @contextmanager
@@ -49,22 +66,46 @@ def vectorised(env: Any, episodes: int) -> Iterator[VectorEnv]:
         copies = [copy.deepcopy(env) for _ in range(-(-episodes // passes))]
     except Exception:  # a lock, a pointer or a socket each refuses in its own way
         copies = []
-    makers: list[Any] = [lambda member=member: member for member in copies or [env]]
     try:
-        yield _Copies(makers, autoreset_mode=AutoresetMode.NEXT_STEP)
+        yield SyncVectorEnv([partial(_Member, member) for member in copies or [env]])
     finally:
         for member in copies:
-            member.close()
+            getattr(member, "close", lambda: None)()
 
 
-class _Copies(SyncVectorEnv):
-    """It keeps each copy's `info` as that copy gave it, and leaves closing them to their owner."""
+class _Member(Env):
+    """One of the copies. It checks what comes back, and keeps the last `info` as it was given."""
 
-    def _add_info(self, vector_infos: Any, env_info: Any, env_num: int) -> Any:
-        return vector_infos | {env_num: env_info}
+    def __init__(self, env: Any) -> None:
+        self.env, self.info = env, {}
+        self.observation_space, self.action_space = env.observation_space, env.action_space
+        self.metadata = {}  # a vector environment writes to it
 
-    def close_extras(self, **options: Any) -> None:
-        pass
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
+        result = self.env.reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
+            raise not_gymnasium("reset must return (observation, info)")
+        observation, self.info = result
+        shape = self.observation_space.shape
+        if shape is not None and shape != np.shape(observation):
+            raise InputError(
+                f"The environment's observation has shape {np.shape(observation)}, but its "
+                f"observation_space says {shape}. Make them agree."
+            )
+        return observation, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        if len(result := self.env.step(action)) != 5:
+            raise not_gymnasium("step must return five values, with terminated and truncated")
+        observation, _, terminated, truncated, self.info = result
+        return observation, 0.0, terminated, truncated, {}
+
+
+def not_gymnasium(fault: str) -> InputError:
+    return InputError(
+        f"The environment's {fault}, as in Gymnasium. Update or wrap one that was written for the "
+        "older Gym."
+    )
 
 
 def run(
@@ -109,7 +150,7 @@ def _one_pass(
     last = np.zeros((count, learner.sizes[1]))
     observations, infos = envs.reset(seed=int(random.integers(2**31 - count)))
     for step in range(steps):
-        state = coding.states.standard(_flat(envs, observations))
+        state = coding.states.standard(flattened(envs, observations))
         now = stray[0][:, step], stray[1][:, step]
         memory, inputs[:, step], last = _act(learner, memory, state, last, step == 0, now)
         states[:, step], actions[:, step], live[:, step] = state, last, going
@@ -130,7 +171,8 @@ def _one_pass(
     return states, inputs, actions, live, ended
 
 
-def _flat(envs: VectorEnv, observations: Any) -> np.ndarray:
+def flattened(envs: VectorEnv, observations: Any) -> np.ndarray:
+    """A batch of observations as (environment, state)."""
     if isinstance(observations, np.ndarray):
         return observations.reshape(envs.num_envs, -1).astype(float)
     each = iterate(envs.observation_space, observations)
@@ -146,8 +188,8 @@ def _decoded(space: Any, coding: Coding, actions: np.ndarray) -> np.ndarray:
 
 def _info(envs: VectorEnv, infos: Mapping[Any, Any], index: int) -> Any:
     """One episode's `info`. Gymnasium stacks each entry, beside a mask of those that have it."""
-    if isinstance(envs, _Copies):
-        return infos[index]
+    if isinstance(envs, SyncVectorEnv) and isinstance(member := envs.envs[index], _Member):
+        return member.info
     return {
         key: _info(envs, value, index) if isinstance(value, Mapping) else value[index]
         for key, value in infos.items()

@@ -10,9 +10,9 @@ import numpy as np
 from jax.tree_util import Partial
 
 from causalseq.methods.interaction.arena import Arena
+from causalseq.methods.interaction.scripted import Run, simulated, staged
 from causalseq.methods.matching.moments import Frame, Target
 from causalseq.methods.matching.replay import Replay
-from causalseq.methods.stage import Run, simulated, staged
 from causalseq.policies.base import Policy
 from causalseq.policies.corrected import corrected
 from causalseq.progress import track

@@ -28,12 +28,8 @@ class Split(NamedTuple):
 
     @classmethod
     def folds(cls, demos: Demonstrations, random: np.random.Generator, count: int) -> list[Split]:
-        """Hold out each episode once; of too few, each block of time, with a gap around it."""
-        rows, group = np.flatnonzero(demos.usable), demos.episode
-        clear = np.ones(len(group), bool)
-        if len(np.unique(group[rows])) < 10:
-            group, within = np.divmod(20 * np.arange(len(group)), len(group))
-            clear = np.abs(within / len(group) - 0.5) <= 0.4
+        """Hold out each of the log's `stretches` once."""
+        rows, (group, clear) = np.flatnonzero(demos.usable), stretches(demos)
         groups, splits = random.permutation(np.unique(group[rows])), []
         for fold in range(min(count, len(groups))):
             out = np.isin(group[rows], groups[fold::count])
@@ -42,6 +38,15 @@ class Split(NamedTuple):
                 cls(train if len(train) else rows, held if len(held) else rows[out], group)
             )
         return splits
+
+
+def stretches(demos: Demonstrations) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's episode or, of too few, its block of time; and whether it is clear of the next."""
+    count = len(demos.episode)
+    if len(np.unique(demos.episode[demos.usable])) >= 10:
+        return demos.episode, np.ones(count, bool)
+    block, within = np.divmod(20 * np.arange(count), count)
+    return block, np.abs(within / count - 0.5) <= 0.4
 
 
 def at_most(rows: np.ndarray, most: int) -> np.ndarray:

@@ -11,9 +11,9 @@ import numpy as np
 import optax
 from jax.flatten_util import ravel_pytree
 
-from causalseq.methods.interaction.coding import Coding
-from causalseq.methods.interaction.learners import Dense, Gated, Learner, Table, fresh_layers
-from causalseq.methods.interaction.regression import Split, at_most
+from causalseq.methods.cloning.coding import Coding
+from causalseq.methods.cloning.learners import Dense, Gated, Learner, Table, fresh_layers
+from causalseq.methods.cloning.regression import Split, at_most
 from causalseq.policies.mlp import MLP
 from causalseq.policies.recurrent import Recurrent
 from causalseq.progress import track

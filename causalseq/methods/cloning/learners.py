@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.interaction.coding import Coding
+from causalseq.methods.cloning.coding import Coding
 from causalseq.methods.neural.network import Network
 from causalseq.policies import recurrent
 from causalseq.policies.base import Policy

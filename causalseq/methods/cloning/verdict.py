@@ -6,17 +6,22 @@ from dataclasses import replace
 
 from causalseq.graph import imitable
 from causalseq.inference.copycat import by_echo, copycat_warning, echoes
-from causalseq.inference.diagnosis import LEVEL, Check, Diagnosis
+from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.methods.base import Problem
+from causalseq.methods.cloning.coding import Coding
+from causalseq.methods.cloning.residuals import LINEAR, STEADY, Residuals, curvature
 from causalseq.methods.graph_routes import GraphRoutes
-from causalseq.methods.interaction.choosing import Hidden, Hindsight, curvature
-from causalseq.methods.interaction.coding import Coding
+from causalseq.methods.hidden import Hidden, unlisted_warnings
 from causalseq.phrases import listed
 from causalseq.policies.base import Policy
 from causalseq.policies.linear import Linear
 from causalseq.policies.window import MemoryPolicy
 
-_PAST, _LINEAR = "The past adds nothing", "Linear expert"
+CHANGES = (
+    "If it learns or tires, keep the steps in which it has settled. If it acts on the time, make "
+    "that a state column."
+)
+_PAST = "The past adds nothing"
 _ACT = "With an environment use GAIL, and with an expert to ask as well, DAgger."
 _NO_CONFOUNDING = "The expert acts on the logged state alone, and nothing unrecorded moves both."
 
@@ -28,7 +33,7 @@ def judged(
     demos, remembers = problem.demos, isinstance(policy, MemoryPolicy)
     echoed = echoes(demos)
     copycat = copycat_warning(demos) if remembers or echoed else None
-    checks = () if remembers else (_past(coding, policy), *_linearity(coding))
+    checks = () if remembers else _checks(coding, policy)
     failed = {check.name for check in checks if check.failed}
     if hidden.known:
         diagnosis = _sees_more(problem, hidden)
@@ -42,9 +47,11 @@ def judged(
             "with memory has no posterior or verdict to give.",
             f"Measure it with causalseq.evaluate, not on held-out logs. {_ACT}",
         )
-    elif _LINEAR in failed:
+    elif LINEAR in failed:
         reason = "Curves in the state predict held-out actions better than this linear policy does."
         diagnosis = Diagnosis("contradicted", reason, "Fit again with policy=MLP() or Tabular().")
+    elif failed == {STEADY}:
+        diagnosis = Diagnosis("contradicted", "The expert changes within an episode.", CHANGES)
     elif failed:
         diagnosis = Diagnosis(
             "contradicted",
@@ -69,26 +76,22 @@ def judged(
             "Measure it with causalseq.evaluate. A table or a small linear policy has a posterior.",
             (_NO_CONFOUNDING,),
         )
-    return replace(diagnosis, checks=checks, warnings=(copycat,) if copycat else ())
+    warnings = ((copycat,) if copycat else ()) + unlisted_warnings(problem)
+    return replace(diagnosis, checks=checks, warnings=warnings)
 
 
-def _past(coding: Coding, policy: Policy) -> Check:
+def _checks(coding: Coding, policy: Policy) -> tuple[Check, ...]:
     fitted = coding.actions.standard(policy.predict(coding.demos))
-    past = Hindsight.of(coding.demos, fitted, coding.targets())
-    if past is None:
-        return Check(_PAST, "skipped", "too few pairs of steps in a row")
-    # A fit's own small faults show in its neighbours too, and a long log makes those significant.
-    failed = past.p_value < LEVEL and past.of_total > 0.005
-    detail = f"earlier steps explain {past.of_total:.1%} of the actions' variance"
-    return Check(_PAST, "failed" if failed else "passed", detail, past.p_value)
-
-
-def _linearity(coding: Coding) -> tuple[Check, ...]:
+    residuals = Residuals(coding.demos, fitted, coding.targets())
+    if (past := residuals.by_past()) is None:
+        checks = [Check(_PAST, "skipped", "too few pairs of steps in a row")]
+    else:
+        checks = [past.check(_PAST, "earlier steps explain"), residuals.steadiness()]
     if not isinstance(coding.shape, Linear):
-        return ()
+        return tuple(checks)
     if curvature(coding)[0]:
-        return (Check(_LINEAR, "failed", "curves predict held-out episodes better"),)
-    return (Check(_LINEAR, "passed", "curves do not predict held-out episodes better"),)
+        return *checks, Check(LINEAR, "failed", "curves predict held-out episodes better")
+    return *checks, Check(LINEAR, "passed", "curves do not predict held-out episodes better")
 
 
 def _confounded(problem: Problem) -> Diagnosis | None:

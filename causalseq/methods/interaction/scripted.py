@@ -27,7 +27,7 @@ def staged(arena: Arena, episodes: int) -> Iterator[Run]:
     if (simulator := simulator_of(arena.env)) is not None:
         yield partial(simulated, simulator)
         return
-    from causalseq.methods.interaction.vector import vectorised
+    from causalseq.methods.interaction.vector import vectorised  # Gymnasium is optional
 
     with vectorised(arena.env, episodes) as envs:
         yield partial(_played, envs, arena)
@@ -48,7 +48,7 @@ def simulated(simulator: Simulator, rule: Any, script: Any, seed: Any) -> tuple[
 
 
 def _played(envs: Any, arena: Arena, rule: Any, script: Any, seed: int) -> tuple[Any, Any]:
-    from causalseq.methods.interaction.vector import _flat
+    from causalseq.methods.interaction.vector import flattened
 
     count, space, demos = envs.num_envs, envs.single_action_space, arena.demos
     episodes, steps = jax.tree.leaves(script)[0].shape[:2]
@@ -61,13 +61,11 @@ def _played(envs: Any, arena: Arena, rule: Any, script: Any, seed: int) -> tuple
         cues = jax.tree.map(lambda leaf, members=members: leaf[members % episodes], script)
         observations, going = envs.reset(seed=seed + int(members[0]))[0], np.ones(count, bool)
         for step in range(steps):
-            state = _flat(envs, observations)
+            state = flattened(envs, observations)
             chosen = _batched(rule, state, jax.tree.map(lambda leaf, t=step: leaf[:, t], cues))
             action = np.clip(np.nan_to_num(np.asarray(chosen).reshape(count, -1)), *arena.bounds)
-            states[members[going], step], actions[members[going], step] = (
-                state[going],
-                action[going],
-            )
+            states[members[going], step] = state[going]
+            actions[members[going], step] = action[going]
             taken = action.reshape(count, *space.shape).astype(space.dtype)
             observations, _, terminated, truncated, _ = envs.step(taken)
             going &= ~(terminated | truncated)
