@@ -12,6 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+_FIRST_TRY, _UNCHANGED = 256, 1e-13
+
 
 @dataclass(frozen=True)
 class Noise:
@@ -41,9 +43,12 @@ class Noise:
 
 
 class Runs:
-    """The unbroken runs of steps among some rows of a log."""
+    """The unbroken runs of steps among some rows of a log.
 
-    def __init__(self, episode: np.ndarray, step: np.ndarray) -> None:
+    A likelihood conditions on the first `given` steps of each run, and scores the `count` others.
+    """
+
+    def __init__(self, episode: np.ndarray, step: np.ndarray, given: int = 0) -> None:
         rows = np.arange(len(step))
         new_episode = np.diff(episode, prepend=-1) != 0
         starts = np.flatnonzero(new_episode | (np.diff(step, prepend=0) != 1))
@@ -52,6 +57,8 @@ class Runs:
         self.remaining = np.repeat(lengths, lengths) - self.position
         self.longest = int(lengths.max(initial=0))
         self.episode_start = np.maximum.accumulate(np.where(new_episode, rows, 0))
+        self.given, self.scored = given, self.position >= given
+        self.count = int(self.scored.sum())
         self._overhangs: dict[int, np.ndarray] = {}
 
     def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
@@ -73,6 +80,7 @@ def whiten(
     """Each column's standardised one-step prediction errors, and each row's log scale.
 
     With shocks of size σ, a row's log density is `log N(error / σ) − log σ − log scale`.
+    Both are zero on the rows that are not scored.
     """
     partial, weights, offset = noise.split(parameters)
     log_scale = np.zeros(len(values))
@@ -84,15 +92,18 @@ def whiten(
         for lag, weight in enumerate(feedback, 1):
             settled = runs.position[lag:, None] >= len(feedback)
             filtered[lag:] -= weight * values[:-lag] * settled
-        factor, failure = lapack.dpbtrf(_band(feedback, weights, runs.longest), lower=1)
-        if failure:
+        factor = _factor(feedback, weights, runs.longest)
+        if factor is None:
             return np.full(filtered[:, : values.shape[1] - noise.offset].shape, np.nan), log_scale
-        band = factor.T.take(runs.position, axis=0)
+        band = factor.T.take(runs.position, axis=0, mode="clip")
         band.flat[runs.overhang(len(factor))] = 0
         values = lapack.dtbtrs(band.T, filtered, uplo="L", overwrite_b=1)[0]
-        log_scale = np.log(factor[0]).take(runs.position)
+        log_scale = np.log(factor[0]).take(runs.position, mode="clip")
     if noise.offset:
-        return _without_offset(values[:, :-1], values[:, -1:], offset[0], runs, log_scale)
+        errors, loading = values[:, :-1], values[:, -1:]
+        values, log_scale = _without_offset(errors, loading, offset[0], runs, log_scale)
+    if runs.given:
+        return values * runs.scored[:, None], log_scale * runs.scored
     return values, log_scale
 
 
@@ -104,6 +115,21 @@ def autoregression(partial: np.ndarray) -> np.ndarray:
         newest = correlations[..., index : index + 1]
         weights = np.concatenate([weights - newest * weights[..., ::-1], newest], axis=-1)
     return weights
+
+
+def _factor(feedback: np.ndarray, weights: np.ndarray, length: int) -> np.ndarray | None:
+    """The band's Cholesky factor, up to where its columns stop changing; None if there is none."""
+    size = length if length <= 2 * _FIRST_TRY else _FIRST_TRY
+    while True:
+        factor, failure = lapack.dpbtrf(_band(feedback, weights, size), lower=1)
+        if failure:
+            return None
+        if size == length:
+            return factor
+        whole = factor[:, : -len(factor)]  # the last columns reach past the end
+        if np.ptp(whole[:, -2 * len(factor) :], axis=1).max() < _UNCHANGED * whole[0, -1]:
+            return whole
+        size = length if length <= 6 * size else 4 * size
 
 
 def _band(feedback: np.ndarray, weights: np.ndarray, length: int) -> np.ndarray:

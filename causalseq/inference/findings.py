@@ -40,6 +40,15 @@ def explained(explanation: Explanation) -> Diagnosis:
     return Diagnosis("identified", reason, _USE_IT, (assumed, SEES_STATE, _NO_SHORTCUT))
 
 
+def found(explanation: Explanation, demos: Demonstrations) -> Diagnosis:
+    """`explained`, by the data's own choice. A last action among the states narrows that choice."""
+    diagnosis = explained(explanation)
+    if not any(f"{name}[t-1]" in demos.state_names for name in demos.action_names):
+        return diagnosis
+    inertia = "The expert has inertia. Noise that fades gradually can produce the same log."
+    return replace(diagnosis, assumptions=(*diagnosis.assumptions, inertia))
+
+
 def unconfounded() -> Diagnosis:
     return replace(explained(Explanation()), assumptions=("Nothing confounds the log.", SEES_STATE))
 
@@ -166,6 +175,23 @@ def fading_or_missing_state() -> Diagnosis:
         "The residuals look like noise that fades gradually, but the states are not Markov. A "
         "missing state or a noisy sensor looks the same, and gives a different policy.",
         "Add the missing state. If there is none, declare the graph that you believe.",
+    )
+
+
+def biased_by_cuts() -> Diagnosis:
+    return Diagnosis(
+        "weak",
+        "The log has many gaps, or its episodes look cut from a longer run. Noise has then already "
+        "moved the state where each stretch opens, which biases this noise model.",
+        "Use DoubIL or Adjustment, which that does not mislead, or record longer stretches.",
+    )
+
+
+def too_short_for(explanation: Explanation) -> Diagnosis:
+    return Diagnosis(
+        "weak",
+        f"The episodes are too short to test a model of {explanation}.",
+        "Record longer episodes, or use Adjustment.",
     )
 
 

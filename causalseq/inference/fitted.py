@@ -16,19 +16,30 @@ from causalseq.inference.estimate import Estimate, student_draws
 from causalseq.inference.explanation import Explanation
 from causalseq.inference.likelihood import Equation, maximised
 from causalseq.inference.moments import spreads, standardised, whitener
+from causalseq.inference.openings import has_gaps, steps_to_condition_on
 from causalseq.inference.routes import Term, values_of
 
 _GROUPS = 1000
+# Episodes that give this many times the variance that steps do are not alike.
+_DIFFERENT, _FEWEST_EPISODES = 1.4, 8
 
 
 class Regression:
     """The rows and standardised regressors of an explanation, whatever its noise.
 
     The states are turned into uncorrelated columns within their rank, unless not to `rotate`.
+
+    A likelihood takes the noise at the start of a run to be unrelated to the state there. That is
+    false if the log is `running`: cut from a longer run, or broken by many gaps. The first steps
+    of each run are then conditioned on.
     """
 
     def __init__(
-        self, demos: Demonstrations, explanation: Explanation, rotate: bool = True
+        self,
+        demos: Demonstrations,
+        explanation: Explanation,
+        running: bool = False,
+        rotate: bool = True,
     ) -> None:
         self.demos = demos
         delays = explanation.delays or [0] * len(demos.state_names)
@@ -42,10 +53,17 @@ class Regression:
                 f"{len(self.rows)} complete steps are too few to fit {explanation} with "
                 f"{inputs.shape[1]} state columns. Give more steps."
             )
-        self.runs = Runs(demos.episode[self.rows], demos.step[self.rows])
         inputs, last = inputs[self.rows], last[self.rows]
+        self.runs = Runs(demos.episode[self.rows], demos.step[self.rows])
+        self.running = running or has_gaps(demos)
+        if self.running:
+            # An expert who reads the past has already lost some first steps.
+            lost = max(*delays, 0, explanation.inertia)
+            given = min(steps_to_condition_on(demos) - lost, self._steps_to_spare(inputs.shape[1]))
+            self.runs = Runs(demos.episode[self.rows], demos.step[self.rows], max(given, 0))
+        scored = self.runs.scored
         self.centre = inputs.mean(0)
-        self.basis = _basis(inputs) if rotate else np.diag(1 / spreads(inputs))
+        self.basis = _basis(inputs[scored]) if rotate else np.diag(1 / spreads(inputs))
         states = (inputs - self.centre) @ self.basis
         actions = demos.actions[demos.usable]
         self.level, self.spread = actions.mean(0), (actions - actions[0]).std(0)
@@ -55,18 +73,13 @@ class Regression:
             own = states
             if explanation.inertia:
                 own = np.column_stack([states, last[:, action]])
-                own = (own - own.mean(0)) @ _basis(own)
+                own = (own - own.mean(0)) @ _basis(own[scored])
             self.tables.append(np.asfortranarray(np.column_stack([own, np.ones(len(own)), values])))
 
-    @property
-    def broken(self) -> bool:
-        """Whether gaps are common enough to bias a likelihood.
-
-        It restarts the noise after each gap, as if that noise had not already moved the state.
-        """
-        starts = np.flatnonzero(self.runs.position == 0)
-        gaps = np.count_nonzero(self.runs.episode_start[starts] != starts)
-        return bool(gaps > max(2, len(self.rows) / 500))
+    def _steps_to_spare(self, width: int) -> int:
+        """How many first steps can go, and leave a few rows for each unknown."""
+        positions = np.sort(self.runs.position)
+        return int(positions[max(len(positions) - 4 * (width + 4), 0)])
 
     def weights(self, slopes: np.ndarray, shift: bool = True) -> np.ndarray:
         """(..., action, state + 1) in the log's units. A change of slopes takes no `shift`."""
@@ -119,13 +132,18 @@ class Fitted:
     def weights(self) -> np.ndarray:
         return self.regression.weights(np.array([e.slopes for e in self.equations]))
 
+    @property
+    def biased(self) -> bool:
+        """Whether the log is running, and its noise outlasts the steps that are conditioned on."""
+        noise, regression = self.explanation.noise, self.regression
+        remembers = noise.order or noise.offset or noise.autoregressive > regression.runs.given
+        return regression.running and bool(remembers)
+
     @cached_property
     def deviances(self) -> np.ndarray:
         """Each row of the log's part of the deviance; NaN where the explanation does not reach."""
         deviances = np.full(len(self.regression.demos.step), np.nan)
-        deviances[self.regression.rows] = sum(
-            np.zeros(len(e.table)) if e.noise_free else e.deviances() for e in self.equations
-        ) + sum(2 * np.log(e.shock) for e in self.equations if e.noise_free)
+        deviances[self.regression.rows] = sum(e.deviances() for e in self.equations)
         return deviances
 
     @cached_property
@@ -152,25 +170,34 @@ class Fitted:
 
     def draws(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Gaussian-approximation draws of the weights, the noise's parameters and shock sizes."""
-        regression = self.regression
-        # Innovations are uncorrelated, so any grouping serves. An offset is drawn by episode.
+        regression, width = self.regression, len(self.equations[0].slopes)
         _, episodes = np.unique(regression.demos.episode[regression.rows], return_inverse=True)
-        groups = (episodes if self.explanation.noise.offset else np.arange(len(episodes))) % _GROUPS
-        count = groups.max() + 1
-        log_shocks = [
-            np.bincount(groups, (e.innovations / e.shock) ** 2 - 1) / (2 * len(groups))
-            for e in self.equations
-        ]
-        shares = np.dstack([self._shares(groups, count), np.transpose(log_shocks)])
+        shares = self._all_shares(episodes % _GROUPS)
+        # Innovations are uncorrelated, so any grouping serves, and more groups are steadier. But
+        # an offset is drawn by episode, and experts who differ show only between episodes.
+        if not self.explanation.noise.offset:
+            finer = self._all_shares(np.arange(len(episodes)) % _GROUPS)
+            coarse, fine = ((s[..., :width] ** 2).sum(0) for s in (shares, finer))
+            differ = np.mean(coarse / np.where(fine > 0, fine, np.inf)) > _DIFFERENT
+            shares = shares if differ and len(shares) >= _FEWEST_EPISODES else finer
         centre = np.array([[*e.slopes, *e.parameters, np.log(e.shock)] for e in self.equations])
         slopes, parameters, log_shock = np.split(
-            student_draws(centre, shares, seed), [len(self.equations[0].slopes), -1], axis=-1
+            student_draws(centre, shares, seed), [width, -1], axis=-1
         )
         return regression.weights(slopes), parameters, np.exp(log_shock[..., 0]) * regression.spread
 
+    @cached_property
+    def _influences(self) -> list[np.ndarray]:
+        return [equation.influence() for equation in self.equations]
+
+    def _all_shares(self, groups: np.ndarray) -> np.ndarray:
+        """`_shares`, and then those of the log of the shocks' size."""
+        log_shocks = [np.bincount(groups, e.excess()) / (2 * e.runs.count) for e in self.equations]
+        return np.dstack([self._shares(groups, groups.max() + 1), np.transpose(log_shocks)])
+
     def _shares(self, groups: np.ndarray, count: int) -> np.ndarray:
         """(group, action, slope + parameter) sums of the rows' influence."""
-        sums = [[np.bincount(groups, c, count) for c in e.influence().T] for e in self.equations]
+        sums = [[np.bincount(groups, c, count) for c in rows.T] for rows in self._influences]
         return np.moveaxis(np.array(sums), -1, 0)
 
 

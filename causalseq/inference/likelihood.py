@@ -45,18 +45,22 @@ class Equation:
     @cached_property
     def shock(self) -> float:
         """The shocks' standard deviation. The floor keeps a noise-free expert finite."""
-        return float(np.sqrt(np.maximum(np.mean(self.innovations**2), NEGLIGIBLE)))
+        variance = self.innovations @ self.innovations / self.runs.count
+        return float(np.sqrt(np.maximum(variance, NEGLIGIBLE)))
 
     @cached_property
     def deviance(self) -> float:
         """Minus twice the log likelihood, but for a constant."""
-        return float(2 * (len(self.table) * np.log(self.shock) + self._whitened[1].sum()))
+        return float(2 * (self.runs.count * np.log(self.shock) + self._whitened[1].sum()))
 
     def deviances(self) -> np.ndarray:
-        """Each row's part of `deviance`."""
-        return (
-            2 * (np.log(self.shock) + self._whitened[1]) + (self.innovations / self.shock) ** 2 - 1
-        )
+        """Each row's part of `deviance`; NaN for a row that is not scored."""
+        misfit = 0 if self.noise_free else 2 * self._whitened[1] + self.excess()
+        return np.where(self.runs.scored, 2 * np.log(self.shock) + misfit, np.nan)
+
+    def excess(self) -> np.ndarray:
+        """How far each squared innovation lies above its mean, in shocks."""
+        return (self.innovations / self.shock) ** 2 - self.runs.scored
 
     @property
     def noise_free(self) -> bool:
@@ -69,7 +73,7 @@ class Equation:
         Innovations times the geometric mean of the scales have a sum of squares that orders
         parameters as the likelihood does, which makes the fit a least-squares problem.
         """
-        return self._derivatives(np.mean)
+        return self._derivatives(lambda change: change.sum() / self.runs.count)
 
     def _derivatives(self, pooled: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """Of the innovations times their `pooled` scales, in units of the present scales."""
@@ -94,8 +98,8 @@ class Equation:
         products = self.sensitivity.T @ self.sensitivity
         # At a unit root the sensitivity vanishes, though the likelihood is at its sharpest.
         noise = np.arange(len(self.slopes), len(products))
-        products[noise, noise] += self.shock**2 * np.sqrt(len(self.table))
-        correction = np.sqrt(len(self.table) / max(len(self.table) - len(products), 1))
+        products[noise, noise] += self.shock**2 * np.sqrt(self.runs.count)
+        correction = np.sqrt(self.runs.count / max(self.runs.count - len(products), 1))
         weighted = self.sensitivity * (correction * self.innovations)[:, None]
         return weighted @ np.linalg.inv(products)
 

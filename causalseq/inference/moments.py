@@ -1,4 +1,4 @@
-"""Second moments of lagged columns, gathered a cell at a time so that any length of log fits."""
+"""Second moments of lagged columns, gathered a stretch at a time so that any log fits."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from causalseq.inference.routes import gather
 
 # A direction that keeps less than this share of its variance is rounding error.
 NEGLIGIBLE = 1e-10
+# Small cells are gathered together, about this many numbers at a time.
+_BLOCK = 100_000
 
 
 class Moments:
@@ -27,15 +29,16 @@ class Moments:
         size = len(series)
         products, totals, counts = np.zeros((size, size)), np.zeros(size), []
         origin = None
-        for block, unknown in self._blocks():
-            counts.append(len(unknown) - np.count_nonzero(unknown))
-            if counts[-1]:
+        for block, unknown, cuts in self._blocks():
+            counts.append(np.diff(cuts) - np.diff(np.searchsorted(unknown, cuts)))
+            if counts[-1].any():
                 # Values near 5,400,000 that vary by 1 would lose their variance if squared.
-                origin = block[:, unknown.argmin()].copy() if origin is None else origin
+                if origin is None:
+                    origin = block[:, np.isnan(block.sum(0)).argmin()].copy()
                 _centre(block, origin, unknown)
                 products += block @ block.T
                 totals += block.sum(1)
-        self.counts = np.array(counts)
+        self.counts = np.concatenate(counts)
         self.rows = int(self.counts.sum())
         shift = totals / max(self.rows, 1)
         self.mean = shift if origin is None else shift + origin
@@ -60,25 +63,28 @@ class Moments:
 
     def by_cell(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """(cell, 1 + left, right) shares of `between`, after a first row of `right`'s own mean."""
-        shares = np.empty((len(self.counts), 1 + left.shape[1], right.shape[1]))
-        for share, (block, unknown) in zip(shares, self._blocks(), strict=True):
+        shares = []
+        for block, unknown, cuts in self._blocks():
             _centre(block, self.mean, unknown)
             values = right.T @ block
-            share[0] = values.sum(1)
-            share[1:] = left.T @ (block @ values.T)
-        return shares / self.rows
+            products = np.array([block[:, a:b] @ values[:, a:b].T for a, b in pairwise(cuts)])
+            means = np.add.reduceat(values, cuts[:-1], axis=1).T
+            shares.append(np.concatenate([means[:, None], left.T @ products], axis=1))
+        return np.concatenate(shares) / self.rows
 
-    def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Each cell's (series, row) values, and which of its rows lack any of them."""
-        for start, stop in pairwise(self._edges):
-            block = gather(self._demos, self._series, slice(start, stop))
-            yield block, np.isnan(block.sum(0))
+    def _blocks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Whole cells' (series, row) values, the rows that lack any, and the cells' edges."""
+        stretch = self._edges[:-1] // max(_BLOCK // len(self._series), 1)
+        for first, last in pairwise([*np.flatnonzero(np.diff(stretch, prepend=-1)), len(stretch)]):
+            cuts = self._edges[first : last + 1]
+            block = gather(self._demos, self._series, slice(cuts[0], cuts[-1]))
+            yield block, np.flatnonzero(np.isnan(block.sum(0))), cuts - cuts[0]
 
 
 def _centre(block: np.ndarray, origin: np.ndarray, unknown: np.ndarray) -> None:
     """In place, and with incomplete rows zeroed so that they add to no sum."""
     block -= origin[:, None]
-    block[:, np.flatnonzero(unknown)] = 0
+    block[:, unknown] = 0
 
 
 def whitener(covariance: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:

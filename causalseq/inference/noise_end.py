@@ -35,23 +35,26 @@ def noise_end(
     """
     if best.noise.offset:  # then no lag is valid, though short episodes cannot show it
         return None
-    demos, before = regression.demos, 0.0
-    for lag in range(1, 1 + (reach(regression) if furthest is None else furthest)):
+    # Sensor noise looks like inertia with one more step of noise.
+    mimic = best.inertia and sensor
+    order, demos, before = best.noise.order - mimic, regression.demos, 0.0
+    furthest = reach(regression) if furthest is None else furthest
+    # An order at the search's limit may stand for any longer one.
+    confirmable = furthest if order + 1 >= longest_order(regression) else order + 1
+    for lag in range(1, 1 + min(furthest, max(confirmable, 1))):
         if (p_value := _support(demos, lag)) >= LEVEL:
             break
         before = p_value
     else:
         return None
 
-    # Sensor noise looks like inertia with one more step of noise.
-    mimic = best.inertia and sensor
-    order = best.noise.order - mimic
     if before < _SHARP:
-        if min(lag, longest_order(regression)) - 1 <= order <= lag + _SLACK:
+        if lag <= confirmable and order <= lag + _SLACK:
             return lag
-        # Gaps, and noise that passes between actions, stretch the order that a likelihood finds.
-        stretched = regression.broken or len(demos.action_names) > 1
-        if stretched and not sensor and (lag == 1 or order >= lag):
+        # Cuts, and noise that passes between actions, stretch the order that a likelihood finds.
+        stretched = regression.running or len(demos.action_names) > 1
+        only_fades = best.noise.autoregressive and not best.noise.order
+        if stretched and not (sensor or only_fades) and (lag == 1 or order >= lag):
             return lag
     if (best.finite or mimic) and lag <= order <= lag + _SLACK and _support(demos, order) >= LEVEL:
         return order

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from causalseq.data import select_rows
 from causalseq.errors import InputError
 from causalseq.inference import description
 from causalseq.inference.diagnosis import Diagnosis, Verdict
@@ -70,6 +71,7 @@ class Fit:
         """
         experts = self._require_posterior("error_of")
         if isinstance(policy, Policy):
+            _check_width(policy, self.demos)
             squared = experts.squared_errors_of(self.demos, policy)
         else:
             squared = experts.squared_errors(self.demos, _actions_of(policy, self.demos))
@@ -147,6 +149,14 @@ class Fit:
 
     def _labelled(self, name: str, draws: np.ndarray) -> xr.DataArray:
         return sample_array(name, draws).assign_attrs(verdict=str(self.verdict))
+
+
+def _check_width(policy: Policy, demos: Demonstrations) -> None:
+    """Refuse a policy for other actions, which NumPy might broadcast to these."""
+    first = select_rows(demos, np.flatnonzero(demos.usable)[:1])
+    given, needed = policy.predict(first).shape[1], len(demos.action_labels or demos.action_names)
+    if given != needed:
+        raise InputError(f"The policy gives {given} numbers a state, and this log needs {needed}.")
 
 
 def _actions_of(policy: Callable[[np.ndarray], Any], demos: Demonstrations) -> np.ndarray:

@@ -12,6 +12,7 @@ from causalseq.inference import screening
 from causalseq.inference.arma import Noise
 from causalseq.inference.explanation import Explanation
 from causalseq.inference.fitted import Fitted, Regression
+from causalseq.inference.openings import opens_mid_noise
 
 # A family that trails the best by this many parameters' worth is not pursued.
 _HOPELESS = 6
@@ -19,20 +20,22 @@ _HOPELESS = 6
 _NEEDED = 100
 _MOST_MOVES = 5
 
+Ranking = list[tuple[Fitted, float]]
+
 
 class Search:
     """The explanations fitted so far. Each family's order is found by climbing from a guess."""
 
-    def __init__(self, demos: Demonstrations) -> None:
+    def __init__(self, demos: Demonstrations, running: bool = False) -> None:
         self._demos = demos
-        self._present = Regression(demos, Explanation())
+        self._present = Regression(demos, Explanation(), running)
         self._regressions = {Explanation(): self._present}
         self._longest = screening.longest_order(self._present)
         self._price = np.log(len(self._present.rows))
         self._racing = False
         self._fitted = {Explanation(): self._present.fit(Explanation())}
 
-    def everything(self) -> list[tuple[Fitted, float]]:
+    def everything(self) -> Ranking:
         """Each explanation that was tried, best first, with how far its BIC trails the best."""
         if self._longest:
             # The cheapest member of each family comes first, to set a bar for the costly ones.
@@ -57,6 +60,11 @@ class Search:
         scores = self._scores(self._inflation())
         ranked = sorted(scores, key=scores.__getitem__)
         return [(self._fitted[e], scores[e] - scores[ranked[0]]) for e in ranked]
+
+    def overlooks_cuts(self, fitted: Fitted, whole: Demonstrations) -> bool:
+        """Whether `fitted` takes the `whole` log's episodes for fresh, and they look cut."""
+        cloned = self._fitted[Explanation()].weights
+        return not self._present.running and opens_mid_noise(whole, fitted.weights, cloned)
 
     def family(self, noise: Noise) -> Fitted:
         """The best moving-average order to go with the rest of `noise`."""
@@ -119,7 +127,7 @@ class Search:
     def _visit(self, explanation: Explanation, starts: list[np.ndarray]) -> Fitted:
         reads, noise = replace(explanation, noise=Noise()), explanation.noise
         if reads not in self._regressions:
-            self._regressions[reads] = Regression(self._demos, reads)
+            self._regressions[reads] = Regression(self._demos, reads, self._present.running)
         regression = self._regressions[reads]
         if noise.order and explanation not in self._fitted:
             weights = screening.moving_average_start(regression, noise.order)
@@ -135,7 +143,7 @@ class Search:
         extra = self._penalty(explanation) - self._penalty(best.explanation)
         slack = _HOPELESS * self._price - extra / len(best.equations)
         return [
-            len(regression.rows) * equation.deviance / len(equation.table) + slack
+            regression.runs.count * equation.deviance / equation.runs.count + slack
             for equation in best.equations
         ]
 
@@ -170,10 +178,11 @@ class Search:
         """How much shocks that come in bursts exaggerate a Gaussian likelihood ratio."""
         best = self._best(list(self._fitted.values()))
         runs = best.regression.runs
-        if not runs.position.any():
+        paired = runs.position > runs.given
+        if not paired.any():
             return 1.0
         squares = np.column_stack([(e.innovations / e.shock) ** 2 for e in best.equations])
-        return max(1.0, float((squares * runs.earlier(squares, 1))[runs.position > 0].mean()))
+        return max(1.0, float((squares * runs.earlier(squares, 1))[paired].mean()))
 
 
 def _resized(parameters: np.ndarray, old: Noise, new: Noise) -> np.ndarray:

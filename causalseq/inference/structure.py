@@ -48,7 +48,7 @@ def dynamics(demos: Demonstrations) -> Dynamics:
     failures, p_values, bent = [], [1.0], False
     for column in np.flatnonzero(noisy):
         by_past, by_bends = (_share(surprise[:, column], b) for b in (older, bends))
-        p_value = min(1.0, score_test(older, surprise[:, column]) * noisy.sum())
+        p_value = min(1.0, score_test(older, surprise[:, column]) * int(noisy.sum()))
         plain = p_value < _PLAIN and by_past > _SHARE
         if plain and by_bends > by_past / 2:
             bent = True

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from causalseq.data import Demonstrations
 from causalseq.graph import Graph
 from causalseq.inference import findings
@@ -16,7 +14,8 @@ from causalseq.inference.explanation import Explanation
 from causalseq.inference.fitted import Fitted
 from causalseq.inference.noise_checks import against_instruments, innovation_check
 from causalseq.inference.noise_end import noise_end
-from causalseq.inference.search import Search
+from causalseq.inference.rivalry import rivals
+from causalseq.inference.search import Ranking, Search
 from causalseq.inference.structure import Dynamics
 from causalseq.inference.usual_graphs import States, graph_of
 from causalseq.progress import working
@@ -47,27 +46,40 @@ class Finding:
 def weigh(demos: Demonstrations, dynamics: Dynamics) -> Finding:
     """Find the simplest explanation that the log supports, and say if it settles the policy."""
     with working("Weighing the explanations of the log"):
-        return _Scales(affordable_sample(demos), dynamics).finding()
+        sample = affordable_sample(demos)
+        search = Search(sample)
+        ranked = search.everything()
+        if search.overlooks_cuts(_best_of_the_state(ranked), demos):
+            again = Search(sample, running=True).everything()
+            # White noise cannot have moved the first states, so they need not be given up.
+            if any(ranking[0][0].explanation.size for ranking in (ranked, again)):
+                ranked = again
+        return _Scales(sample, ranked, dynamics).finding()
+
+
+def _best_of_the_state(ranked: Ranking) -> Fitted:
+    """Whatever the verdict, the policy must take the state that the user gave."""
+    return next(fitted for fitted, _ in ranked if not fitted.explanation.reads_past)
 
 
 class _Scales:
-    def __init__(self, demos: Demonstrations, dynamics: Dynamics) -> None:
-        self.demos, self.dynamics = demos, dynamics
-        self.ranked = Search(demos).everything()
+    def __init__(self, demos: Demonstrations, ranked: Ranking, dynamics: Dynamics) -> None:
+        self.demos, self.ranked, self.dynamics = demos, ranked, dynamics
         self.close = [fitted for fitted, deficit in self.ranked if deficit < _WINDOW]
         self.contenders = [fitted for fitted in self.close if fitted.p_value >= LEVEL]
-        # Whatever the verdict, the policy must take the state that the user gave.
-        self.fallback = next(f for f, _ in self.ranked if not f.explanation.reads_past)
+        self.fallback = _best_of_the_state(ranked)
 
     def finding(self) -> Finding:
         if len(self.ranked) == 1:
             return self._settled(findings.no_history(), self.fallback)
-        if self.fallback.regression.broken and not self._noise_is_white():
-            return self._by_instruments() or self._by_adjustment() or self._unexplained()
         if not self.contenders:
             return self._by_instruments() or self._unexplained()
         lead = self.contenders[0]
         explanation, suspect = lead.explanation, self.dynamics.markov.failed
+        if lead.biased and not explanation.reads_past:
+            found = self._by_instruments() if explanation.finite else self._by_adjustment()
+            if found:
+                return found
         if explanation.finite:
             check = against_instruments(lead)
             # When the states look noisily measured, a mild disagreement is enough.
@@ -76,23 +88,24 @@ class _Scales:
             return self._by_instruments() or self._unexplained(check)
         # Sensor noise can pass for inertia or fading noise, at the price of more parameters.
         simpler = self._by_instruments(furthest=explanation.size - (1 if suspect else 2))
-        return simpler or self._by_likelihood(lead)
-
-    def _noise_is_white(self) -> bool:
-        return bool(self.contenders) and not self.contenders[0].explanation.noise.size
+        if simpler and (suspect or lead.biased):
+            return simpler
+        # With no sign of a sensor, the instruments' account is no simpler, and only a rival.
+        return self._by_likelihood(lead, rival=simpler and Explanation(Noise(simpler.lag or 0)))
 
     def _by_adjustment(self) -> Finding | None:
-        """For a log with gaps whose noise has no end, if the dynamics add noise of their own."""
-        best = self.ranked[0][0].explanation
-        if best.reads_past or self.dynamics.exact or self.dynamics.markov.outcome != "passed":
+        """Noise of any memory, if the dynamics add some of their own."""
+        if self.dynamics.exact or self.dynamics.markov.outcome != "passed":
             return None
         fading = Explanation(Noise(autoregressive=1))
         return self._settled(findings.by_adjustment(), None, None, fading)
 
-    def _by_likelihood(self, lead: Fitted, *checks: Check) -> Finding:
+    def _by_likelihood(
+        self, lead: Fitted, *checks: Check, rival: Explanation | None = None
+    ) -> Finding:
         explanation, demos = lead.explanation, self.demos
-        rival = next((f.explanation for f in self.close if self._disagrees(lead, f)), None)
-        if explanation.delays or (explanation.inertia and not rival):
+        rival = next((f.explanation for f in self.close if rivals(f, lead)), rival)
+        if explanation.reads_past and not rival:
             diagnosis = findings.reads_past(explanation, demos)
         elif rival:
             diagnosis = findings.tie(explanation, rival, demos)
@@ -101,7 +114,7 @@ class _Scales:
         elif explanation.noise.autoregressive and self.dynamics.markov.failed:
             diagnosis = findings.fading_or_missing_state()
         else:
-            diagnosis = findings.explained(explanation)
+            diagnosis = findings.found(explanation, demos)
         diagnosis = replace(diagnosis, checks=(innovation_check(lead), *checks))
         fitted = self.fallback if explanation.reads_past else lead
         if diagnosis.verdict == "contradicted" and not explanation.noise.size:
@@ -109,31 +122,13 @@ class _Scales:
         lag = explanation.noise.order if explanation.finite else None
         return self._settled(diagnosis, fitted, lag, explanation)
 
-    def _disagrees(self, lead: Fitted, other: Fitted) -> bool:
-        """Whether `other` is a rival: no more complex than `lead`, and with another policy."""
-        ours, theirs = lead.explanation, other.explanation
-        if theirs.size > ours.size or ours.nests(theirs):
-            return False
-        if ours.reads_past or theirs.reads_past:
-            return ours.reads_past != theirs.reads_past
-        states = self.demos.states[self.demos.usable]
-        origin = np.append(states.mean(0), 1)
-        covariance = np.atleast_2d(np.cov(states.T))
-
-        def squared(change: np.ndarray) -> np.ndarray:
-            gain = change[..., :-1]
-            return ((gain @ covariance * gain).sum(-1) + (change @ origin) ** 2).sum(-1)
-
-        bound = np.quantile(squared(lead.draws(0)[0] - lead.weights), 0.95)
-        return bool(squared(other.weights - lead.weights) > bound)
-
     def _by_instruments(self, furthest: int | None = None) -> Finding | None:
         """The nearest lag whose restrictions hold, if the noise plainly ends there."""
         best, regression = self.ranked[0][0].explanation, self.fallback.regression
         lag = noise_end(regression, best, self.dynamics.markov.failed, furthest)
         if lag is None:
             return None
-        if self.fallback.regression.broken and not self.dynamics.markov.failed:
+        if self.fallback.regression.running and not self.dynamics.markov.failed:
             return self._settled(findings.at_lag(lag), None, lag, Explanation(Noise(lag)))
         states: States = "measured" if self.dynamics.markov.failed else "disturbed"
         diagnosis = findings.instruments_only(lag, sensor=self.dynamics.markov.failed)

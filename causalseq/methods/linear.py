@@ -105,8 +105,12 @@ def _with_structure(solution: Solution, problem: Problem) -> Diagnosis:
         return diagnosis
     reason = f"The expert looks nonlinear: {linear.detail}, which a linear policy cannot follow."
     advice = "Fit with policy=MLP() (--policy mlp), or derive the nonlinear terms as state columns."
-    if diagnosis.verdict == "identified":
-        return replace(diagnosis, verdict="contradicted", reason=reason, advice=advice)
+    # With no graph, `unidentified` is a tie between explanations that are all linear.
+    tied = diagnosis.verdict == "unidentified" and problem.graph is None
+    if diagnosis.verdict == "identified" or tied:
+        return replace(
+            diagnosis, verdict="contradicted", reason=reason, advice=advice, suggested_state=None
+        )
     return replace(
         diagnosis,
         reason=f"{diagnosis.reason} {reason}",

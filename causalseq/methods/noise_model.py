@@ -122,7 +122,12 @@ class NoiseModel(Offline):
                 return finding.fitted, finding.diagnosis, finding.graph
             order = finding.lag
         noise = Noise(order or 0, self.autoregressive or 0, self.offset)
-        fitted = Search(sample).family(noise) if order is None else Search(sample).exactly(noise)
+        for running in (False, True):
+            search = Search(sample, running)
+            fitted = search.family(noise) if order is None else search.exactly(noise)
+            white = not fitted.explanation.size
+            if white or self.sensor_noise or not search.overlooks_cuts(fitted, problem.demos):
+                break
         explanation, moves = fitted.explanation, problem.dynamics
         if self.sensor_noise:
             diagnosis = findings.with_sensor(explanation)
@@ -138,7 +143,8 @@ def by_likelihood(problem: Problem, fitted: Fitted, diagnosis: Diagnosis, graph:
     """The Gaussian approximation. A fit to a sample of the log is first carried to all of it."""
     explanation, noise = fitted.explanation, fitted.explanation.noise
     if fitted.regression.demos is not problem.demos:
-        fitted = Regression(problem.demos, explanation).fit(explanation, [fitted.parameters])
+        whole = Regression(problem.demos, explanation, fitted.regression.running)
+        fitted = whole.fit(explanation, [fitted.parameters])
         check = innovation_check(fitted)
         checks = [check if old.name == check.name else old for old in diagnosis.checks]
         diagnosis = replace(diagnosis, checks=tuple(checks))
@@ -146,15 +152,10 @@ def by_likelihood(problem: Problem, fitted: Fitted, diagnosis: Diagnosis, graph:
             diagnosis = replace(
                 findings.assumed(explanation, checks), explanations=diagnosis.explanations
             )
-    regression = fitted.regression
-    too_short = regression.runs.longest <= noise.size + 1
-    if diagnosis.verdict == "identified" and noise.size and (regression.broken or too_short):
-        reason = (
-            "The log's unbroken runs are too short for a noise model. It takes the noise at the "
-            "start of each run to be unrelated to the state, which biases it."
-        )
-        advice = "Use Auto, DoubIL or Adjustment, which gaps do not mislead."
-        diagnosis = replace(diagnosis, verdict="weak", reason=reason, advice=advice)
+    too_short = 0 < noise.size >= fitted.regression.runs.longest - 1
+    if diagnosis.verdict == "identified" and (fitted.biased or too_short):
+        weak = findings.biased_by_cuts() if fitted.biased else findings.too_short_for(explanation)
+        diagnosis = replace(diagnosis, verdict="weak", reason=weak.reason, advice=weak.advice)
     weights, parameters, shocks = fitted.draws(problem.seed)
     partial, moving, offset = noise.split(parameters[None])
     variables = noise_variables(

@@ -36,7 +36,7 @@ def resampled(
 ) -> Solution:
     """`solution` with its estimate and posterior taken from the program instead."""
     demos, noise = problem.demos, fitted.explanation.noise
-    regression = Regression(demos, fitted.explanation, rotate=not sensor)
+    regression = Regression(demos, fitted.explanation, fitted.regression.running, rotate=not sensor)
     start = _sensor_start(regression, fitted) if sensor else _start(fitted, regression)
     log, places = _padded(regression, sum(values.size for values in start.values()))
     shapes = {name: values.shape for name, values in start.items()}
@@ -145,7 +145,7 @@ def _padded(
         return padded
 
     actions = np.column_stack([table[:, -1] for table in regression.tables])
-    columns = regression.tables[0][:, :-2], actions, np.ones(len(actions), bool)
+    columns = regression.tables[0][:, :-2], actions, runs.scored
     return kalman.Padded(*map(laid_out, columns)), places  # type: ignore[arg-type]
 
 
@@ -166,7 +166,7 @@ def _pointwise(
 
     def summed(parameters: kalman.Parameters) -> jax.Array:
         densities = kalman.log_densities(fitted.explanation.noise, parameters, log)[places]
-        return jax.ops.segment_sum(densities - units, owner, owner[-1] + 1)
+        return jax.ops.segment_sum(densities - units * regression.runs.scored, owner, owner[-1] + 1)
 
     values = np.asarray(jax.lax.map(partial(jax.lax.map, summed), draws))
     unit = "episode" if cells.unit == "episodes" else "block"

@@ -51,11 +51,21 @@ class Policy(Stored, ABC):
 
         For discrete actions, each action's probability. A row with a missing state gives NaN.
         """
-        return self(demos.states)
+        return self(self._states_of(demos))
 
     @abstractmethod
     def _controller(self, greedy: bool = False) -> Controller:
         """The policy as pure JAX, for use under `jit`, `vmap` and `scan`."""
+
+    def _states_of(self, demos: Demonstrations) -> np.ndarray:
+        """A log's states. Its columns may have other names, but not ours in another order."""
+        ours, theirs = self.state_names, demos.state_names
+        if ours != theirs and set(ours) == set(theirs):
+            raise InputError(
+                f"The policy takes the state as ({', '.join(ours)}), and the log has it as "
+                f"({', '.join(theirs)}). Read the log with state= in the policy's order."
+            )
+        return self._checked(demos.states)
 
     def _checked(self, states: ArrayLike) -> np.ndarray:
         width = len(self.state_names)

@@ -73,7 +73,7 @@ class LinearDraws(ExpertDraws, kind="linear/draws"):
         return np.maximum((miss**2).mean(0) - 2 * cross + self.squared_errors_of(demos, mean), 0)
 
     def squared_errors_of(self, demos: Demonstrations, policy: Policy) -> np.ndarray:
-        if not isinstance(policy, LinearPolicy):
+        if not isinstance(policy, LinearPolicy) or policy.state_names != demos.state_names:
             return super().squared_errors_of(demos, policy)
         slopes, levels = self._minus(policy)
         return np.maximum((slopes @ self.covariance * slopes).sum(-1), 0) + levels**2

@@ -19,18 +19,33 @@ def covariance(noise, parameters, steps):
     return linalg.toeplitz(lags) + np.exp(2 * offset).sum()
 
 
+def assert_dense(noise, parameters, series, given=0):
+    def density(x):
+        root = linalg.cholesky(covariance(noise, parameters, len(x)), lower=True)
+        white = linalg.solve_triangular(root, x, lower=True)
+        return (stats.norm.logpdf(white) - np.log(np.diag(root)))[given:].sum()
+
+    lengths = [len(x) for x in series]
+    steps = np.concatenate([np.arange(length) for length in lengths])
+    runs = Runs(np.repeat(range(len(series)), lengths), steps, given)
+    errors, log_scale = whiten(noise, parameters, runs, np.concatenate(series)[:, None])
+    found = stats.norm.logpdf(errors[steps >= given]).sum() - log_scale.sum()
+    assert found == pytest.approx(sum(map(density, series)), rel=1e-9)
+
+
+@pytest.mark.parametrize("given", [0, 2])
 @pytest.mark.parametrize("noise", NOISES)
-def test_the_banded_likelihood_is_the_dense_normal_density(noise):
+def test_the_banded_likelihood_is_the_dense_normal_density(noise, given):
     random = np.random.default_rng(0)
     parameters, lengths = random.normal(size=noise.size), [9, 1, 2, 14]
     series = [random.normal(size=length) for length in lengths]
-    runs = Runs(np.repeat(range(4), lengths), np.concatenate([np.arange(n) for n in lengths]))
-    errors, log_scale = whiten(noise, parameters, runs, np.concatenate(series)[:, None])
-    dense = sum(
-        stats.multivariate_normal(cov=covariance(noise, parameters, len(x))).logpdf(x)
-        for x in series
-    )
-    assert stats.norm.logpdf(errors).sum() - log_scale.sum() == pytest.approx(dense)
+    assert_dense(noise, parameters, series, given)
+
+
+@pytest.mark.parametrize("weight", [0.5, 0.97, 1.0, 2.0])
+def test_a_long_run_keeps_its_density_whether_or_not_the_factor_settles(weight):
+    series = [np.random.default_rng(0).normal(size=length) for length in (600, 5)]
+    assert_dense(Noise(1, 1), np.array([0.4, weight]), series)
 
 
 @pytest.mark.parametrize("noise", [Noise(2), Noise(1, 2, offset=True)])

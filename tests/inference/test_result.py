@@ -33,6 +33,20 @@ def test_error_of_refuses_what_is_no_policy(fit, wrong):
         fit.error_of(wrong)
 
 
+def test_a_policy_for_other_columns_is_refused(fit):
+    states, actions = plant.simulate(steps=20)
+    others = {
+        "order": plant.reread(fit.demos, ["v", "p"]),
+        "takes 1": plant.reread(fit.demos, ["p"]),
+        "gives 2": cs.Demonstrations.from_arrays(states, np.dstack([actions, -actions])),
+    }
+    for message, demos in others.items():
+        with pytest.raises(cs.InputError, match=message):
+            fit.error_of(cs.fit(demos, cs.BC()).policy)
+    with pytest.raises(cs.InputError, match="order"):
+        fit.policy.predict(others["order"])
+
+
 def test_value_gap_is_small_for_the_fit_and_large_for_no_control(fit):
     from models.lqg import model
 

@@ -16,14 +16,61 @@ def assert_right(fit):
     assert plant.error(fit.policy, fit.demos, GAIN) < plant.bound(fit)
 
 
-@pytest.mark.parametrize(("settings", "method"), [({}, "DoubIL"), (FADING, "Adjustment")])
-def test_missing_rows_take_auto_off_the_likelihood(settings, method):
+def cut(seed=0, episodes=200, steps=10, **settings):
+    """Episodes that open in the middle of their noise."""
+    log = plant.simulate(seed, episodes=episodes, steps=steps + 30, **SCALAR | settings)
+    return cs.Demonstrations.from_arrays(*(array[:, 30:] for array in log))
+
+
+@pytest.mark.parametrize(("settings", "method"), [({}, "DoubIL"), (FADING, "NoiseModel")])
+def test_missing_rows_do_not_bias_auto(settings, method):
     whole = plant.log(**SCALAR, **settings)
     demos = plant.reread(whole, ["s0"], whole.to_frame().sample(frac=0.85, random_state=0))
     fit = cs.fit(demos)
     assert fit.method == method
     assert_right(fit)
     assert cs.fit(demos, cs.NoiseModel(1)).verdict != "identified"
+
+
+@pytest.mark.parametrize(
+    ("settings", "method"),
+    [
+        (FADING, "NoiseModel"),
+        ({**FADING, "episodes": 600, "steps": 3}, "NoiseModel"),
+        ({}, "DoubIL"),
+        ({"weights": (1, 0.8), "feedback": 0.7}, "Adjustment"),
+        ({"weights": (1,)}, "BC"),
+    ],
+)
+def test_episodes_cut_from_a_longer_run_do_not_bias_auto(settings, method):
+    fit = cs.fit(cut(**settings))
+    assert fit.method == method
+    assert_right(fit)
+
+
+def test_a_named_noise_model_allows_for_cuts_or_is_not_trusted():
+    assert_right(cs.fit(cut(**FADING), cs.NoiseModel(autoregressive=1)))
+    assert cs.fit(cut(), cs.NoiseModel(lag=1)).verdict != "identified"
+
+
+def test_fading_noise_is_not_called_a_delay_that_fits_no_better():
+    drift = np.array([[0.9, 0.1, 0], [0, 0.95, 0.1], [0.1, 0, 0.9]])
+    push, gain = np.array([[0.3], [0.1], [0.2]]), np.array([[-1, -0.5, -0.7]])
+    for seed in range(3):
+        demos = cut(seed, **FADING, plant=(drift, push, gain), process=0)
+        assert cs.fit(demos).verdict == "unidentified"
+
+
+def test_experts_who_differ_widen_a_noise_models_intervals():
+    gains = GAIN + np.linspace(-0.4, 0.4, 20)[:, None, None]
+    drift, push, _ = SCALAR["plant"]
+    logs = [
+        plant.simulate(seed, (1, 0.5), episodes=1, process=0.3, plant=(drift, push, gain))
+        for seed, gain in enumerate(gains)
+    ]
+    demos = cs.Demonstrations.from_arrays(*map(np.concatenate, zip(*logs, strict=True)))
+    spread = cs.fit(demos, cs.NoiseModel(1)).posterior["posterior"]["coefficients"].std()
+    assert spread > 0.8 * gains.std() / np.sqrt(len(gains))
 
 
 def test_a_recorded_gust_is_an_instrument_under_fading_noise():
@@ -42,12 +89,11 @@ def test_a_recorded_gust_is_an_instrument_under_fading_noise():
         assert cs.fit(demos, graph=graph).policy.gain.item() == pytest.approx(-0.8, abs=0.25)
 
 
-@pytest.mark.parametrize(("episodes", "steps", "skipped"), [(2, 500, 0), (200, 40, 30)])
-def test_offsets_that_the_log_cannot_measure_are_not_trusted(episodes, steps, skipped):
-    for seed in range(3):
-        log = plant.simulate(seed, (1,), offset=1, episodes=episodes, steps=steps, **SCALAR)
-        fit = cs.fit(cs.Demonstrations.from_arrays(*(array[:, skipped:] for array in log)))
-        if fit.verdict == "identified":
+def test_offsets_that_the_log_cannot_measure_are_not_trusted():
+    lasting = {"weights": (1,), "offset": 1}
+    few = [plant.log(seed, episodes=2, steps=500, **lasting, **SCALAR) for seed in range(3)]
+    for demos in [*few, *(cut(seed, **lasting) for seed in range(3))]:
+        if (fit := cs.fit(demos)).verdict == "identified":
             assert_right(fit)
 
 
