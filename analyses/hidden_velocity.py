@@ -9,7 +9,7 @@ from analyses.common import write_figure, write_table
 from analyses.seeds import SEEDS, margin, with_margin
 from models import hidden_velocity
 
-STEPS, LATE = 60, 15
+STEPS, LATE = 120, 30
 LEARNERS = {
     "BC": (cs.BC(), cs.MLP()),
     "BC with history": (cs.BC(), cs.Recurrent()),
@@ -37,6 +37,8 @@ def main():
         name: np.array([squared_misses(learned(model, *pair, seed), seed) for seed in SEEDS])
         for name, pair in LEARNERS.items()
     }
+    exact = model.do(pi=model.belief_policy())
+    found["Exact filter"] = np.array([squared_misses(exact, seed) for seed in SEEDS])
     found["Expert"] = np.array([squared_misses(model, seed) for seed in SEEDS])
     late = {name: np.sqrt(values[:, -LATE:].mean(1)) for name, values in found.items()}
     rows = [

@@ -1,4 +1,4 @@
-"""Tracking a target velocity that the learner sees only through an above-or-below signal."""
+"""Tracking a target velocity that the learner sees only through a noisy above-or-below signal."""
 
 from pathlib import Path
 
@@ -10,28 +10,34 @@ import causalseq as cs
 GRAPHS = Path(__file__).resolve().parent.parent / "graphs"
 
 
-def model(targets=7, action_noise=0.5):
-    """The state is the velocity, and 1 if that is above the target. The action accelerates.
+def model(targets=7, action_noise=1.0, signal_error=0.2):
+    """The state is the velocity, and a signal of 1 if that is above the target.
+
+    The action accelerates. A signal that never errs would let a policy without memory chatter
+    about the target.
 
     Args:
         targets: How many targets there may be, spread evenly from -1.5 to 1.5.
         action_noise: The standard deviation of the white noise on the expert's actions.
+        signal_error: How often the signal is flipped.
     """
     target = jnp.linspace(-1.5, 1.5, targets)
 
-    def state(velocity, v):
-        return jnp.array([velocity, velocity > target[v["c"]]])
+    def miss(v):
+        return v["s[t]"] - target[v["c"]]
 
     return cs.Model(
-        cs.Graph.read(GRAPHS / "hidden_context_off_policy.dag"),
+        cs.Graph.read(GRAPHS / "hidden_target.dag"),
         mechanisms={
             "c": lambda v: dist.Categorical(jnp.ones(targets) / targets),
-            "s": lambda v: state(v["s[t-1]"][0] + 0.1 * v["a[t-1]"][0], v),
-            "pi": lambda v: 3 * (target[v["c"]] - v["s[t]"][:1]),
+            "s": lambda v: v["s[t-1]"] + 0.1 * v["a[t-1]"],
+            "b": lambda v: dist.Bernoulli(jnp.where(miss(v) > 0, 1 - signal_error, signal_error)),
+            "pi": lambda v: -3 * miss(v),
             "a": lambda v: dist.Normal(v["pi[t]"], action_noise),
-            "r": lambda v: -((v["s[t]"][0] - target[v["c"]]) ** 2),
+            "r": lambda v: -(miss(v) ** 2),
         },
-        initial={"s": lambda v: state(0.0, v)},
+        initial={"s": 0.0},
+        state=["s", "b"],
         decision="pi",
         reward="r",
     )
