@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import causalseq as cs
-from models import hidden_velocity
 from tests.scm.examples import BANDIT, LQG
 
 
@@ -55,14 +54,25 @@ def test_a_changing_latent_variable_is_summed_out_as_enumeration_would():
 
 
 def test_a_noiseless_signal_rules_contexts_out():
+    def state(velocity, v):
+        return jnp.array([velocity, velocity > jnp.linspace(-1.5, 1.5, 7)[v["c"]]])
+
+    model = cs.Model(
+        cs.Graph.parse("s[t-1] -> s[t] <- a[t-1]; c -> s[t] -> a[t]; c [latent]"),
+        {
+            "c": lambda v: dist.Categorical(jnp.ones(7) / 7),
+            "s": lambda v: state(v["s[t-1]"][0] + 0.1 * v["a[t-1]"], v),
+            "a": lambda v: dist.Normal(0.0, 1.0),
+        },
+        initial={"s": lambda v: state(0.0, v)},
+    )
     velocity = np.array([0.0, 0.7, 1.2])
     states = np.stack([velocity, velocity > 1.0], axis=1)
-    impossible = np.stack([velocity, [1, 0, 0]], axis=1)
-    demos = cs.Demonstrations.from_arrays([states, impossible], [[7.0, 5.0, 0.0]] * 2)
-    beliefs = hidden_velocity.model(signal_error=0).belief(demos)
+    demos = cs.Demonstrations.from_arrays([states, states[::-1]], [[7.0, 5.0, 0.0]] * 2)
+    beliefs = model.belief(demos)
     expected = [[0, 0, 0, 1 / 4, 1 / 4, 1 / 4, 1 / 4], [0] * 5 + [0.5, 0.5], [0] * 5 + [1, 0]]
     np.testing.assert_allclose(beliefs[0], expected, atol=1e-6)
-    assert beliefs[1, 1:].isnull().all()  # no target is below 0 and above 0.7
+    assert beliefs[1].isnull().all()  # no episode starts at speed 1.2
 
 
 def test_the_policy_mixes_the_expert_over_its_belief():
