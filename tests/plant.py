@@ -19,17 +19,17 @@ def simulate(
     shocks = random.normal(size=(episodes, steps + 100, len(gain)))
     shocks[:, :100] *= settled
     noise = sum(weight * np.roll(shocks, lag, axis=1) for lag, weight in enumerate(weights))
-    for t in range(1, steps + 100):
+    for t in range(1, steps + 100) if feedback else ():
         noise[:, t] += feedback * noise[:, t - 1]
     noise = noise[:, 100:] + offset * random.normal(size=(episodes, 1, len(gain)))
     states, actions = np.zeros((episodes, steps + 1, len(drift))), np.zeros(noise.shape)
     states[:, 0] = random.normal(size=(episodes, len(drift)))
+    jolts = process * random.normal(size=(steps, episodes, len(drift)))
     for t in range(steps):
         seen = states[:, max(t - delay, 0)]
-        actions[:, t] = (bend(seen) if bend else seen) @ gain.T + noise[:, t]
-        actions[:, t] += inertia * actions[:, t - 1] if t else 0
-        states[:, t + 1] = states[:, t] @ drift.T + actions[:, t] @ push.T
-        states[:, t + 1] += process * random.normal(size=states[:, t].shape)
+        action = (bend(seen) if bend else seen) @ gain.T + noise[:, t]
+        actions[:, t] = action = action + inertia * actions[:, t - 1] if inertia else action
+        states[:, t + 1] = states[:, t] @ drift.T + action @ push.T + jolts[t]
     return states[:, :-1] + sensor * random.normal(size=states[:, :-1].shape), actions
 
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
@@ -19,6 +20,11 @@ def actions_of(method, states=STATES, actions=ACTIONS):
     return cs.fit(cs.Demonstrations.from_arrays(states, actions), method).policy(states[0])
 
 
+@cache
+def plainly(method):
+    return actions_of(method)
+
+
 @settings(max_examples=20)
 @given(
     st.sampled_from(METHODS), st.tuples(scales, scales, scales), st.tuples(shifts, shifts, shifts)
@@ -26,7 +32,7 @@ def actions_of(method, states=STATES, actions=ACTIONS):
 def test_units_do_not_change_the_policy(method, scale, shift):
     states, actions = (STATES + shift[:2]) * scale[:2], (ACTIONS + shift[2]) * scale[2]
     found = actions_of(method, states, actions) / scale[2] - shift[2]
-    np.testing.assert_allclose(found, actions_of(method), atol=1e-4)
+    np.testing.assert_allclose(found, plainly(method), atol=1e-4)
 
 
 @settings(max_examples=10)
@@ -35,7 +41,7 @@ def test_the_order_of_rows_and_episodes_does_not_change_the_policy(method, order
     demos = cs.Demonstrations.from_arrays(STATES[order], ACTIONS[order], state=["p", "v"])
     shuffled = plant.reread(demos, ["p", "v"], demos.to_frame().sample(frac=1, random_state=seed))
     np.testing.assert_allclose(
-        cs.fit(shuffled, method).policy(STATES[0]), actions_of(method), atol=1e-6
+        cs.fit(shuffled, method).policy(STATES[0]), plainly(method), atol=1e-6
     )
 
 
@@ -44,7 +50,7 @@ def test_redundant_columns_are_fitted_within_rank_and_named(method):
     wide = np.dstack([STATES, np.full(STATES.shape[:2], 0.1), STATES @ [2.0, -1.0]])
     names = ["p", "v", "still", "mix"]
     fit = cs.fit(cs.Demonstrations.from_arrays(wide, ACTIONS, state=names), method)
-    np.testing.assert_allclose(fit.policy(wide[0]), actions_of(method), atol=1e-4)
+    np.testing.assert_allclose(fit.policy(wide[0]), plainly(method), atol=1e-4)
     assert all(name in " ".join(fit.diagnosis.warnings) for name in ("still", "mix"))
     assert np.isfinite(fit.summary()[["mean", "low", "high"]]).all(axis=None)
 

@@ -11,6 +11,7 @@ from causalseq.inference.arma import Runs
 
 _MOST_CELLS = 400
 _FEWEST_CLUSTERS = 10
+_AFFORDABLE = (6000, 24_000)
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def study_sample(demos: Demonstrations, most_rows: int = 24_000) -> Demonstratio
 def affordable_sample(demos: Demonstrations) -> Demonstrations:
     """As much of the log as many likelihoods can be fitted to in seconds."""
     cost = len(demos.action_names) * (len(demos.state_names) + 8)
-    return study_sample(demos, int(np.clip(600_000 // cost, 6000, 24_000)))
+    return study_sample(demos, int(np.clip(600_000 // cost, *_AFFORDABLE)))
 
 
 def depth(demos: Demonstrations) -> int:

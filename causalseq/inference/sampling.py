@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 from jax.flatten_util import ravel_pytree
-from numpyro.infer import MCMC, NUTS
 from numpyro.infer.util import log_density
 from scipy.optimize import minimize
 
 from causalseq.inference.diagnosis import Check
 from causalseq.inference.estimate import DRAWS
-from causalseq.progress import track
-from causalseq.scm.nuts import STATISTICS
+from causalseq.scm.nuts import run_chains
 
 Arrays = dict[str, np.ndarray]
 _CHAINS, _WARMUP, _DRAWS = 4, 150, 500
@@ -26,11 +24,10 @@ class Laplace:
     """The posterior's `mode` and the normal that matches it there. Use it under 64-bit JAX."""
 
     def __init__(self, program: Callable[[], None], start: Arrays) -> None:
-        self._program = program
         flat, self._unravel = ravel_pytree(start)
-        compiled = jax.jit(
-            jax.value_and_grad(lambda x: -log_density(program, (), {}, self._unravel(x))[0])
-        )
+        # Jitted, so that the sampler's several uses of it are traced once.
+        self._energy = jax.jit(lambda x: -log_density(program, (), {}, self._unravel(x))[0])
+        compiled = jax.jit(jax.value_and_grad(self._energy))
         self._potential = lambda x: jax.tree.map(np.asarray, compiled(x))
         self._mode = np.asarray(flat)
         # Each round searches in the coordinates that the last curvature makes round.
@@ -44,37 +41,26 @@ class Laplace:
     def mode(self) -> Arrays:
         return jax.tree.map(np.asarray, self._unravel(jax.numpy.asarray(self._mode)))
 
-    def draws(self, seed: int, count: int = DRAWS) -> Arrays:
+    def draws(self, seed: int) -> Arrays:
         """(1, draw, ...) independent draws from the approximation."""
-        moves = np.random.default_rng(seed).standard_normal((count // 2, len(self._mode)))
-        flat = self._mode + np.concatenate([moves, -moves]) @ self._root.T
-        return jax.tree.map(lambda x: np.asarray(x)[None], jax.vmap(self._unravel)(flat))
+        moves = np.random.default_rng(seed).standard_normal((1, DRAWS // 2, len(self._mode)))
+        return self._named(np.concatenate([moves, -moves], axis=1))
 
     def nuts(self, seed: int) -> tuple[Arrays, Arrays]:
         """(chain, draw, ...) draws, and the sampler's statistics under ArviZ's names."""
-        kernel = NUTS(
-            self._program,
-            step_size=0.5,
-            inverse_mass_matrix=self._root @ self._root.T,
-            dense_mass=True,
-            adapt_mass_matrix=False,
-            target_accept_prob=0.9,
-            max_tree_depth=8,
-        )
-        chain = MCMC(kernel, num_warmup=_WARMUP, num_samples=_DRAWS, progress_bar=False)
 
-        @jax.jit
-        def run(key: jax.Array, start: Arrays) -> Any:
-            chain.run(key, init_params=start, extra_fields=tuple(STATISTICS))
-            return chain.get_samples(), chain.get_extra_fields()
+        def rounded() -> None:
+            # The normal only places the chains' starts; masked, it adds nothing to the density.
+            move = numpyro.sample("move", dist.Normal(np.zeros(len(self._mode))).mask(False))
+            numpyro.factor("log", -self._energy(self._mode + self._root @ move))
 
-        starts, keys = self.draws(seed, _CHAINS), jax.random.split(jax.random.key(seed), _CHAINS)
-        chains = [
-            run(keys[index], jax.tree.map(partial(_of_chain, index), starts))
-            for index in track(range(_CHAINS), "Sampling")
-        ]
-        draws, fields = jax.tree.map(lambda *each: np.stack(each), *chains)
-        return draws, {name: fields[field] for field, name in STATISTICS.items()}
+        draws, statistics = run_chains(rounded, (), seed, _DRAWS, _WARMUP, _CHAINS)
+        return self._named(draws["move"]), statistics
+
+    def _named(self, moves: np.ndarray) -> Arrays:
+        """The parameters at (chain, draw, ...) moves from the mode, in rounded coordinates."""
+        unravel = jax.jit(jax.vmap(jax.vmap(self._unravel)))
+        return jax.tree.map(np.asarray, unravel(self._mode + moves @ self._root.T))
 
     def _rounded(self, move: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = self._potential(self._mode + self._root @ move)
@@ -105,7 +91,3 @@ def chain_check(draws: np.ndarray, diverging: np.ndarray) -> Check:
     )
     sound = r_hat < 1.05 and size > 100 and diverging.mean() < 0.02
     return Check("Sampler", "passed" if sound else "failed", detail)
-
-
-def _of_chain(index: int, draws: np.ndarray) -> np.ndarray:
-    return draws[0, index]

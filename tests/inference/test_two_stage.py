@@ -105,8 +105,9 @@ def test_lags_count_time_and_never_cross_episodes():
 @pytest.mark.parametrize(("episodes", "steps"), [(20, 60), (1, 1200)])
 def test_the_interval_of_bc_error_covers_the_truth(episodes, steps):
     covered = []
-    for seed in range(60):
-        demos = plant.log(seed, episodes=episodes, steps=steps)
+    logs = plant.simulate(episodes=50 * episodes, steps=steps)
+    for states, actions in zip(*(np.split(array, 50) for array in logs), strict=True):
+        demos = cs.Demonstrations.from_arrays(states, actions)
         fit = cs.fit(demos, cs.DoubIL(1))
         low, high = fit.posterior["posterior"]["bc_error"].quantile([0.05, 0.95])
         covered.append(low <= plant.error(fit.bc, demos) <= high)

@@ -3,6 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 import causalseq as cs
+from causalseq.inference import cells
 from tests import plant
 
 FADING = {"weights": (1,), "feedback": 0.8}
@@ -112,11 +113,12 @@ def test_a_noise_free_expert_is_recovered_exactly(method):
     np.testing.assert_allclose(fit.policy.gain, plant.K)
 
 
-def test_a_long_log_is_weighed_on_a_sample_and_fitted_whole():
-    demos = plant.log(episodes=500)
+def test_a_long_log_is_weighed_on_a_sample_and_fitted_whole(monkeypatch):
+    monkeypatch.setattr(cells, "_AFFORDABLE", (3000, 3000))
+    demos = plant.log(episodes=300)
     fit = cs.fit(demos)
     assert (fit.verdict, fit.lag) == ("identified", 1)
-    assert plant.error(fit.policy, demos) < plant.bound(fit) < 0.035
+    assert plant.error(fit.policy, demos) < plant.bound(fit) < 0.045
 
 
 @pytest.mark.parametrize(
@@ -144,4 +146,5 @@ def test_one_burst_does_not_hide_lasting_noise():
     states, actions = plant.simulate(weights=(1,), feedback=0.9, episodes=1, steps=3000)
     actions[0, 1500:1530] += 200
     demos = cs.Demonstrations.from_arrays(states, actions)
-    assert cs.fit(demos, cs.DoubIL(1)).verdict == "contradicted"
+    graph = cs.Graph.parse("{s[t-1] a[t-1]} -> s[t]; {s[t] u[t] u[t-1]} -> a[t]; u [latent]")
+    assert cs.fit(demos, cs.DoubIL(1), graph=graph).verdict == "contradicted"

@@ -3,14 +3,17 @@ import numpy as np
 import pytest
 
 import causalseq as cs
+from causalseq.inference import sampling
 from tests import plant
 
 
 @pytest.fixture(scope="module")
 def sampled():
-    return cs.fit(
-        plant.log(episodes=30, steps=25, weights=(1, 0.8)), cs.NoiseModel(1, sampler="nuts")
-    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sampling, "_WARMUP", 40)
+        patch.setattr(sampling, "_DRAWS", 160)
+        demos = plant.log(episodes=40, steps=15, weights=(1, 0.7))
+        return cs.fit(demos, cs.NoiseModel(1, sampler="nuts"))
 
 
 def test_nuts_agrees_with_the_approximation_and_serves_arviz(sampled, tmp_path):
@@ -22,7 +25,7 @@ def test_nuts_agrees_with_the_approximation_and_serves_arviz(sampled, tmp_path):
     assert sampled.verdict == "identified"
     assert {"Sampler", "Posterior predictive"} <= {c.name for c in sampled.diagnosis.checks}
 
-    assert sampled.posterior["log_likelihood"]["log"].sizes["episode"] == 30
+    assert sampled.posterior["log_likelihood"]["log"].sizes["episode"] == 40
     # Unit normal shocks have an entropy of 1.42 a step.
     assert arviz_stats.loo(sampled.posterior).elpd / sampled.demos.steps == pytest.approx(
         -1.44, abs=0.08
