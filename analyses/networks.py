@@ -11,9 +11,9 @@ COLOURS = {
 }
 
 
-def distance(policy, expert, states):
-    """The policy error: the root mean square distance between the two on these states."""
-    return float(np.sqrt(((policy(states) - expert(states)) ** 2).sum(axis=1).mean()))
+def distance(policy, states, truth):
+    """The policy error: the root mean square distance from the expert's actions on these states."""
+    return float(np.sqrt(((policy(states) - truth) ** 2).sum(axis=1).mean()))
 
 
 def covers(draws, truth):
@@ -22,10 +22,10 @@ def covers(draws, truth):
     return bool(low <= truth <= high)
 
 
-def scored(fit, expert):
-    """A fit's true errors, and whether its intervals hold them."""
+def scored(fit, truth):
+    """A fit's true errors, and whether its intervals hold them: a `measure` for `cs.compare`."""
     posterior, states = fit.posterior["posterior"], fit.demos.states
-    error, cloned = distance(fit.policy, expert, states), distance(fit.bc, expert, states)
+    error, cloned = distance(fit.policy, states, truth), distance(fit.bc, states, truth)
     beyond = posterior["error_beyond_last_layer"] ** 2
     last_layer = np.sqrt(np.maximum(posterior["policy_error"] ** 2 - beyond, 0))
     return {
@@ -33,7 +33,6 @@ def scored(fit, expert):
         "bc": cloned,
         "share": error / cloned,
         "identified": fit.verdict == "identified",
-        "route": fit.method,
         "covers_bc": covers(posterior["bc_error"], cloned),
         "covers_own": covers(posterior["policy_error"], error),
         "last_layer_covers": covers(last_layer, error),
@@ -42,8 +41,3 @@ def scored(fit, expert):
 
 def out_of(flags):
     return f"{int(flags.sum())} of {len(flags)}"
-
-
-def pendulum_expert(states):
-    angle, speed = states[:, :1], states[:, 1:]
-    return -10 * np.sin(angle) - 6 * np.tanh(2 * angle) - 3 * np.tanh(speed)

@@ -14,7 +14,7 @@ from analyses.common import write_figure, write_table
 from analyses.networks import COLOURS, out_of, scored
 from analyses.train_experts import load_expert, make
 
-SEEDS, SIZES, STEPS, TRIALS = 5, (10, 50), 500, 2
+SEEDS, SIZES, STEPS, TRIALS = 5, (10, 25, 50), 500, 4
 SHOCKS = {"LunarLander": 0.5, "HalfCheetah": 1.0, "Ant": 0.25}
 METHODS = (cs.DoubIL(), cs.ResiduIL(), cs.Auto())
 
@@ -64,9 +64,10 @@ def measure(name):
         for size in SIZES:
             states, actions, _ = zip(*log[:size], strict=True)
             demos = cs.Demonstrations.from_arrays(list(states), list(actions))
+            truth = expert(demos.states)
             for method in METHODS:
                 fit = cs.fit(demos, method, policy=cs.MLP(), seed=seed)
-                row = {"size": size, "method": type(method).__name__, **scored(fit, expert)}
+                row = {"size": size, "method": type(method).__name__, **scored(fit, truth)}
                 if method is METHODS[0]:
                     cloned = {"size": size, "method": "BC", "error": row["bc"], "share": 1.0}
                     rows.append(cloned | returns(fit.bc))

@@ -7,6 +7,7 @@ import pandas as pd
 import causalseq as cs
 from analyses.common import write_figure, write_table
 from analyses.networks import COLOURS, distance, out_of, scored
+from analyses.seeds import succeeded
 from models import instrument
 
 SEEDS, DRAWS = 5, 5000
@@ -17,55 +18,51 @@ RESPONSES = {
     "sine": lambda x: x.__array_namespace__().sin(x),
     "step": lambda x: 1.0 + 1.5 * (x > 0),
 }
+GRID = np.linspace(-4, 4, 300)[:, None]
+FITS = {
+    "Linear 2SLS": {"method": cs.DoubIL()},
+    "DoubIL": {"method": cs.DoubIL(), "policy": cs.MLP()},
+    "ResiduIL": {"method": cs.ResiduIL(), "policy": cs.MLP()},
+}
+
+
+def measure(fit, truth):
+    curves = {"curve": fit.policy(GRID), "cloned_curve": fit.bc(GRID)}
+    if "error_beyond_last_layer" in fit.posterior["posterior"]:
+        return curves | scored(fit, truth)
+    return curves | {"bc": distance(fit.bc, fit.demos.states, truth)}
 
 
 def main():
     figure, axes = plt.subplots(1, len(RESPONSES), figsize=(11, 2.8), layout="constrained")
-    rows, grid = [], np.linspace(-4, 4, 300)[:, None]
+    rows = []
     for axis, (name, response) in zip(axes, RESPONSES.items(), strict=True):
         model = instrument.model(response)
-        for seed in range(SEEDS):
-            demos = model.demonstrate(episodes=DRAWS, steps=1, seed=seed)
-            linear = cs.fit(demos, cs.DoubIL(), graph=model.graph)
-            fits = {
-                type(method).__name__: cs.fit(
-                    demos, method, policy=cs.MLP(), graph=model.graph, seed=seed
-                )
-                for method in (cs.DoubIL(), cs.ResiduIL())
+        methods = {label: keywords | {"graph": model.graph} for label, keywords in FITS.items()}
+        runs = succeeded(cs.compare(model, methods, DRAWS, 1, SEEDS, measure=measure))
+        by_method = dict(list(runs.groupby("method", sort=False)))
+        rows.append(
+            {
+                "h": name,
+                "Linear regression": by_method["Linear 2SLS"]["bc"].median(),
+                "Network regression": by_method["DoubIL"]["bc"].median(),
+                **{label: own["policy_error"].median() for label, own in by_method.items()},
+                "Identified": out_of(by_method["ResiduIL"]["identified"]),
+                "Error in its interval": out_of(by_method["ResiduIL"]["covers_own"]),
             }
-            policies = {
-                "Linear regression": linear.bc,
-                "Network regression": fits["DoubIL"].bc,
-                "Linear 2SLS": linear.policy,
-                **{method: fit.policy for method, fit in fits.items()},
-            }
-            errors = {key: distance(each, response, demos.states) for key, each in policies.items()}
-            rows.append({"h": name, **errors, **scored(fits["ResiduIL"], response)})
-            print(rows[-1], flush=True)
-            if seed == 0:
-                draw(axis, name, grid, response, policies)
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
-    table = (
-        pd.DataFrame(rows)
-        .groupby("h", sort=False)
-        .agg(
-            **{key: (key, "median") for key in policies},
-            **{
-                "Identified": ("identified", out_of),
-                "Error in its interval": ("covers_own", out_of),
-            },
         )
-    )
-    write_table("neural_instrument", table.reset_index())
+        draw(axis, name, response, runs[runs["seed"] == 0].set_index("method"))
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    write_table("neural_instrument", pd.DataFrame(rows))
     write_figure("neural_instrument", figure)
 
 
-def draw(axis, name, grid, response, policies):
-    axis.plot(grid, response(grid), color="black", lw=1, ls="--", label="True h", zorder=3)
-    colours = COLOURS | {"Network regression": COLOURS["BC"], "Linear 2SLS": "#e69f00"}
-    for label, policy in policies.items():
-        if label in colours:
-            axis.plot(grid, policy(grid), color=colours[label], label=label)
+def draw(axis, name, response, first):
+    axis.plot(GRID, response(GRID), color="black", lw=1, ls="--", label="True h", zorder=3)
+    cloned = first.loc["DoubIL", "cloned_curve"]
+    axis.plot(GRID, cloned, color=COLOURS["BC"], label="Network regression")
+    for label, curve in first["curve"].items():
+        axis.plot(GRID, curve, color=COLOURS.get(label, "#e69f00"), label=label)
     axis.set(title=name, xlabel="x")
     axis.spines[["top", "right"]].set_visible(False)
 

@@ -6,7 +6,8 @@ import pandas as pd
 
 import causalseq as cs
 from analyses.common import write_figure, write_table
-from analyses.networks import COLOURS, out_of, pendulum_expert, scored
+from analyses.networks import COLOURS, out_of, scored
+from analyses.seeds import succeeded
 from models import pendulum
 
 SEEDS, COVERAGE_SEEDS = 10, 30
@@ -22,22 +23,19 @@ RUNS = [
 
 
 def measure():
-    models, rows = {order: pendulum.model(order) for order in (0, 1)}, []
+    models, tables = {order: pendulum.model(order) for order in (0, 1)}, []
     for name, order, method, simulated, seeds in RUNS:
-        for seed in range(seeds):
-            demos = models[order].demonstrate(episodes=50, steps=200, seed=seed)
-            env = models[order].env if simulated else None
-            fit = cs.fit(demos, method, policy=cs.MLP(), env=env, seed=seed)
-            rows.append({"name": name, "seed": seed, **scored(fit, pendulum_expert)})
-            print(rows[-1], flush=True)
-    return pd.DataFrame(rows)
+        model = models[order]
+        keywords = {"method": method, "policy": cs.MLP(), "env": model.env if simulated else None}
+        tables.append(cs.compare(model, {name: keywords}, 50, 200, seeds, measure=scored))
+    return succeeded(pd.concat(tables, ignore_index=True))
 
 
 def draw(runs):
     figure, axis = plt.subplots(figsize=(6.5, 3))
-    names = list(runs["name"].unique())
+    names = list(runs["method"].unique())
     for place, name in enumerate(names):
-        shares = runs.loc[runs["name"] == name, "share"]
+        shares = runs.loc[runs["method"] == name, "share"]
         heights = place + np.linspace(-0.15, 0.15, len(shares))
         axis.plot(shares, heights, "o", ms=4, alpha=0.7, color=COLOURS[name.split(",")[0]])
     axis.axvline(1, color=COLOURS["BC"], lw=1, ls="--")
@@ -51,7 +49,7 @@ def draw(runs):
 def main():
     runs = measure()
     first = runs[runs["seed"] < SEEDS]
-    accuracy = first.groupby("name", sort=False).agg(
+    accuracy = first.groupby("method", sort=False).agg(
         **{
             "Error": ("error", "median"),
             "BC's error": ("bc", "median"),
@@ -60,7 +58,7 @@ def main():
             "Identified": ("identified", out_of),
         }
     )
-    coverage = runs.groupby("name", sort=False).agg(
+    coverage = runs.groupby("method", sort=False).agg(
         **{
             "`bc_error`": ("covers_bc", out_of),
             "`policy_error`": ("covers_own", out_of),

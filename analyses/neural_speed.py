@@ -11,11 +11,12 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 
+import numpy as np
 import pandas as pd
 
 import causalseq as cs
 from analyses.common import write_table
-from analyses.networks import distance, pendulum_expert
+from analyses.networks import distance
 from models import pendulum
 
 EPISODES, STEPS = 50, 200
@@ -24,6 +25,12 @@ FITS = [
     ("DoubIL, no simulator", cs.DoubIL(), False),
     ("ResiduIL", cs.ResiduIL(), False),
 ]
+
+
+def error_of(policy, demos):
+    angle, speed = demos.states[:, :1], demos.states[:, 1:]
+    truth = -10 * np.sin(angle) - 6 * np.tanh(2 * angle) - 3 * np.tanh(speed)
+    return distance(policy, demos.states, truth)
 
 
 def timed(work, *arguments, **options):
@@ -36,7 +43,7 @@ def ours(method, simulated, demos, seed):
     for library in ("equinox", "optax", "xarray", "scipy.linalg"):
         import_module(library)
     fit, seconds = timed(cs.fit, demos, method, policy=cs.MLP(), env=env, seed=seed)
-    return distance(fit.policy, pendulum_expert, demos.states), seconds
+    return error_of(fit.policy, demos), seconds
 
 
 def published(demos, seed):
@@ -56,7 +63,7 @@ def published(demos, seed):
     doubil, drawing = timed(recipe.doubil, *log, cloned, dynamics)
     fits = {"DoubIL": (doubil, cloning + drawing), "ResiduIL": timed(recipe.residuil, *log)}
     return {
-        name: (distance(recipe.as_numpy(policy), pendulum_expert, demos.states), seconds)
+        name: (error_of(recipe.as_numpy(policy), demos), seconds)
         for name, (policy, seconds) in fits.items()
     }
 
@@ -68,13 +75,15 @@ def in_new_process(work, *arguments):
 
 def main(seeds):
     os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-    rows = []
-    for seed in range(seeds):
-        demos = pendulum.model().demonstrate(episodes=EPISODES, steps=STEPS, seed=seed)
-        timings = [in_new_process(ours, *fit[1:], demos, seed) for fit in FITS]
-        print(timings, flush=True)
-        theirs = in_new_process(published, demos, seed)
-        for (name, method, _), (error, seconds) in zip(FITS, timings, strict=True):
+    model, recipes, rows = pendulum.model(), [], []
+    logs = [model.demonstrate(episodes=EPISODES, steps=STEPS, seed=seed) for seed in range(seeds)]
+    for seed, demos in enumerate(logs):
+        recipes.append(in_new_process(published, demos, seed))
+        print(recipes[-1], flush=True)
+    for seed, (demos, theirs) in enumerate(zip(logs, recipes, strict=True)):
+        for name, method, simulated in FITS:
+            error, seconds = in_new_process(ours, method, simulated, demos, seed)
+            print(name, seed, error, seconds, flush=True)
             their_error, their_seconds = theirs[type(method).__name__]
             rows.append(
                 {

@@ -108,13 +108,24 @@ def given_features(
     values, _ = sample.lagged(given)
     targets = np.hstack([sample.states, sample.actions])
     network = predictor(sample, values, targets, rows, "Learning what is conditioned on")
-    learned = [network.units(values[rows])]
-    # Earlier noise is an earlier action less the policy's, so the policy's features belong here.
-    for lag in sorted({term.lag for term in given}):
-        if set(terms(sample.demos.state_names, [lag])) <= set(given):
-            learned.append(basis.units(sample.states[sample.demos.earlier(lag)[rows]]))
+    learned = [network.units(values[rows]), *earlier_units(sample, given, basis, rows)]
     firsts = np.hstack([values[rows], network.on(values[rows])])
     return np.hstack([constant, leading(firsts, np.hstack(learned), constant)])
+
+
+def earlier_units(
+    sample: Sample, known: tuple[Term, ...], basis: Network, rows: np.ndarray
+) -> list[np.ndarray]:
+    """The policy's features at each earlier step whose whole state is `known`, nearest first.
+
+    Earlier noise is an earlier action less the policy's, so they help to single it out.
+    """
+    demos = sample.demos
+    return [
+        basis.units(sample.states[demos.earlier(lag)[rows]])
+        for lag in sorted({term.lag for term in known})
+        if set(terms(demos.state_names, [lag])) <= set(known)
+    ]
 
 
 def leading(firsts: np.ndarray, others: np.ndarray, beyond: np.ndarray) -> np.ndarray:

@@ -43,7 +43,7 @@ def learned_first_stage(
         Objective(_loss, lambda _, rows: sampled((instruments, shocks), rows, sample.random)),
         Network.fresh(instruments.shape[1], len(scales), MLP(32, 1), sample.random),
         training,
-        lambda spread: float(_loss(spread, instruments[judged], shocks[judged])),
+        lambda spread: 2 * len(scales) * float(_loss(spread, instruments[judged], shocks[judged])),
         "Learning the first stage's spread",
     ).model
 

@@ -11,12 +11,18 @@ import numpy as np
 
 from causalseq.inference.moments import unexplained
 from causalseq.inference.routes import Route
-from causalseq.methods.neural.critic import Critic, given_features, leading, surprises
+from causalseq.methods.neural.critic import (
+    Critic,
+    earlier_units,
+    given_features,
+    leading,
+    surprises,
+)
 from causalseq.methods.neural.game import game_rounds
 from causalseq.methods.neural.last_layer import by_instruments
 from causalseq.methods.neural.learner import Learner, Solution
 from causalseq.methods.neural.network import Trainable
-from causalseq.methods.neural.regression import predictor, regress_beside
+from causalseq.methods.neural.regression import predictor
 from causalseq.methods.neural.training import last
 from causalseq.methods.neural.two_draws import expected, two_draw_rounds
 
@@ -75,7 +81,14 @@ def _critic(learner: Learner, route: Route, foresight: Foresight, foreseen: np.n
     """The best instruments are the policy's own features as they are `foreseen`."""
     sample, rows = learner.sample, foresight.rows
     given = given_features(sample, route.given, learner.basis, rows)
-    others = np.hstack([foresight.instruments[rows], foresight.units, foreseen])
+    others = np.hstack(
+        [
+            foresight.instruments[rows],
+            foresight.units,
+            foreseen,
+            *earlier_units(sample, route.instruments, learner.basis, rows)[:2],
+        ]
+    )
     features = leading(foresight.means[rows], others, given)
     return Critic(sample, rows, sample.cells(route.lag)[rows], given, features)
 
@@ -83,12 +96,11 @@ def _critic(learner: Learner, route: Route, foresight: Foresight, foreseen: np.n
 def _solution(learner: Learner, route: Route, critic: Critic, descend: Descent) -> Solution:
     """Start from a control function, descend while held-out episodes approve, and solve."""
     sample, rows, cloned = learner.sample, critic.rows, learner.cloned
-    controls = np.hstack([critic.given[:, 1:], surprises(critic, route)])
+    controls = sample.spread_out(np.hstack([critic.given[:, 1:], surprises(critic, route)]), rows)
     # `trial` never sees the held-out episodes. `network` then repeats its steps on all of them.
-    trial, network = learner.start, cloned.network
+    trial, network, refit = learner.start, cloned.network, cloned.refit
     if controls.size:
-        title = "Controlling for surprises"
-        trained = regress_beside(sample, trial, sample.spread_out(controls, rows), rows, title)
+        trained, refit = learner.controlled(controls, rows, "Controlling for surprises")
         if not critic.held_out(trial).clearly_below(critic.held_out(trained.model[0])):
             trial, network = trained.model[0], trained.finished(rows)[0]
     kept = critic.best_round(trial, descend(trial, sample.split(rows)[0], _MOST_ROUNDS))
@@ -96,7 +108,7 @@ def _solution(learner: Learner, route: Route, critic: Critic, descend: Descent) 
 
     layer = learner.layer(network)
     solved = by_instruments(layer, critic, network.on(sample.states), cloned.outputs)
-    solution = learner.solution(network, layer, solved, rows, partial(unexplained, basis=controls))
+    solution = learner.solution(network, layer, solved, rows, refit)
     value, before = (
         critic.violation(critic.residuals(each.outputs), rows).by_action
         for each in (solution, cloned)

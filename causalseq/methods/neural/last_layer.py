@@ -20,7 +20,6 @@ from causalseq.methods.neural.sample import Sample, cell_shares, with_constant
 
 Cleaner = Callable[[int, np.ndarray], np.ndarray]
 DRAWS = 2000
-_SCALES = np.geomspace(0.01, 10, 19)
 # How large the curved part of cloning's bias may be next to its linear part.
 _CURVATURES = (0.1, 0.3, 1.0, 3.0)
 
@@ -176,10 +175,7 @@ def by_regression(
         curved = layer.curved - lines @ (lines.T @ products @ layer.curved)
         move, error = np.zeros(len(own)), np.zeros((DRAWS, len(own)))
         # The linear part has a wide prior. The curved part's is as wide as the policy is curved.
-        for shape, scales in (
-            (straight, np.array([3.0])),
-            (curved, _SCALES * np.sqrt(curved.shape[1]) / 3),
-        ):
+        for shape, scales in ((straight, np.array([3.0])), (curved, _scales(residual, 25))):
             axes = shape @ whitener(shape.T @ products @ shape)
             scores, seen = shares @ axes, axes.T @ products
             ridge = Ridge(seen, [shape], scales, scores)
@@ -214,7 +210,7 @@ def by_instruments(
     errors = by_regression(layer, outputs, critic.rows, critic.cells, unchanged, weights).errors
     for action, scores in enumerate(shares):
         # A bias may be anything from a trace of the noise to more than the action's own spread.
-        scales = np.geomspace(0.01 * max(residuals[:, action].std(), 1e-3), 3, len(_SCALES))
+        scales = _scales(residuals[:, action], 3)
         ridge = Ridge(seen, shapes, scales, scores, -np.log1p((2 * scales) ** 2))
         back[:, action] += ridge.mean(from_start[action])
         # Training may have removed the curved part of cloning's bias, or only what showed of it.
@@ -224,6 +220,11 @@ def by_instruments(
         noise = weights @ (scores - scores.mean(0))
         errors[:, action] = ridge.errors(chances, noise, errors[:, action], random)
     return Solved(layer.levelled(back, outputs), errors)
+
+
+def _scales(noise: np.ndarray, largest: float) -> np.ndarray:
+    """Sizes for a prior, from a trace of the noise upward."""
+    return np.geomspace(0.01 * max(noise.std(), 1e-3), largest, 19)
 
 
 def unchanged(action: int, columns: np.ndarray) -> np.ndarray:

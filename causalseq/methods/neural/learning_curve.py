@@ -1,8 +1,9 @@
 """The error that the last layer cannot see, read from the learning curve.
 
-A last layer takes its features for granted, and so misses whatever they have yet to learn. If
-squared error falls as a power of the log's length, then how far the fit moved between a quarter of
-the log and all of it says how much error remains. The power is unknown, so each draw has its own.
+A last layer takes its features for granted, so its own error is a floor. How far the fit moved
+between a part of the log and all of it gives a ceiling: what would remain if error fell only
+slowly with the log's length. While features are still being learned it falls much faster, and the
+two lie far apart. So each draw lies between them on a log scale, most often near the middle.
 """
 
 from __future__ import annotations
@@ -11,29 +12,36 @@ import numpy as np
 
 from causalseq.methods.neural.learner import Solution
 
-# From a rough function of many variables to a parametric one.
-_POWERS = (0.35, 1.0)
+_SLOWEST_POWER = 0.25  # a parametric fit's squared error falls with the power 1
 _ALIGNMENT = 0.7
 
 
-def with_remainder(solution: Solution, cloned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The draws' (draw, action, feature) moves, and their (draw, action) squared error beyond."""
-    layer, moves = solution.layer, solution.moves
-    sample, count = layer.sample, len(solution.moves)
+def floor_and_ceiling(solution: Solution) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds on the expected squared error of each standardised action. This trains a network."""
+    sample = solution.layer.sample
     training, held = sample.split(solution.rows)
     part = training[np.arange(len(training)) * 40 // len(training) % 4 == 0]
     rival = solution.refit(np.union1d(part, held)).on(sample.states)
     # Where the rival saw no states at all it may be wild, which says nothing of the curve.
     squares = (rival - solution.outputs) ** 2
     moved = np.minimum(squares[sample.rows], squares[part].max(0)).mean(0)
-    powers = sample.random.uniform(*_POWERS, (count, 1))
-    total = moved / ((len(solution.rows) / len(part)) ** powers - 1)
-    total = np.maximum(total, solution.measures.get("game_value", 0.0))
-    remainder = np.maximum(total - layer.mean_square(moves).mean(0), 0)
+    ceiling = moved / ((len(solution.rows) / len(part)) ** _SLOWEST_POWER - 1)
+    floor = solution.layer.mean_square(solution.moves).mean(0)
+    return floor, np.maximum(ceiling, floor)
+
+
+def with_remainder(solution: Solution, cloned: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The draws' (draw, action, feature) moves, and their (draw, action) squared error beyond."""
+    layer, moves, random = solution.layer, solution.moves, solution.layer.sample.random
+    floor, ceiling = floor_and_ceiling(solution)
+    place = random.beta(2, 2, (len(moves), 1))
+    total = floor ** (1 - place) * ceiling**place
+    # What the instruments still foresee of the residual is error for certain.
+    remainder = np.maximum(np.maximum(total, solution.measures.get("game_value", 0.0)) - floor, 0)
 
     # What is still to learn may be more of the correction that was made to cloning, or less of it.
     correction = layer.weights_of(solution.outputs - cloned).T
     size = layer.mean_square(correction)
-    cosine = sample.random.uniform(-_ALIGNMENT, _ALIGNMENT, (count, 1))
+    cosine = random.uniform(-_ALIGNMENT, _ALIGNMENT, (len(moves), 1))
     along = cosine * np.sqrt(remainder / np.maximum(size, np.maximum(remainder, 1e-30)))
     return moves + along[..., None] * correction, remainder - along**2 * size

@@ -11,6 +11,8 @@ import numpy as np
 
 from causalseq.policies.mlp import MLP, ROWS_AT_ONCE, Layers, forward, hidden
 
+_RIDGE = 10.0  # in rows of standardised inputs
+
 
 class Trainable(Protocol):
     """A pytree of weights that maps standardised states to standardised actions."""
@@ -43,6 +45,22 @@ class Network:
         ]
         layers.append((np.zeros((inputs + shape.width, outputs)), np.zeros(outputs)))
         return cls(single(tuple(layers)))
+
+    def nearly_linear(self, inputs: np.ndarray, targets: np.ndarray) -> Network:
+        """A fresh network at the best linear fit, with hidden weights small enough to bend little.
+
+        It then gains curvature only in the directions where the data ask for it. Otherwise it
+        learns even a linear map through its random units, and their noise with it.
+        """
+        (first, bias), *middle, (last, level) = self.layers
+        size = inputs.shape[1]
+        slopes = np.linalg.solve(inputs.T @ inputs + _RIDGE * np.eye(size), inputs.T @ targets)
+        layers = (
+            (0.3 * first, bias),
+            *((0.5 * weights, bias) for weights, bias in middle),
+            (np.vstack([slopes, last[size:]]), level),
+        )
+        return Network(single(layers))
 
     def __call__(self, inputs: Any) -> Any:
         return forward(self.layers, inputs)

@@ -7,7 +7,6 @@ the whole log. A batch is made of short windows, within which they move with the
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,15 +28,18 @@ _ESTIMATION_ROWS = 6000
 def noise_model(learner: Learner, noises: Sequence[Noise], guess: np.ndarray) -> Solution:
     """Maximum likelihood, from the clone's curvature and the linear part of a `guess`."""
     sample, fit = learner.sample, NoiseFit(learner.sample, noises)
-    layer = learner.layer(learner.start)
-    step = layer.weights_of(guess - learner.start.on(sample.states), layer.linear)
-    start = learner.moved(learner.start, layer, step)
-    network = fit.trained(start, sample.rows, "Fitting policy and noise").finished(sample.rows)
+
+    def straightened(clone: Trainable) -> Trainable:
+        layer = learner.layer(clone)
+        step = layer.weights_of(guess - clone.on(sample.states), layer.linear)
+        return learner.moved(clone, layer, step)
 
     def refit(part: np.ndarray) -> Trainable:
-        return fit.trained(learner.untrained, part, GAUGING, settled=True).model
+        start = straightened(learner.clone(part, GAUGING).model)
+        return fit.trained(start, part, GAUGING, settled=True).model
 
-    return replace(learner.regressed(network, sample.rows, fit.whitened), refit=refit)
+    trained = fit.trained(straightened(learner.start), sample.rows, "Fitting policy and noise")
+    return learner.regressed(trained.finished(sample.rows), sample.rows, fit.whitened, refit)
 
 
 class NoiseFit:

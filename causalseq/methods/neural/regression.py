@@ -39,7 +39,7 @@ def regress(
         _fitting(squared_error, sample, inputs, targets),
         network,
         training,
-        lambda network: float(np.mean((network.on(inputs[held]) - targets[held]) ** 2)),
+        lambda network: _deviance(network.on(inputs[held]) - targets[held]),
         title,
     )
 
@@ -60,7 +60,7 @@ def regress_beside(
     states, actions = sample.states[held], sample.actions[held]
 
     def score(model: tuple[Trainable, np.ndarray]) -> float:
-        return float(np.mean((model[0].on(states) + controls[held] @ model[1] - actions) ** 2))
+        return _deviance(model[0].on(states) + controls[held] @ model[1] - actions)
 
     objective = _fitting(_controlled_error, sample, sample.states, controls, sample.actions)
     slopes = np.zeros((controls.shape[1], actions.shape[1]))
@@ -71,6 +71,10 @@ def taught(sample: Sample, network: Trainable, outputs: np.ndarray) -> Trainable
     """The network, trained to give these noise-free outputs as nearly as it can."""
     objective = _fitting(squared_error, sample, sample.states, outputs)
     return last(rounds(objective, network, sample.rows, [SLOW] * 12 + [SLOWEST] * 4), network)
+
+
+def _deviance(misses: np.ndarray) -> float:
+    return float(np.log(np.mean(misses**2) + 1e-12) * misses.shape[1])
 
 
 def _controlled_error(

@@ -24,7 +24,7 @@ from causalseq.methods.linear import Solution as LinearSolution
 from causalseq.methods.neural.adjustment import adjust
 from causalseq.methods.neural.instruments import doubil, residuil
 from causalseq.methods.neural.learner import Learner, Solution
-from causalseq.methods.neural.learning_curve import with_remainder
+from causalseq.methods.neural.learning_curve import floor_and_ceiling
 from causalseq.methods.neural.noise import noise_model
 from causalseq.methods.neural.sample import Sample, with_constant
 from causalseq.methods.noise_model import NoiseModel
@@ -96,8 +96,8 @@ def _noise_free(learner: Learner) -> bool:
     residual = np.mean((sample.actions - cloned.outputs)[sample.rows] ** 2, axis=0)
     if residual.max() > _TINY:
         return False
-    moves, remainder = with_remainder(cloned, cloned.outputs)
-    return bool(residual.sum() < 4 * (cloned.layer.mean_square(moves) + remainder).sum(-1).mean())
+    floor, ceiling = floor_and_ceiling(cloned)
+    return bool(residual.sum() < (3 * floor + ceiling).sum())
 
 
 def _noise_lasts(sample: Sample, outputs: np.ndarray) -> bool:

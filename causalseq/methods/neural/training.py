@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -24,11 +24,21 @@ from causalseq.methods.neural.network import single
 from causalseq.progress import track
 
 STEPS, BATCH = 100, 256
-FAST, SLOW, SLOWEST = 1e-2, 2.5e-3, 6e-4
-# Each stage's learning rate, its most rounds, and the rounds without progress that end it.
-_STAGES = ((FAST, 60, 6), (SLOW, 20, 3), (SLOWEST, 10, 2))
-_DECAY = 0.1
 _ADAM = optax.scale_by_adam(b2=0.99)
+
+
+class Pace(NamedTuple):
+    """A round's learning rate and weight decay."""
+
+    rate: float
+    decay: float
+
+
+# Strong decay finds the few directions that matter. Weak decay then lets sharp corners form.
+FAST, LOOSE = Pace(1e-2, 0.1), Pace(5e-3, 0.02)
+SLOW, SLOWEST = Pace(2.5e-3, 0.04), Pace(6e-4, 0.04)
+# Each stage's pace, its most rounds, and the rounds without progress that end it.
+_STAGES = ((FAST, 60, 6), (LOOSE, 40, 6), (SLOW, 10, 2), (SLOWEST, 10, 2))
 
 
 @dataclass(frozen=True)
@@ -41,40 +51,47 @@ class Objective:
 
 @dataclass(frozen=True)
 class Trained:
-    """The model that did best on held-out episodes, and the rate of each round that led to it."""
+    """The model with the lowest held-out `score`, and the pace of each round that led to it."""
 
     model: Any
+    score: float
     objective: Objective
-    rates: tuple[float, ...]
+    paces: tuple[Pace, ...]
 
     def finished(self, rows: np.ndarray) -> Any:
         """The model after the last part of its training again, on `rows`: held-out ones too."""
-        again = self.rates[2 * self.rates.count(FAST) // 3 :]
+        again = self.paces[math.ceil(2 * self.paces.count(FAST) / 3) :]
         return last(rounds(self.objective, self.model, rows, again), self.model)
 
 
 def train(
     objective: Objective, model: Any, rows: np.ndarray, score: Callable[[Any], float], title: str
 ) -> Trained:
-    """Descend until `score` stops falling, then again at lower rates while that helps."""
-    best, lowest = Trained(model, objective, ()), score(model)
-    for rate, most, patience in _STAGES:
+    """Descend until `score` stops falling, then again at other paces while that helps.
+
+    `score` is a held-out row's mean deviance, such as the logarithm of the mean squared error.
+    """
+    # A useless move that is lucky by z standard errors gains up to z² over the held-out rows.
+    luck = 2 / (len(rows) / 4)
+    best = Trained(model, score(model), objective, ())
+    for pace, most, patience in _STAGES:
         start, stale = best, 0
-        descent = track(rounds(objective, start.model, rows, [rate] * most), title, most)
-        for count, candidate in enumerate(descent, 1):
+        descent = rounds(objective, start.model, rows, [pace] * most)
+        for count, candidate in enumerate(track(descent, title, most), 1):
             value, stale = score(candidate), stale + 1
-            if value < lowest:
-                best = Trained(candidate, objective, start.rates + (rate,) * count)
-                lowest, stale = value, 0
+            if value < best.score:
+                best, stale = Trained(candidate, value, objective, start.paces + (pace,) * count), 0
             if stale >= patience:
                 break
-        if best is start and rate != FAST:
-            break
+        if best.score > start.score - luck:
+            best = start
+            if pace == SLOW:
+                break
     return best
 
 
 def rounds(
-    objective: Objective, model: Any, rows: np.ndarray, rates: Iterable[float], memory: float = 0.5
+    objective: Objective, model: Any, rows: np.ndarray, paces: Iterable[Pace], memory: float = 0.5
 ) -> Iterator[Any]:
     """The model after each round, averaged over its steps and, by `memory`, over earlier rounds."""
     # A round passes about three times over a short log, so that it can stop before it overfits.
@@ -85,11 +102,9 @@ def rounds(
     average = weights = np.concatenate([leaf.ravel() for leaf in leaves])
     moments = optax.ScaleByAdamState(np.int32(0), np.zeros_like(weights), np.zeros_like(weights))
     # Only matrices decay, and wide ones need smaller steps.
-    settings = [
-        (min(1, 96 / max(leaf.shape)), _DECAY) if leaf.ndim > 1 else (1, 0) for leaf in leaves
-    ]
-    pace, decay = np.repeat(settings, [leaf.size for leaf in leaves], axis=0).T.astype(np.float32)
-    for index, rate in enumerate(rates):
+    settings = [(min(1, 96 / max(leaf.shape)), 1) if leaf.ndim > 1 else (1, 0) for leaf in leaves]
+    speed, decays = np.repeat(settings, [leaf.size for leaf in leaves], axis=0).T.astype(np.float32)
+    for index, pace in enumerate(paces):
         batches = single(objective.batches(model, rows))
         weights, moments, drift = _round(
             objective.loss,
@@ -99,8 +114,8 @@ def rounds(
             moments,
             batches,
             steps,
-            rate * pace,
-            decay,
+            pace.rate * speed,
+            pace.decay * decays,
             average,
         )
         average = average + (1 - min(memory, index / (index + 2))) / steps * np.asarray(drift)
@@ -142,7 +157,7 @@ def _round(
     moments: Any,
     batches: Any,
     steps: Any,
-    pace: Any,
+    rate: Any,
     decay: Any,
     origin: Any,
 ) -> tuple[Any, Any, Any]:
@@ -161,7 +176,7 @@ def _round(
         slopes = jax.tree.leaves(jax.grad(batch_loss)(_unpacked(weights, layout)))
         gradient = jnp.concatenate([slope.ravel() for slope in slopes])
         updates, moments = _ADAM.update(gradient, moments)
-        weights -= pace * (updates + decay * weights * (updates != 0))  # frozen weights stay
+        weights -= rate * (updates + decay * weights * (updates != 0))  # frozen weights stay
         return weights, moments, drift + (weights - origin)
 
     return jax.lax.fori_loop(0, steps, step, (weights, moments, jnp.zeros_like(weights)))

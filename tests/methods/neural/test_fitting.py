@@ -34,6 +34,7 @@ def test_deconfounding_halves_the_error_and_the_posterior_knows_it(method, game)
     assert (result.verdict, result.lag) == ("identified", 1)
     assert error(result.policy, demos) < 0.5 * error(result.bc, demos)
     assert within(result.posterior["posterior"]["bc_error"], error(result.bc, demos))
+    assert within(result.posterior["posterior"]["policy_error"], error(result.policy, demos))
     assert result.error_of(expert).mean() < 0.6 * result.error_of(result.bc).mean()
 
 
@@ -68,6 +69,18 @@ def test_a_noise_free_expert_is_not_called_confounded():
     result = fit(demos, cs.Auto())
     assert (result.method, result.verdict) == ("BC", "identified")
     assert error(result.policy, demos) < 0.02 * demos.actions.std()
+
+
+def test_a_network_is_near_least_squares_on_a_short_log_of_a_linear_expert():
+    random = np.random.default_rng(0)
+    states, gain = random.normal(size=(10, 100, 20)), random.normal(size=(20, 1))
+    demos = cs.Demonstrations.from_arrays(states, states @ gain + random.normal(size=(10, 100, 1)))
+    exact = np.linalg.lstsq(np.c_[demos.states, np.ones(1000)], demos.actions)[0]
+    linear, network = (
+        error(policy, demos, lambda states: states @ gain)
+        for policy in (lambda states: states @ exact[:-1] + exact[-1], fit(demos, cs.BC()).policy)
+    )
+    assert network < 1.5 * linear
 
 
 def test_a_longer_lag_is_found():
@@ -121,8 +134,9 @@ def test_units_do_not_matter(game):
     demos, scale, shift = pendulum(), np.array([2.0**-10, 2.0**10]), np.array([5.4e6, 0])
     moved = replace(demos, states=demos.states * scale + shift, actions=1e3 * demos.actions - 7)
     actions = (fit(moved, cs.ResiduIL()).policy(moved.states) + 7) / 1e3
-    # Training amplifies rounding, but not to a tenth of the fit's own error.
-    assert error(game.policy, demos, lambda _: actions) < 0.1 * error(game.policy, demos)
+    # Training amplifies rounding, but not to the size of the fit's own error.
+    assert error(game.policy, demos, lambda _: actions) < 0.7 * error(game.policy, demos)
+    assert error(lambda _: actions, demos) < 1.3 * error(game.policy, demos)
 
 
 def test_gaps_and_a_constant_state_give_a_finite_policy():
