@@ -14,14 +14,16 @@ from analyses.scoring import honesty
 from models import lqg
 
 SEEDS = 50
+FADING = {"autoregression": 0.8, "process_noise": 0.05}
 LQG_ROWS = {
     "white": ({"order": 0}, 20, 200),
     "q = 1": ({}, 20, 200),
     "q = 5": ({"order": 5}, 20, 200),
     "q = 10": ({"order": 10}, 20, 200),
-    "AR(1) 0.8, process noise": ({"autoregression": 0.8, "process_noise": 0.05}, 20, 200),
+    "AR(1) 0.8, process noise": (FADING, 20, 200),
     "q = 1, sensor noise": ({"process_noise": 0.05, "sensor_noise": 0.15}, 20, 200),
     "AR(1) 0.8, exact dynamics": ({"autoregression": 0.8}, 20, 200),
+    "AR(1) 0.8, sensor noise": (FADING | {"sensor_noise": 0.15}, 20, 200),
     "q = 1, 3 episodes of 20": ({}, 3, 20),
     "q = 1, 3 episodes of 50": ({}, 3, 50),
 }
@@ -58,6 +60,17 @@ def random_plant(seed):
     return loop(drift, push, lambda v: gain @ v["s[t]"], "s[t]", weights, 0.05 * (seed % 2))
 
 
+def cut_runs(model, episodes=200, steps=20):
+    """Fits to the last steps of longer episodes, which so open in the middle of their noise."""
+    for seed in range(SEEDS):
+        drawn = model.sample(episodes, 40 + steps, seed)
+        states, actions, truth = (drawn[name].values[:, -steps:] for name in ("s", "a", "pi"))
+        fit = cs.fit(cs.Demonstrations.from_arrays(states, actions))
+        truth = truth.reshape(fit.demos.actions.shape)
+        error = np.sqrt(((fit.policy(fit.demos.states) - truth) ** 2).sum(1).mean())
+        yield {"verdict": fit.verdict, "policy_error": error, "failure": None} | honesty(fit, truth)
+
+
 def summarised(name, runs):
     assert runs["failure"].isna().all(), runs["failure"].dropna()
     trusted = runs[runs["verdict"] == "identified"]
@@ -80,6 +93,8 @@ def accuracy():
     for name, (settings, episodes, steps) in LQG_ROWS.items():
         runs = cs.compare(lqg.model(**settings), auto, [episodes], steps, SEEDS, measure=honesty)
         rows.append(summarised(name, runs))
+    for name, settings in {"q = 1": {}, "AR(1) 0.8, process noise": FADING}.items():
+        rows.append(summarised(f"{name}, cut", pd.DataFrame(cut_runs(lqg.model(**settings)))))
     plants = [
         cs.compare(random_plant(s), auto, [40], seeds=[s], measure=honesty) for s in range(SEEDS)
     ]

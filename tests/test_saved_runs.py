@@ -1,8 +1,14 @@
-"""Runs that earlier releases saved. Add to `saved_runs/`, and never change what is there."""
+"""Runs that earlier releases saved. Add to `saved_runs/`, and never change what is there.
+
+A new one needs only a small log, and a few draws of any posterior.
+"""
 
 import json
+import re
 from pathlib import Path
 
+import equinox as eqx
+import jax
 import numpy as np
 import pytest
 
@@ -12,11 +18,16 @@ RUNS = Path(__file__).parent / "saved_runs"
 EXPECTED = json.loads((RUNS / "expected.json").read_text())
 
 
+def opened(name):
+    like = eqx.nn.Linear(2, 1, key=jax.random.key(1)) if name.endswith("module") else None
+    return cs.load(RUNS / name, like=like)
+
+
 @pytest.mark.parametrize("name", EXPECTED)
-def test_an_old_run_opens_whole(name, tmp_path):
-    fit, expected = cs.load(RUNS / name), EXPECTED[name]
-    agent = fit.policy.start(greedy=True)
-    actions = [agent(state) for state in expected["states"]]
+def test_an_old_run_acts_as_it_did(name):
+    fit, expected = opened(name), EXPECTED[name]
+    states, agent = expected["states"], fit.policy.start(greedy=True)
+    actions = [agent(state) for state in states]
     if fit.demos.discrete:
         assert actions == expected["actions"]
     else:
@@ -24,5 +35,23 @@ def test_an_old_run_opens_whole(name, tmp_path):
     assert (fit.verdict, fit.demos.steps) == (expected["verdict"], expected["steps"])
     if expected["error"] is not None:
         assert float(fit.error_of(fit.policy).mean()) == pytest.approx(expected["error"], 1e-4)
-    fit.report(tmp_path / "report.html")
-    assert str(fit.verdict) in (tmp_path / "report.html").read_text(encoding="utf-8")
+    if "predicted" in expected:
+        predicted = fit.policy.predict(fit.demos)[: len(states)]
+        np.testing.assert_allclose(predicted, expected["predicted"], rtol=1e-5)
+    if "rewards" in expected:
+        rewards = fit.reward(states), fit.reward(states, actions)
+        np.testing.assert_allclose(rewards, expected["rewards"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["v1-linear", "v1-mlp", "v1-tabular", "v1-contexts-table"])
+def test_an_old_run_gives_its_report(name, tmp_path):
+    opened(name).report(tmp_path / "report.html")
+    assert EXPECTED[name]["verdict"] in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_every_kind_that_can_be_saved_has_a_run():
+    def found(pattern, files):
+        return {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
+
+    declared = found(r'(?m)^class .*kind="(.+)"', Path(cs.__file__).parent.glob("policies/*.py"))
+    assert declared == found(r'"kind": "(.+)"', RUNS.glob("*/run.json"))

@@ -96,9 +96,12 @@ class Equation:
     def influence(self) -> np.ndarray:
         """(row, slope + parameter) shares of the estimation error, which are uncorrelated."""
         products = self.sensitivity.T @ self.sensitivity
-        # At a unit root the sensitivity vanishes, though the likelihood is at its sharpest.
-        noise = np.arange(len(self.slopes), len(products))
-        products[noise, noise] += self.shock**2 * np.sqrt(self.runs.count)
+        # At a unit root the sensitivity vanishes, though the likelihood is at its sharpest. Only
+        # such directions are raised: a ridge would also narrow what the slopes leave uncertain.
+        own = slice(len(self.slopes), None)
+        sizes, axes = np.linalg.eigh(products[own, own])
+        floor = self.shock**2 * np.sqrt(self.runs.count)
+        products[own, own] += axes * np.maximum(floor - sizes, 1e-3 * self.shock**2) @ axes.T
         correction = np.sqrt(self.runs.count / max(self.runs.count - len(products), 1))
         weighted = self.sensitivity * (correction * self.innovations)[:, None]
         return weighted @ np.linalg.inv(products)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import betainc
 
 from causalseq.data import Demonstrations
 from causalseq.inference.arma import Runs
+from causalseq.inference.moments import orthonormal, standardised, unexplained
 
 # Openings bias an estimate, in standard errors, as the root of episodes over their length.
 _TOO_FEW_TO_MATTER, _EVEN_ODDS = 0.05, 8
 # Cloning's bias may show at only some openings. This share of it, at this t, is enough.
 _SOME, _PLAIN = 0.15, 3.3
+# A false alarm only keeps a verdict of `contradicted` from becoming `unidentified`.
+_MILD = 0.1
 
 
 def has_gaps(demos: Demonstrations) -> bool:
@@ -34,9 +38,8 @@ def opens_mid_noise(demos: Demonstrations, weights: np.ndarray, cloned: np.ndarr
     + 1) `weights` predict the first action. In a cut one the first step is like any other, and
     the `cloned` weights predict it better.
     """
-    usable = np.flatnonzero(demos.usable)
-    first = usable[np.diff(demos.episode[usable], prepend=-1) != 0]
-    stakes = len(first) ** 2 / len(usable)
+    first = _first_rows(demos)
+    stakes = len(first) ** 2 / demos.steps
     if stakes < _TOO_FEW_TO_MATTER:
         return False
     inputs = np.column_stack([demos.states[first], np.ones(len(first))])
@@ -47,6 +50,25 @@ def opens_mid_noise(demos: Demonstrations, weights: np.ndarray, cloned: np.ndarr
     # The likelihood ratio of the two, against odds that follow the cost of a mistake.
     likelier = seen - expected / 2 > np.log(_EVEN_ODDS / stakes)
     return bool(likelier or seen > max(_SOME * expected, _PLAIN * np.sqrt(expected)))
+
+
+def opens_unlike_the_rest(demos: Demonstrations, cloned: np.ndarray) -> bool:
+    """Whether the first actions depart from cloning's, which cut episodes would not."""
+    first = _first_rows(demos)
+    missed = demos.actions[first] - demos.states[first] @ cloned[:, :-1].T - cloned[:, -1]
+    basis = np.column_stack([orthonormal(standardised(demos.states[first])), np.ones(len(first))])
+    spare = len(first) - basis.shape[1]
+    if spare < 1:
+        return False
+    left, total = (unexplained(missed, basis) ** 2).sum(0), (missed**2).sum(0)
+    shares = np.divide(left, total, out=np.ones_like(left), where=total > 0)
+    p_values = betainc(spare / 2, basis.shape[1] / 2, shares.clip(0, 1))  # the F test
+    return bool(p_values.min() * len(p_values) < _MILD)
+
+
+def _first_rows(demos: Demonstrations) -> np.ndarray:
+    usable = np.flatnonzero(demos.usable)
+    return usable[np.diff(demos.episode[usable], prepend=-1) != 0]
 
 
 def _usable_runs(demos: Demonstrations) -> Runs:

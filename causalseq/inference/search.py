@@ -12,7 +12,7 @@ from causalseq.inference import screening
 from causalseq.inference.arma import Noise
 from causalseq.inference.explanation import Explanation
 from causalseq.inference.fitted import Fitted, Regression
-from causalseq.inference.openings import opens_mid_noise
+from causalseq.inference.openings import opens_mid_noise, opens_unlike_the_rest
 
 # A family that trails the best by this many parameters' worth is not pursued.
 _HOPELESS = 6
@@ -64,7 +64,13 @@ class Search:
     def overlooks_cuts(self, fitted: Fitted, whole: Demonstrations) -> bool:
         """Whether `fitted` takes the `whole` log's episodes for fresh, and they look cut."""
         cloned = self._fitted[Explanation()].weights
-        return not self._present.running and opens_mid_noise(whole, fitted.weights, cloned)
+        if self._present.running:
+            return False
+        # If the expert may read the past, `fitted` is no guide to a fresh episode's first action.
+        doubtful = self._best(list(self._fitted.values())).explanation.reads_past
+        if doubtful and opens_unlike_the_rest(whole, cloned):
+            return False
+        return opens_mid_noise(whole, fitted.weights, cloned)
 
     def family(self, noise: Noise) -> Fitted:
         """The best moving-average order to go with the rest of `noise`."""

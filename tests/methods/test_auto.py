@@ -59,6 +59,7 @@ def test_fading_noise_with_exact_dynamics_cannot_be_told():
     [
         ({"delay": 3}, ("p[t-3]", "v[t-3]")),
         ({"inertia": 0.5, "process": 0.05}, ("p", "v", "force[t-1]")),
+        ({"inertia": 0.6, "plant": (plant.A, plant.B, 0.4 * plant.K)}, ("p", "v", "force[t-1]")),
     ],
 )
 def test_delay_and_inertia_are_named_and_mended(settings, state):
@@ -68,7 +69,9 @@ def test_delay_and_inertia_are_named_and_mended(settings, state):
     assert state[-1] in str(fit)
     mended = cs.fit(plant.reread(demos, state))
     assert mended.verdict == "identified"
-    np.testing.assert_allclose(mended.policy.gain[0, :2], plant.K[0], atol=0.15)
+    np.testing.assert_allclose(
+        mended.policy.gain[:, :2], settings.get("plant", [plant.K])[-1], atol=0.15
+    )
 
 
 def test_interest_rates_suggest_the_last_rate():
