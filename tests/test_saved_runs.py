@@ -54,4 +54,4 @@ def test_every_kind_that_can_be_saved_has_a_run():
         return {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
 
     declared = found(r'(?m)^class .*kind="(.+)"', Path(cs.__file__).parent.glob("policies/*.py"))
-    assert declared == found(r'"kind": "(.+)"', RUNS.glob("*/run.json"))
+    assert declared == found(r'"kind": "(.+)",\s*"fields"', RUNS.glob("*/run.json"))
