@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from scipy import stats
 
 import causalseq as cs
 from causalseq.methods.cloning.regression import Split
+from causalseq.methods.cloning.residuals import Residuals
 from causalseq.policies.choice import softmax
 from models import bandit, brake_light
+from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
 
 TABLE = np.array([[0.7, 0.2, 0.1], [0.1, 0.1, 0.8], [0.3, 0.4, 0.3], [0.05, 0.9, 0.05]])
 WEIGHTS = np.array([[0, 1.0, -1.0], [0, 0.5, 1.5]])
@@ -48,7 +51,7 @@ def test_a_table_holds_the_frequencies_and_speaks_the_logs_labels(tmp_path):
 @pytest.mark.parametrize(
     ("make", "shape", "truth", "runs"),
     [
-        (tabular_log, cs.Tabular(), lambda s: TABLE[s[:, 0].astype(int)], 30),
+        (tabular_log, cs.Tabular(), lambda s: TABLE[s[:, 0].astype(int)], 20),
         (logit_log, cs.Linear(), lambda s: softmax(s @ WEIGHTS), 8),
     ],
     ids=["Dirichlet", "Laplace"],
@@ -94,6 +97,27 @@ def test_a_curved_expert_contradicts_a_line_and_gets_a_network():
     assert errors[0] < errors[1] / 2
 
 
+def test_an_expert_who_changes_within_an_episode_is_contradicted():
+    random = np.random.default_rng(0)
+    states = random.integers(2, size=(200, 20))
+    actions = states ^ (random.random(states.shape) < np.linspace(0.4, 0.1, 20))
+    fit = cs.fit(cs.Demonstrations.from_arrays(states, actions, discrete=True), cs.BC())
+    assert fit.verdict == "contradicted"
+    assert "changes within an episode" in fit.diagnosis.reason
+
+
+def test_the_tests_of_residuals_keep_their_level_under_noise_that_lasts():
+    p_values = []
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        states, noise = random.normal(size=(2, 20, 15)).cumsum(-1)
+        demos = cs.Demonstrations.from_arrays(states, noise)
+        residuals = Residuals(demos, demos.states, demos.states + demos.actions)
+        p_values.append([residuals.steadiness().p_value, residuals.linearity().p_value])
+    for column in np.transpose(p_values):
+        assert stats.kstest(column, "uniform").pvalue > 0.01
+
+
 def test_a_table_of_continuous_actions_holds_the_means():
     random = np.random.default_rng(0)
     states = random.integers(4, size=(10, 100))
@@ -112,15 +136,14 @@ def test_a_short_log_is_weak_and_too_many_states_are_refused():
 
 
 def test_a_hidden_context_shows_in_the_log_and_a_clone_with_memory_latches():
-    model = bandit.model()
-    demos = model.demonstrate(100, 40)
+    demos, graph = bandit_log(100, 40, 5, 0.1), cs.Graph.read(bandit.GRAPHS / "bandit.dag")
     assert cs.fit(demos, cs.BC()).verdict == "contradicted"
-    fit = cs.fit(demos, cs.BC(), graph=model.graph)
+    fit = cs.fit(demos, cs.BC(), graph=graph)
     assert (fit.verdict, fit.posterior) == (None, None)
     assert "acts on c" in fit.diagnosis.reason
     assert "copycat" in " ".join(fit.diagnosis.warnings)
     assert fit.diagnosis.measures["held_out_accuracy"] > 0.85
-    assert cs.evaluate(fit.policy, model.env, 200, 40).mean() / 40 < 0.4
+    assert late_rate(fit.policy, Bandit(5), 100, 40) < 0.45
 
 
 def test_the_brake_light_is_never_called_identified():

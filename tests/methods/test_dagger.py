@@ -5,30 +5,31 @@ import pytest
 import causalseq as cs
 from causalseq.methods.interaction import arena
 from models import bandit, cliff, lqg
-from tests.methods.interaction.worlds import Point
+from tests import plant
+from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
+from tests.methods.interaction.worlds import Point, ring_log
 
 
 def test_it_reaches_the_truth_under_correlated_noise_and_compiles_once():
     model = lqg.model()
-    demos, options = model.demonstrate(10, 50), {"env": model.disturbed_env, "expert": model.expert}
-    fit = cs.fit(demos, cs.DAgger(rounds=3), **options)
+    options = {"env": model.disturbed_env, "expert": model.expert}
+    fit = cs.fit(plant.log(episodes=10, steps=50), cs.DAgger(rounds=3), **options)
     np.testing.assert_allclose(fit.policy.gain, lqg.K, atol=1e-3)
     assert (fit.verdict, fit.posterior) == (None, None)
     compiled = arena._rounds._cache_size()
-    cs.fit(model.demonstrate(10, 50, seed=1), cs.DAgger(rounds=3), **options, seed=1)
+    cs.fit(plant.log(1, episodes=10, steps=50), cs.DAgger(rounds=3), **options, seed=1)
     assert arena._rounds._cache_size() == compiled
 
 
 def test_with_memory_it_finds_the_hidden_context():
     model = bandit.model(arms=3, observation_error=0.1)
-    fit = cs.fit(model.demonstrate(20, 20), cs.DAgger(4), env=model.env, expert=model.expert)
+    fit = cs.fit(bandit_log(20, 20, 3), cs.DAgger(3), env=model.env, expert=model.expert)
     assert "Recurrent" in fit.diagnosis.reason  # chosen from the labels, with no graph
-    exact = cs.evaluate(model.belief_policy(), model.env, 1000, 20).mean()
-    assert cs.evaluate(fit.policy, model.env, 1000, 20).mean() == pytest.approx(exact, rel=0.05)
+    assert late_rate(fit.policy, Bandit(3, 0.1), steps=20) == pytest.approx(0.9, abs=0.05)
 
 
 def test_it_learns_states_that_the_log_lacks_from_any_callable():
-    demos, model = cliff.model().demonstrate(5, 16), cliff.model(recovery=3)
+    demos, model = ring_log(16), cliff.model(recovery=3)
     fit = cs.fit(
         demos,
         cs.DAgger(rounds=3, episodes=64),

@@ -8,7 +8,14 @@ import pytest
 import causalseq as cs
 from causalseq.methods.contexts import program
 from models import bandit
-from tests.methods.contexts.worlds import Bandit, bandit_arrays, bandit_log, late_rate, tracking_log
+from tests.methods.contexts.worlds import (
+    Bandit,
+    bandit_arrays,
+    bandit_log,
+    late_rate,
+    logit_log,
+    tracking_log,
+)
 
 METHOD = cs.Deconfounded()
 BANDIT = "c -> a[t]; c -> s[t] <- a[t-1]; c [latent]"
@@ -51,9 +58,9 @@ def test_a_flawless_expert_is_unidentified_until_the_learner_explores():
 
 def test_it_explores_a_model():
     model = bandit.model(arms=3, expert_error=0)
-    fit = cs.fit(model.demonstrate(20, 40), METHOD, env=model.env, graph=model.graph)
+    fit = cs.fit(bandit_log(20, 40, 3, error=0), METHOD, env=model.env, graph=model.graph)
     assert fit.verdict == "identified"
-    assert cs.evaluate(fit.policy, model.env, steps=40).mean() > 34
+    assert late_rate(fit.policy, Bandit(3), steps=40) > 0.97
 
 
 def test_a_flawless_expert_is_enough_if_the_learner_never_has_to_guess():
@@ -86,11 +93,55 @@ def test_verdicts(settings, graph, verdict, words):
     assert words in fit.diagnosis.reason
 
 
+@pytest.mark.parametrize(
+    ("logit", "failed"),
+    [
+        (lambda x, side, time: side * (2 * x + 1), []),
+        (lambda x, side, time: 200 * x + 100 * side, []),
+        (lambda x, side, time: 2 * side * x + x**2, ["Linear expert"]),
+        (lambda x, side, time: side * (2 * x**2 - 1), ["Linear expert"]),
+        (lambda x, side, time: 4 * side * x * time, ["Steady expert"]),
+    ],
+    ids=["line", "sharp line", "one curve", "opposite curves", "learning"],
+)
+def test_each_contexts_expert_must_be_linear_and_steady(logit, failed):
+    fit = cs.fit(logit_log(logit), METHOD)
+    assert [check.name for check in fit.diagnosis.checks if check.failed] == failed
+    assert fit.verdict == ("contradicted" if failed else "identified")
+
+
+def test_a_continuous_expert_must_be_steady():
+    demos = tracking_log([-1, -1], [-2, 2], episodes=20)
+    drifting = replace(demos, actions=demos.actions + demos.step[:, None] / 100)
+    checks = cs.fit(drifting, METHOD).diagnosis.checks
+    assert "Steady expert" in [check.name for check in checks if check.failed]
+
+
+def test_subjects_who_learn_are_not_contexts(shared):
+    demos = cs.read(
+        shared / "data/bandit_pst/rlddm_data.csv",
+        state=["response[t-1]", "feedback[t-1]"],
+        action="response",
+        episode=["subj_idx", "cond"],
+        time="trial",
+        discrete=True,
+    )
+    assert "changes within an episode" in cs.fit(demos, METHOD).diagnosis.reason
+
+
 def test_an_expert_with_inertia_is_not_a_context():
     random = np.random.default_rng(0)
     actions = np.cumsum(random.random((40, 60)) < 0.1, axis=1) % 2
     demos = cs.Demonstrations.from_arrays(random.integers(2, size=(40, 60)), actions, discrete=True)
     assert cs.fit(demos, METHOD).verdict == "contradicted"
+
+
+def test_a_state_that_echoes_the_last_action_is_not_trusted():
+    actions = np.cumsum(np.random.default_rng(0).random((30, 100, 1)) < 0.03, axis=1) % 2
+    lights = np.roll(actions, 1, axis=1)
+    lights[:, 0] = 0
+    demos = cs.Demonstrations.from_arrays(lights, actions, discrete=True)
+    assert cs.fit(demos, METHOD).verdict == "unidentified"
 
 
 def test_a_log_without_a_context_is_cloned():

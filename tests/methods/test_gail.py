@@ -6,8 +6,13 @@ import numpy as np
 import pytest
 
 import causalseq as cs
+from causalseq.methods.cloning.learners import Dense
+from causalseq.methods.interaction.actor_critic import ActorCritic
+from causalseq.methods.interaction.rollouts import Episodes
 from causalseq.methods.interaction.session import Session
 from models import bandit, lqg
+from tests import plant
+from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
 from tests.methods.interaction.worlds import Corridor, corridor_log
 
 
@@ -24,21 +29,30 @@ def from_nothing(monkeypatch):
 
 
 def test_with_memory_it_finds_the_hidden_context():
-    model = bandit.model(arms=3, observation_error=0.1)
-    method = cs.GAIL(rounds=40, episodes=64)
-    fit = cs.fit(model.demonstrate(50, 20), method, graph=model.graph, env=model.env)
-    assert cs.evaluate(fit.policy, model.env, 1000, 20).mean() / 20 > 0.7  # chance is a third
+    model, demos = bandit.model(arms=3, observation_error=0.1), bandit_log(50, 20, 3, 0.1, 0.1)
+    fit = cs.fit(demos, cs.GAIL(rounds=25, episodes=64), graph=model.graph, env=model.env)
+    assert late_rate(fit.policy, Bandit(3, 0.1), steps=20) > 0.75  # chance is a third
 
 
 def test_it_learns_continuous_actions_from_nothing_and_warns_of_lasting_noise(from_nothing):
-    white, lasting = lqg.model(order=0), lqg.model(order=3)
-    method = cs.GAIL(episodes=32)
-    fit = cs.fit(white.demonstrate(50, 40), method, env=white.env)
-    costs = [cs.evaluate(actor, white.env, 100, 40).mean() for actor in (fit.policy, white.expert)]
-    assert costs[0] == pytest.approx(costs[1], rel=0.1)
+    env, white, lasting = lqg.model().env, *(plant.log(0, w, steps=40) for w in ([1], [1] * 4))
+    fit = cs.fit(white, cs.GAIL(episodes=32), env=env)
+    np.testing.assert_allclose(fit.policy.gain, plant.K, rtol=0.25)
     assert not fit.diagnosis.warnings
-    warned = cs.fit(lasting.demonstrate(50, 40), cs.GAIL(1, 32), env=white.env)
+    warned = cs.fit(lasting, cs.GAIL(1, 32), env=env)
     assert "HybridIV" in " ".join(warned.diagnosis.warnings)
+
+
+def test_an_action_answers_for_its_later_effects():
+    """As in balancing, a push pays at once and costs more later, and the critic cannot tell."""
+    random, shape = np.random.default_rng(0), (64, 40, 1)
+    learner = Dense(((np.zeros((1, 1)), np.zeros(1)),), False, (1, 1), 0)
+    actor = ActorCritic.of(learner, np.ones(1), False, random)
+    pushes, still, live = random.normal(size=shape), np.zeros(shape), np.ones(shape[:2], bool)
+    rewards = pushes[..., 0] - 4 * np.pad(pushes[:, :-4, 0], [(0, 0), (4, 0)])
+    episodes = Episodes(still, still, pushes, live, ~live)
+    actor = jax.jit(ActorCritic.improved)(actor, episodes, rewards, actor.draws(random, 64), 1.0)
+    assert actor.learner.weights[0][1] < 0
 
 
 def test_it_ends_episodes_as_the_expert_does(from_nothing):

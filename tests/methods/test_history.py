@@ -3,6 +3,7 @@ import pytest
 
 import causalseq as cs
 from models import lqg
+from tests import plant
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_a_column_that_the_state_already_holds_is_not_repeated(inertial):
 
 def test_draws_of_a_window_run_in_an_environment():
     model = lqg.model(order=0, process_noise=0.3)
-    fit = cs.fit(model.demonstrate(20, 100), cs.BC(), policy=cs.Linear(history=1))
+    fit = cs.fit(plant.log(0, [1], process=0.3, steps=100), cs.BC(), policy=cs.Linear(history=1))
     cost = -cs.evaluate(model.expert, model.env, 20, 100).mean()
     assert 0 < np.abs(fit.value_gap(model.env)).mean() < 0.03 * cost
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.methods.matching.moments import Frame
+from causalseq.methods.matching.moments import Frame, Target
 from causalseq.methods.matching.replay import Replay
 from causalseq.policies.corrected import corrected
 from causalseq.policies.linear import LinearPolicy
@@ -99,6 +99,19 @@ def test_the_frame_whitens_any_units_and_finds_the_unseen_direction():
     white = frame.inputs(logged)[:, 1:]
     assert (frame.shown, white.shape[1]) == (2, 3)
     np.testing.assert_allclose(white.T @ white / 500, np.diag([1, 1, 0]), atol=1e-6)
+
+
+def test_every_lost_episode_counts_though_the_moments_cannot_be_met():
+    demos = slope_log()
+    frame = Frame.of(demos.states, demos.states)
+    target = Target.of(demos, frame, demos.actions + demos.states[:, :1], acts=True)
+    logged, scheduled = demos.states.reshape(60, 15, 2), np.ones((60, 15), bool)
+    stuck, ended = logged.copy(), logged.copy()
+    stuck[:30, 1:, 0], ended[:30, 1:] = 100, np.nan
+    others = np.zeros((60, 15, 1)), scheduled, np.zeros((2, 1))
+    distance = jax.jit(Target.distance)
+    whole, stuck, ended = (distance(target, s, *others) for s in (logged, stuck, ended))
+    assert stuck > ended > whole + 100
 
 
 def test_a_corrected_network_acts_and_saves_as_the_sum(tmp_path):

@@ -6,11 +6,12 @@ from scipy.special import logsumexp, softmax
 
 import causalseq as cs
 from models import cliff, lqg
-from tests.methods.interaction.worlds import Corridor, corridor_log
+from tests import plant
+from tests.methods.interaction.worlds import Corridor, corridor_log, ring_log
 
 
 def test_it_climbs_out_of_states_that_the_log_lacks(tmp_path):
-    demos, env = cliff.model().demonstrate(20, 32), cliff.model(recovery=10).env
+    demos, env = ring_log(32), cliff.model(recovery=10).env
     cs.fit(demos, cs.MaxEntIRL(), env=env).save(tmp_path)
     fit, states = cs.load(tmp_path), np.arange(15)
     right = fit.policy.probabilities(states[:, None])[states, states % 4]
@@ -39,13 +40,10 @@ def test_it_recovers_the_reward_of_a_soft_optimal_expert():
     assert np.corrcoef(fit.reward(states), reward)[0, 1] > 0.9
 
 
-def test_a_network_reward_prefers_the_experts_actions(tmp_path):
-    model = lqg.model(order=0)
-    demos = model.demonstrate(50, 40)
-    cs.fit(demos, cs.MaxEntIRL(episodes=32), env=model.env).save(tmp_path)
-    fit = cs.load(tmp_path)
-    costs = [cs.evaluate(actor, model.env, 100, 40).mean() for actor in (fit.policy, model.expert)]
-    assert costs[0] == pytest.approx(costs[1], rel=0.1)
+def test_a_network_reward_prefers_the_experts_actions():
+    demos = plant.log(0, [1], steps=40)
+    fit = cs.fit(demos, cs.MaxEntIRL(episodes=32), env=lqg.model().env)
+    np.testing.assert_allclose(fit.policy.gain, plant.K, rtol=0.25)
     # A tilt in the action can be traded for one in the next state, so only the bend is fixed.
     less, theirs, more = (fit.reward(demos.states, demos.actions + k).mean() for k in (-5, 0, 5))
     assert theirs > (less + more) / 2 + 0.5

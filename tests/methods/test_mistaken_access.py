@@ -1,9 +1,11 @@
+from types import SimpleNamespace
+
 import gymnasium as gym
-import numpy as np
 import pytest
 
 import causalseq as cs
 from tests import plant
+from tests.methods.interaction.worlds import Corridor, corridor_log
 
 
 @pytest.mark.parametrize(
@@ -25,9 +27,47 @@ def test_an_expert_that_cannot_be_asked_changes_nothing_but_a_warning():
     assert "expert= was not used" in offered.diagnosis.warnings[-1]
 
 
-def test_deconfounded_does_not_trust_a_state_that_echoes_the_last_action():
-    actions = np.cumsum(np.random.default_rng(0).random((30, 100, 1)) < 0.03, axis=1) % 2
-    lights = np.roll(actions, 1, axis=1)
-    lights[:, 0] = 0
-    demos = cs.Demonstrations.from_arrays(lights, actions, discrete=True)
-    assert cs.fit(demos, cs.Deconfounded()).verdict == "unidentified"
+class Unseeded(Corridor):
+    def reset(self):
+        return 1
+
+
+class Bare(Corridor):
+    def reset(self, seed=None):
+        return super().reset(seed=seed)[0]
+
+
+class FourValues(Corridor):
+    def step(self, action):
+        return super().step(action)[:4]
+
+
+class Misshapen(Corridor):
+    def reset(self, seed=None):
+        return [1, 1], {}
+
+
+class Foreign(Corridor):
+    action_space = SimpleNamespace(n=2)
+
+
+@pytest.mark.parametrize(
+    ("env", "message"),
+    [
+        (Unseeded, "reset must take seed="),
+        (Bare, r"reset must return \(observation, info\)"),
+        (FourValues, "step must return five values"),
+        (Misshapen, r"has shape \(2,\)"),
+        (Foreign, "gymnasium.spaces"),
+    ],
+)
+def test_an_environment_that_is_not_gymnasiums_is_refused(env, message):
+    with pytest.raises(cs.InputError, match=message):
+        cs.fit(corridor_log(), cs.MaxEntIRL(), env=env())
+
+
+@pytest.mark.parametrize(("env", "message"), [("lqg", "not a str"), (Corridor(), "has 1 number")])
+def test_auto_refuses_a_wrong_environment_that_it_would_not_have_used(env, message):
+    graph = cs.Graph.parse("s[t] -> a[t]; s[t] <- x[t] -> a[t]; x [latent]")
+    with pytest.raises(cs.InputError, match=message):
+        cs.fit(plant.log(steps=10), graph=graph, env=env)

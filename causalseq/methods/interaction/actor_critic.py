@@ -15,9 +15,12 @@ from causalseq.methods.cloning.supervised import descended, resting
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.policies.mlp import MLP, forward
 
+_DISCOUNT = 0.9
 # The reward changes every round, so the critic lags. A short trace would leave an action's later
 # effects to it, and in a balancing task those are the opposite of the immediate ones.
-_DISCOUNT, _TRACE = 0.9, 0.9
+_TRACE = 0.9
+# While a learner searches among choices for what it cannot see, its later rewards are mostly luck.
+_SEARCHING_TRACE = 0.6
 _CLIP = 0.2
 _LEAST_SPREAD = 0.03
 _CRITIC, _CRITIC_RATE, _SPREAD_RATE = MLP(width=32, depth=1), 1e-2, 1e-2
@@ -68,7 +71,9 @@ class ActorCritic:
         if self.soft:
             rewards -= jnp.where(episodes.live, before, 0)
         counted = episodes.live | episodes.ended
-        advantages, returns = _advantages(standardised(rewards, counted), values, episodes)
+        searches = self.learner.discrete and isinstance(self.learner, Gated)
+        trace = _SEARCHING_TRACE if searches else _TRACE
+        advantages, returns = _advantages(standardised(rewards, counted), values, episodes, trace)
         batch = episodes, before, standardised(advantages, episodes.live), returns
 
         def loss(weights: Any, episodes: Episodes, before: Any, gain: Any, returns: Any) -> Any:
@@ -112,13 +117,13 @@ def standardised(values: Any, counted: Any) -> Any:
     return jnp.where(counted, centred, 0) / jnp.sqrt(mean(centred**2, counted) + 1e-8)
 
 
-def _advantages(rewards: Any, values: Any, episodes: Episodes) -> tuple[Any, Any]:
+def _advantages(rewards: Any, values: Any, episodes: Episodes, trace: float) -> tuple[Any, Any]:
     """Generalised advantage estimates, and the returns that they imply, in units near one."""
 
     def step(later: Any, now: Any) -> tuple[Any, Any]:
         reward, value, live = now
         returned = (1 - _DISCOUNT) ** 0.5 * reward + _DISCOUNT * later
-        return jnp.where(live, value + _TRACE * (returned - value), returned), returned
+        return jnp.where(live, value + trace * (returned - value), returned), returned
 
     stepwise = rewards.T, values.T, episodes.live.T
     returns = jax.lax.scan(step, jnp.zeros(len(rewards)), stepwise, reverse=True)[1].T

@@ -15,6 +15,7 @@ from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.methods.cloning.coding import Coding
 from causalseq.methods.interaction.rollouts import Episodes, Simulation, Trainee, tidied
+from causalseq.phrases import counted
 from causalseq.policies.choice import numbered
 from causalseq.progress import track
 from causalseq.scm.environment import Expert, simulator_of
@@ -177,15 +178,15 @@ def _matched(demos: Demonstrations, width: int, actions: range | int) -> Demonst
     """The log, refused unless it fits. `actions` is a range if they are discrete, else a size."""
     if len(demos.state_names) != width:
         raise InputError(
-            f"The environment's observation has {width} numbers, but the log's state has "
-            f"{len(demos.state_names)}. Read the columns that it observes, in its order."
+            f"The environment's observation has {counted(width, 'number')}, but the log's state "
+            f"has {len(demos.state_names)}. Read the columns that it observes, in its order."
         )
     if isinstance(actions, int):
         if demos.discrete or len(demos.action_names) != actions:
             logged = "is discrete" if demos.discrete else f"has {len(demos.action_names)}"
             raise InputError(
-                f"The environment's action has {actions} continuous numbers, but the log's "
-                f"{logged}. Read the columns that it takes, without discrete=."
+                f"The environment's action has {counted(actions, 'continuous number')}, but the "
+                f"log's {logged}. Read the columns that it takes, without discrete=."
             )
         return demos
     wanted = f"The environment's actions are the whole numbers from {actions[0]} to {actions[-1]}"
@@ -206,7 +207,7 @@ def _coded(answer: Any, numbers: np.ndarray | None, size: int) -> np.ndarray:
     if numbers is None:
         if action.size == size and np.isfinite(action).all():
             return action
-        wanted = f"{size} finite number{'s' * (size > 1)}"
+        wanted = counted(size, "finite number")
     else:
         if action.size == 1 and (chosen := numbers == action[0]).any():
             return chosen

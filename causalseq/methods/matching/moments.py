@@ -88,7 +88,8 @@ class Target(NamedTuple):
     def distance(self, states: Any, residuals: Any, scheduled: Any, change: Any) -> Any:
         """A chi-square with heavy tails, so that no moment that cannot be met outweighs the rest.
 
-        It also counts against the learner if it lives through fewer of the `scheduled` steps.
+        Such tails hardly tell a few lost episodes from many, so each of the `scheduled` steps
+        after an episode has ended, or is lost for good, also counts against the learner.
         Of the corrections that match equally well, the gentlest is nearest.
         """
         inputs = self.frame.inputs(states)
@@ -100,12 +101,12 @@ class Target(NamedTuple):
         values = jnp.concatenate([inputs, counts * residuals / self.spread], axis=-1)
         values = jnp.where(live[..., None], jnp.clip(values, -_REACH, _REACH), 0)
         sums = jnp.einsum("esi,esj->ij", values, values)
-        lived = jnp.maximum(live.sum(), 1)
-        moments = sums / lived
+        moments = sums / jnp.maximum(live.sum(), 1)
         squares = self.weights * (moments - self.moments) ** 2
         effort = jnp.where(counts, (inputs @ change / self.spread) ** 2, 0).sum() / scheduled.sum()
         misfit = jnp.log1p(squares / _TAILS).sum() + 2 * jnp.log1p(effort / _EFFORT)
-        dying = jnp.maximum(jnp.log(self.survival * scheduled.sum() / lived), 0)
+        lasted = jnp.maximum(counts.sum(), 1) / scheduled.sum()
+        dying = jnp.maximum(jnp.log(self.survival / lasted), 0)
         return _TAILS * (misfit + 2 * self.stretches * dying)
 
 

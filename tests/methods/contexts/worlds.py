@@ -15,8 +15,9 @@ def bandit_arrays(episodes=100, steps=60, arms=4, error=0.15, noise=0.2, seed=0,
     return np.pad(signals[:, :-1], [(0, 0), (1, 0)]).astype(float), pulls
 
 
-def bandit_log(**settings):
-    return cs.Demonstrations.from_arrays(*bandit_arrays(**settings), state="s", discrete=True)
+def bandit_log(*sizes, **settings):
+    arrays = bandit_arrays(*sizes, **settings)
+    return cs.Demonstrations.from_arrays(*arrays, state="s", discrete=True)
 
 
 class Bandit(gym.Env):
@@ -61,3 +62,12 @@ def tracking_log(gains, targets, noise=1.0, lasting=0, episodes=40, steps=100, s
         x = x + 0.3 * action
     rows = np.transpose(rows, (2, 0, 1))
     return cs.Demonstrations.from_arrays(rows[..., :2], rows[..., 2], state=["x", "h"], action="a")
+
+
+def logit_log(logit, seed=0):
+    """A choice of two by `logit(x, side, time)`. The second state column hints at the side."""
+    random = np.random.default_rng(seed)
+    side, x = np.arange(60)[:, None] % 2 * 2 - 1, random.normal(size=(60, 50))
+    actions = logit(x, side, np.arange(50) / 50) + random.logistic(size=x.shape) > 0
+    states = np.dstack([x, side + 2 * random.normal(size=x.shape)])
+    return cs.Demonstrations.from_arrays(states, actions.astype(int), discrete=True)

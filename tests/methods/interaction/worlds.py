@@ -50,6 +50,12 @@ def corridor_log():
     return cs.Demonstrations.from_arrays(states, [1 + 0 * s for s in states], discrete=True)
 
 
+def ring_log(steps):
+    """The expert of `models/cliff.py`, who never leaves the ring."""
+    states = np.add.outer(np.arange(5), np.arange(steps)) % 5
+    return cs.Demonstrations.from_arrays(states, states % 4, discrete=True)
+
+
 def arrays_of(policy):
     pack(policy, "policy", arrays := {})
     return arrays
