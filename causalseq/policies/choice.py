@@ -41,7 +41,7 @@ class ChoicePolicy(Policy):
         ]
 
     def predict(self, demos: Demonstrations) -> np.ndarray:
-        return self.probabilities(demos.states)
+        return self.probabilities(self._states_of(demos))
 
     def _controller(self, greedy: bool = False) -> Controller:
         return choosing(self._function(), numbered(self.labels), np.asarray(greedy))

@@ -81,7 +81,7 @@ class RecurrentPolicy(MemoryPolicy, kind="recurrent"):
         return agent
 
     def predict(self, demos: Demonstrations) -> np.ndarray:
-        self._checked(demos.states)
+        self._states_of(demos)
         inputs = logged_inputs(demos, self.states, self.actions, self.labels)
         rows = np.flatnonzero(~np.isnan(inputs).any(1))
         starts, lengths = np.unique(demos.episode[rows], return_index=True, return_counts=True)[1:]

@@ -109,7 +109,7 @@ class WindowPolicy(MemoryPolicy, kind="window"):
         return agent
 
     def predict(self, demos: Demonstrations) -> np.ndarray:
-        self._checked(demos.states)
+        self._states_of(demos)
         return self.inner.predict(self.window.widen(demos, filled=True))
 
     def _controller(self, greedy: bool = False) -> Controller:

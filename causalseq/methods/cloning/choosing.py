@@ -6,9 +6,7 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.methods.cloning.coding import Coding, PolicyClass
-from causalseq.methods.cloning.regression import (
-    mean_table,
-)
+from causalseq.methods.cloning.regression import mean_table
 from causalseq.methods.cloning.residuals import SLIGHT, Residuals, curvature
 from causalseq.policies.linear import Linear
 from causalseq.policies.mlp import MLP

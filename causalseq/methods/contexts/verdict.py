@@ -50,7 +50,7 @@ def judge(
     objections = [
         _by_graph(problem, matters),
         _by_tests(tests),
-        _by_form(form, matters),
+        _by_form(form, matters) if not _within(within) else None,  # wrong gains also drift
         _by_echo(problem) if not matters else None,
         _by_exploration(problem, mixture, covered) if matters else None,
         _within(within),
