@@ -91,7 +91,8 @@ class _Scales:
         if simpler and (suspect or lead.biased):
             return simpler
         # With no sign of a sensor, the instruments' account is no simpler, and only a rival.
-        return self._by_likelihood(lead, rival=simpler and Explanation(Noise(simpler.lag or 0)))
+        rival = Explanation(Noise(simpler.lag)) if simpler and simpler.lag else None
+        return self._by_likelihood(lead, rival=rival)
 
     def _by_adjustment(self) -> Finding | None:
         """Noise of any memory, if the dynamics add some of their own."""
