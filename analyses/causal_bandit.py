@@ -120,6 +120,7 @@ def main():
         model = bandit.model(*setting)
         fits = {name: [learn(name, model, seed) for seed in SEEDS] for name in names}
         policies = {name: [fit.policy for fit in fits[name]] for name in names}
+        policies["Exact off-policy filter"] = [model.belief_policy(on_policy=False)] * len(SEEDS)
         policies["Exact on-policy filter"] = [model.belief_policy()] * len(SEEDS)
         scores["{} arms, {}, {}".format(*setting)] = {
             name: with_margin([score(trials(model, p, s), *setting[:2]) for s, p in enumerate(row)])
