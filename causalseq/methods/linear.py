@@ -34,6 +34,7 @@ class Solution:
     """A linear policy's `weights` (action, state + 1), and `draws` (chain, draw, ...) of them.
 
     `basis` is the route, or each action's noise, that the estimate rests on.
+    A likelihood conditions on the `given` first steps of each run.
     `kind`, `variables` and `groups` are as in `posterior_tree`.
     """
 
@@ -47,6 +48,7 @@ class Solution:
     graph: Graph | None = None
     variables: Mapping[str, Any] = field(default_factory=dict)
     groups: Mapping[str, Any] = field(default_factory=dict)
+    given: int = 0
 
 
 def conclude(problem: Problem, solution: Solution) -> Fit:

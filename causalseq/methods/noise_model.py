@@ -173,6 +173,7 @@ def by_likelihood(problem: Problem, fitted: Fitted, diagnosis: Diagnosis, graph:
         basis,
         graph,
         variables,
+        given=fitted.regression.runs.given,
     )
 
 

@@ -69,7 +69,12 @@ class ModulePolicy(NetworkPolicy, kind="module"):
         return self.network
 
     def _saved(self) -> dict[str, Any]:
-        return super()._saved() | {"network": (self.network.weights, self.network.buffers)}
+        # Arrays do not show the activations, so a few answers are kept to check `like=` against.
+        inputs = np.random.default_rng(0).normal(size=(8, len(self.state_names)))
+        return super()._saved() | {
+            "network": (self.network.weights, self.network.buffers),
+            "probe": (inputs, self.network.on(inputs)),
+        }
 
     @classmethod
     def _restored(cls, fields: dict[str, Any], like: Any) -> Self:
@@ -90,6 +95,12 @@ class ModulePolicy(NetworkPolicy, kind="module"):
             )
         weights, buffers = jax.tree.map(jnp.asarray, (list(weights), list(buffers)))
         network = replace(network, weights=weights, buffers=buffers)
+        inputs, outputs = fields["probe"]
+        if not np.allclose(network.on(inputs), outputs, rtol=0.01, atol=0.01, equal_nan=True):
+            raise InputError(
+                "With the saved arrays, like= does not act as the fitted module did. Pass a module "
+                "with the same code and settings, its activations included."
+            )
         return cls(fields["state_names"], fields["states"], fields["actions"], network)
 
 

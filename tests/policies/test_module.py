@@ -18,8 +18,8 @@ class Own(eqx.Module):
     order: jax.Array
     frozen: jax.Array
 
-    def __init__(self, width=16, seed=0):
-        self.network = eqx.nn.MLP(2, "scalar", width, 1, jnp.tanh, key=jax.random.key(seed))
+    def __init__(self, width=16, seed=0, activation=jnp.tanh):
+        self.network = eqx.nn.MLP(2, "scalar", width, 1, activation, key=jax.random.key(seed))
         self.dropout, self.order, self.frozen = eqx.nn.Dropout(), jnp.array([1, 0]), jnp.eye(2)
 
     def __call__(self, state):
@@ -56,6 +56,15 @@ def test_it_loads_into_a_module_of_the_same_structure(fitted, tmp_path):
         cs.load(tmp_path)
     with pytest.raises(cs.InputError, match="shapes"):
         cs.load(tmp_path, like=Own(width=8))
+    with pytest.raises(cs.InputError, match="activations"):
+        cs.load(tmp_path, like=Own(activation=jax.nn.relu))
+
+
+def test_a_module_too_simple_for_the_expert_is_contradicted():
+    line = eqx.nn.Linear(2, 1, key=jax.random.key(0))
+    result = cs.fit(pendulum(order=0), cs.BC(), policy=line)
+    assert result.verdict == "contradicted"
+    assert "your module" in str(result)
 
 
 @pytest.mark.parametrize(

@@ -100,9 +100,9 @@ def _solution(learner: Learner, route: Route, critic: Critic, descend: Descent) 
     # `trial` never sees the held-out episodes. `network` then repeats its steps on all of them.
     trial, network, refit = learner.start, cloned.network, cloned.refit
     if controls.size:
-        trained, refit = learner.controlled(controls, rows, "Controlling for surprises")
+        trained, again = learner.controlled(controls, rows, "Controlling for surprises")
         if not critic.held_out(trial).clearly_below(critic.held_out(trained.model[0])):
-            trial, network = trained.model[0], trained.finished(rows)[0]
+            trial, network, refit = trained.model[0], trained.finished(rows)[0], again
     kept = critic.best_round(trial, descend(trial, sample.split(rows)[0], _MOST_ROUNDS))
     network = last(descend(network, rows, kept), network)
 

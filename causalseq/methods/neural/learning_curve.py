@@ -34,10 +34,11 @@ def with_remainder(solution: Solution, cloned: np.ndarray) -> tuple[np.ndarray, 
     """The draws' (draw, action, feature) moves, and their (draw, action) squared error beyond."""
     layer, moves, random = solution.layer, solution.moves, solution.layer.sample.random
     floor, ceiling = floor_and_ceiling(solution)
+    # What the instruments still foresee of the residual is error for certain, and not all of it.
+    foreseen = solution.measures.get("game_value", 0.0)
+    least, most = np.maximum(floor, foreseen), np.maximum(ceiling, 4 * foreseen)
     place = random.beta(2, 2, (len(moves), 1))
-    total = floor ** (1 - place) * ceiling**place
-    # What the instruments still foresee of the residual is error for certain.
-    remainder = np.maximum(np.maximum(total, solution.measures.get("game_value", 0.0)) - floor, 0)
+    remainder = np.maximum(least ** (1 - place) * most**place - floor, 0)
 
     # What is still to learn may be more of the correction that was made to cloning, or less of it.
     correction = layer.weights_of(solution.outputs - cloned).T

@@ -25,9 +25,11 @@ _SETTLED = 100
 _ESTIMATION_ROWS = 6000
 
 
-def noise_model(learner: Learner, noises: Sequence[Noise], guess: np.ndarray) -> Solution:
+def noise_model(
+    learner: Learner, noises: Sequence[Noise], guess: np.ndarray, given: int
+) -> Solution:
     """Maximum likelihood, from the clone's curvature and the linear part of a `guess`."""
-    sample, fit = learner.sample, NoiseFit(learner.sample, noises)
+    sample, fit = learner.sample, NoiseFit(learner.sample, noises, given)
 
     def straightened(clone: Trainable) -> Trainable:
         layer = learner.layer(clone)
@@ -43,10 +45,13 @@ def noise_model(learner: Learner, noises: Sequence[Noise], guess: np.ndarray) ->
 
 
 class NoiseFit:
-    """Each action's noise, whose `parameters` follow the network as it is trained."""
+    """Each action's noise, whose `parameters` follow the network as it is trained.
 
-    def __init__(self, sample: Sample, noises: Sequence[Noise]) -> None:
-        self.sample, self.noises = sample, noises
+    The `given` first steps of each run are conditioned on, for a log cut from a longer one.
+    """
+
+    def __init__(self, sample: Sample, noises: Sequence[Noise], given: int) -> None:
+        self.sample, self.noises, self.given = sample, noises, given
         self.parameters = [np.zeros(noise.size) for noise in noises]
 
     def trained(
@@ -94,11 +99,12 @@ class NoiseFit:
         offsets = np.arange(_WINDOW) - self.sample.random.integers(_WINDOW, size=anchors.shape)
         inside = (offsets >= -runs.position[anchors]) & (offsets < runs.remaining[anchors])
         at = np.where(inside, anchors + offsets, anchors)
-        weight = inside / np.sqrt(inside.mean(-1, keepdims=True))
+        weight = inside * runs.scored[at] / np.sqrt(inside.mean(-1, keepdims=True))
         return (
             self.sample.states[rows[at]],
             outputs[at],
             innovations[at],
+            inside[..., None],
             weight[..., None],
             np.broadcast_to(filters, (STEPS, *filters.shape)),
         )
@@ -116,11 +122,17 @@ class NoiseFit:
         return self.sample.actions[rows] - network.on(self.sample.states[rows])
 
     def _runs(self, rows: np.ndarray) -> Runs:
-        return Runs(self.sample.demos.episode[rows], self.sample.demos.step[rows])
+        return Runs(self.sample.demos.episode[rows], self.sample.demos.step[rows], self.given)
 
 
 def _window_loss(
-    network: Trainable, states: Any, before: Any, innovations: Any, weight: Any, filters: Any
+    network: Trainable,
+    states: Any,
+    before: Any,
+    innovations: Any,
+    inside: Any,
+    weight: Any,
+    filters: Any,
 ) -> Any:
-    moved = jnp.einsum("aij,wja->wia", filters, (network(states) - before) * (weight > 0))
+    moved = jnp.einsum("aij,wja->wia", filters, (network(states) - before) * inside)
     return ((weight * (innovations - moved)) ** 2).mean()

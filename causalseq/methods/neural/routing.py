@@ -41,32 +41,35 @@ def routed(method: Offline, problem: Problem, learner: Learner) -> tuple[LinearS
     from_data = problem.graph is None and method in (Auto(), DoubIL(), ResiduIL(), NoiseModel())
     solutions: dict[Hashable, Solution] = {}
 
-    def solve(basis: Route | tuple[Noise, ...], weights: Any = None) -> Solution:
-        if isinstance(basis, Route):
-            route = _widened(sample, basis.lag) if from_data and basis.lag else basis
-            solution = _by_route(learner, route, isinstance(method, ResiduIL), problem.env)
-        elif any(noise.size for noise in basis):
-            guess = with_constant(sample.demos.states) @ weights.T
-            solution = noise_model(learner, basis, sample.action_units.standard(guess))
-        else:
-            solution = learner.cloned
-        return solutions.setdefault(_essence(basis), solution)
+    def instrumented(route: Route) -> Solution:
+        widened = _widened(sample, route.lag) if from_data and route.lag else route
+        solution = _by_route(learner, widened, isinstance(method, ResiduIL), problem.env)
+        return solutions.setdefault(_essence(route), solution)
+
+    def solve(linear: LinearSolution) -> Solution:
+        if isinstance(linear.basis, Route):
+            return instrumented(linear.basis)
+        solution = learner.cloned
+        if any(noise.size for noise in linear.basis):
+            guess = with_constant(sample.demos.states) @ linear.weights.T
+            guess = sample.action_units.standard(guess)
+            solution = noise_model(learner, linear.basis, guess, linear.given)
+        return solutions.setdefault(_essence(linear.basis), solution)
 
     if _noise_free(learner):  # then the actions themselves show the curvature
         linear = diagnosed(method, problem, sample, sample.actions)
-        return linear, solve(linear.basis, linear.weights)
+        return linear, solve(linear)
     # Weighing every explanation is costly, so the commonest is fitted before the first diagnosis.
     if from_data and _noise_lasts(sample, latest.outputs):
         if isinstance(method, DoubIL | ResiduIL):
-            latest = solve(_widened(sample, 1))
+            latest = instrumented(_widened(sample, 1))
         else:
-            first = diagnosed(NoiseModel(lag=1), problem, sample, latest.outputs)
-            latest = solve(first.basis, first.weights)
+            latest = solve(diagnosed(NoiseModel(lag=1), problem, sample, latest.outputs))
     for _ in range(_ATTEMPTS):
         linear = diagnosed(method, problem, sample, latest.outputs)
         if _essence(linear.basis) in solutions:
             break
-        judged, latest = latest, solve(linear.basis, linear.weights)
+        judged, latest = latest, solve(linear)
         if latest is judged:
             break
     return linear, solutions[_essence(linear.basis)]

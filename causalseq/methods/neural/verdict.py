@@ -10,11 +10,13 @@ from scipy.special import ndtr
 from causalseq.inference import findings
 from causalseq.inference.arma import Noise
 from causalseq.inference.diagnosis import Check, Diagnosis
+from causalseq.inference.explanation import Explanation
 from causalseq.inference.moments import orthonormal, standardised, unexplained
 from causalseq.inference.routes import Route, Term, terms
 from causalseq.methods.linear import Solution as LinearSolution
 from causalseq.methods.neural.critic import Critic, given_features
 from causalseq.methods.neural.learner import Learner, Solution
+from causalseq.methods.neural.network import Network
 from causalseq.methods.neural.sample import cell_shares
 
 # The t statistic that the least moved direction needs on the held-out fifth of the log.
@@ -23,9 +25,15 @@ _STRONG = 2.5
 _CURVED, _VIOLATED = 0.05, 0.01
 # The error, over the actions' standard deviation, beyond which a policy is not pinned down.
 _VAGUE = 0.25
-_FEWEST_STEPS = 300
+_FEWEST_STEPS = 2000
 # The share of the state's motion that a network leaves unexplained even under exact dynamics.
 _FRESH = 0.005
+# A module may fall short by this many times the last layer's error, or this share of its variance.
+_SHORTFALL, _IMMATERIAL = 2, 1e-3
+_REPRESENTS = (
+    "The network can represent the expert, who has no detail too fine for this log to show. The "
+    "interval of a network's error is a rule of thumb."
+)
 _NOTHING_LEFT = (
     "The last state and action fix the state, so holding them fixed leaves nothing to learn from."
 )
@@ -35,30 +43,35 @@ def judged(
     straightened: LinearSolution, learner: Learner, solution: Solution, error: float
 ) -> Diagnosis:
     """Amend the diagnosis of the straightened log. `error` is the posterior mean policy error."""
-    linear, spread = straightened.diagnosis, learner.sample.action_units.spread
-    promising = linear.verdict in ("identified", "weak")
-    if promising and _needs_jolts(straightened.basis, learner) and _exact_dynamics(learner):
-        exact = findings.fading_with_exact_dynamics()
-        reason = exact.reason if isinstance(straightened.basis, tuple) else _NOTHING_LEFT
-        linear = replace(linear, verdict=exact.verdict, reason=reason, advice=exact.advice)
+    linear = _under_exact_dynamics(straightened, learner) or straightened.diagnosis
+    spread = learner.sample.action_units.spread
     measures = {
         name: max(float(squares @ spread**2), 0.0) for name, squares in solution.measures.items()
     }
     diagnosis = replace(
         linear,
         measures=linear.measures | measures,
-        assumptions=(*linear.assumptions, "The network can represent the expert."),
+        assumptions=(*linear.assumptions, _REPRESENTS),
         robust_intervals=None,
     )
     if solution.critic is not None:
         diagnosis = _by_instruments(diagnosis, solution.critic, solution.outputs)
+    if diagnosis.verdict == "identified" and _falls_short(solution):
+        return replace(
+            diagnosis,
+            verdict="contradicted",
+            reason="The log shows a shape that a standard network finds and your module did not "
+            "take. What it misses can also pass for confounding.",
+            advice="Use a larger module, or compare with policy=MLP().",
+            checks=(*diagnosis.checks, Check("Capacity", "failed", "the module is too simple")),
+        )
     share, steps = error / max(float(np.linalg.norm(spread)), 1e-300), len(solution.rows)
     if diagnosis.verdict != "identified" or (share <= _VAGUE and steps >= _FEWEST_STEPS):
         return diagnosis
     detail = (
         f"its likely error is {share:.0%} of the actions' standard deviation"
         if share > _VAGUE
-        else f"there are {steps} steps, and its tests and intervals need {_FEWEST_STEPS}"
+        else f"there are {steps:,} steps, and its tests and intervals need {_FEWEST_STEPS:,}"
     )
     return replace(
         diagnosis,
@@ -91,6 +104,38 @@ def held_out_strength(critic: Critic, outputs: np.ndarray) -> tuple[float, float
     variances = np.maximum((shares**2).sum(0), unforeseen.var(0) / len(at))
     statistics = correlations / np.sqrt(variances + 1e-24)
     return float(statistics.min(initial=1e6)), float(correlations.min(initial=1))
+
+
+def _falls_short(solution: Solution) -> bool:
+    """Whether the draws agree, beyond their own spread, on a move that the network did not make."""
+    if isinstance(solution.network, Network):  # it makes every move exactly
+        return False
+    layer, missed = solution.layer, solution.moves.mean(0)
+    spread = layer.mean_square(solution.moves - missed).mean(0)
+    allowed = np.maximum(_SHORTFALL * spread, _IMMATERIAL * solution.outputs[solution.rows].var(0))
+    return bool(np.any(layer.mean_square(missed) > allowed))
+
+
+def _under_exact_dynamics(straightened: LinearSolution, learner: Learner) -> Diagnosis | None:
+    """The linear diagnosis mended, if it rests on disturbances that a network finds absent."""
+    linear, demos = straightened.diagnosis, learner.sample.demos
+    inertia = Explanation(inertia=True)
+    if linear.verdict == "contradicted" and linear.suggested_state == inertia.state(demos):
+        found = findings.tie(inertia, Explanation(Noise(autoregressive=1)), demos)
+    elif linear.verdict in ("identified", "weak") and _needs_jolts(straightened.basis, learner):
+        found = findings.fading_with_exact_dynamics()
+        if isinstance(straightened.basis, Route):
+            found = replace(found, reason=_NOTHING_LEFT)
+    else:
+        return None
+    mended = replace(
+        linear,
+        verdict=found.verdict,
+        reason=found.reason,
+        advice=found.advice,
+        suggested_state=found.suggested_state,
+    )
+    return mended if _exact_dynamics(learner) else None
 
 
 def _needs_jolts(basis: Route | tuple[Noise, ...], learner: Learner) -> bool:

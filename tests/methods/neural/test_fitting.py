@@ -65,7 +65,7 @@ def test_auto_clones_a_log_with_white_noise():
 
 
 def test_a_noise_free_expert_is_not_called_confounded():
-    demos = pendulum(size=0.0, steps=60)
+    demos = pendulum(size=0.0, steps=70)
     result = fit(demos, cs.Auto())
     assert (result.method, result.verdict) == ("BC", "identified")
     assert error(result.policy, demos) < 0.02 * demos.actions.std()
@@ -101,6 +101,10 @@ def test_what_only_a_linear_noise_model_can_do_is_refused(method):
 def test_fading_noise_under_exact_curved_dynamics_is_unidentified():
     result = fit(pendulum(order=0, feedback=0.6), cs.NoiseModel(lag=0, autoregressive=1))
     assert result.verdict == "unidentified"
+
+
+def test_fading_noise_under_exact_curved_dynamics_is_not_taken_for_inertia():
+    assert fit(pendulum(order=0, feedback=0.8), cs.Auto()).verdict == "unidentified"
 
 
 def test_adjustment_removes_autoregressive_noise():
