@@ -77,7 +77,8 @@ class _Member(Env):
     """One of the copies. It checks what comes back, and keeps the last `info` as it was given."""
 
     def __init__(self, env: Any) -> None:
-        self.env, self.info = env, {}
+        self.env = env
+        self.info: Mapping[str, Any] = {}
         self.observation_space, self.action_space = env.observation_space, env.action_space
         self.metadata = {}  # a vector environment writes to it
 
