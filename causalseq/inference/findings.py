@@ -214,9 +214,9 @@ def unexplained(
     advice = (
         "Look for a state that is missing, or split the log where the expert's behaviour changes."
     )
-    if not nearest.finite and not nearest.reads_past:
+    if not hints and not nearest.finite and not nearest.reads_past:
         advice += " If the episodes were cut from a running process, try Adjustment."
-    if demos.episodes > 1:
+    if not hints and demos.episodes > 1:
         advice += " If the expert saw something that differs by episode, try Deconfounded."
     for hint in hints:
         reason += (

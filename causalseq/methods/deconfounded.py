@@ -77,7 +77,9 @@ class Deconfounded(Method):
         policy = ContextPolicy(
             demos.state_names, demos.action_labels, contexts._replace(log_prior=log_prior)
         )
-        diagnosis = judge(problem, log, mixture, policy, within.diagnosis if within else None)
+        diagnosis = judge(
+            problem, log, mixture, policy, within.diagnosis if within else None, self.contexts
+        )
         warnings = [f"The chain has not mixed: {c.detail}." for c in sampling if c.failed]
         if problem.policy is not None:
             warnings.append(

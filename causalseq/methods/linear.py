@@ -15,6 +15,7 @@ from causalseq.inference import findings
 from causalseq.inference.arma import Noise
 from causalseq.inference.cells import cell_edges, study_sample
 from causalseq.inference.diagnosis import Diagnosis
+from causalseq.inference.moments import Moments
 from causalseq.inference.posterior import posterior_tree
 from causalseq.inference.result import Fit
 from causalseq.inference.routes import Route, lagged_route
@@ -27,6 +28,7 @@ _FEWEST_STEPS, _STEPS_PER_COEFFICIENT = 100, 10
 # A policy is not pinned down if it may be off by this share of the actions' whole spread.
 _VAGUE = 0.5
 _STRUCTURE_ROWS = 8000
+_FAR = 1.5  # times as far from the logged actions as cloning is
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,8 @@ def conclude(problem: Problem, solution: Solution) -> Fit:
     spread = float(np.sqrt(max(np.trace(moments.covariance[width:, width:]), 0)))
     diagnosis = _with_structure(solution, problem)
     diagnosis = _with_precision(diagnosis, moments.rows, cloning.states.shape[1] + 1, bound, spread)
+    if diagnosis.verdict in ("contradicted", "unidentified"):
+        diagnosis = _with_misses(diagnosis, moments, policy, bc)
     return Fit(
         policy,
         solution.method,
@@ -118,6 +122,29 @@ def _with_structure(solution: Solution, problem: Problem) -> Diagnosis:
         reason=f"{diagnosis.reason} {reason}",
         advice=f"{diagnosis.advice} For the curvature: {advice[0].lower()}{advice[1:]}",
     )
+
+
+def _with_misses(
+    diagnosis: Diagnosis, moments: Moments, policy: LinearPolicy, bc: LinearPolicy
+) -> Diagnosis:
+    """Warn of a large correction to cloning that the verdict does not support."""
+
+    def miss(each: LinearPolicy) -> float:
+        residual = np.hstack([each.gain, -np.eye(len(each.gain))])
+        level = residual @ moments.mean + each.intercept
+        return float(
+            np.sqrt(max(np.trace(residual @ moments.covariance @ residual.T), 0) + level @ level)
+        )
+
+    own, cloned = miss(policy), miss(bc)
+    if own <= _FAR * cloned or np.allclose(policy.gain, bc.gain):
+        return diagnosis
+    warning = (
+        f"This policy misses the logged actions by {own:.3g}, and cloning by {cloned:.3g}. Under "
+        "this verdict nothing shows that difference to be cloning's bias, whatever the intervals "
+        "say. Do not deploy it untested: fit.bc may be the better policy."
+    )
+    return replace(diagnosis, warnings=(warning, *diagnosis.warnings))
 
 
 def _with_precision(

@@ -114,3 +114,13 @@ def test_a_graph_without_time_is_contradicted_by_lasting_noise_alone():
     graph = cs.Graph.parse("s -> a")
     assert cs.fit(plant.log(**SCALAR), graph=graph).verdict == "contradicted"
     assert_right(cs.fit(plant.log(weights=(1,), **SCALAR), graph=graph))
+
+
+def test_a_large_correction_that_the_data_reject_is_set_beside_cloning(shared):
+    demos = cs.read(shared / "data" / "lerobot_v3_rebot")
+    fit = cs.fit(demos)
+    states, actions = demos.states[demos.usable], demos.actions[demos.usable]
+    own, cloned = (
+        np.sqrt(((p(states) - actions) ** 2).sum(1).mean()) for p in (fit.policy, fit.bc)
+    )
+    assert f"by {own:.3g}, and cloning by {cloned:.3g}" in " ".join(fit.diagnosis.warnings)

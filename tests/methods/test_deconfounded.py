@@ -12,6 +12,7 @@ from tests.methods.contexts.worlds import (
     Bandit,
     bandit_arrays,
     bandit_log,
+    corridor_log,
     late_rate,
     logit_log,
     tracking_log,
@@ -151,6 +152,20 @@ def test_a_log_without_a_context_is_cloned():
     fit = cs.fit(cs.Demonstrations.from_arrays(states, actions, discrete=True), METHOD)
     assert (fit.verdict, len(fit.policy.prior)) == ("identified", 1)
     assert fit.policy.predict(fit.demos).max(1) == pytest.approx(0.9, abs=0.06)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_position_does_not_hide_the_context_that_led_to_it(seed):
+    assert cs.fit(corridor_log(seed), cs.Deconfounded()).diagnosis.measures["contexts"] == 2
+
+
+def test_a_declared_context_that_does_not_show_is_weak():
+    random = np.random.default_rng(0)
+    states = random.integers(2, size=(40, 30))
+    actions = states ^ (random.random(states.shape) < 0.2)
+    demos = cs.Demonstrations.from_arrays(states.astype(float), actions, discrete=True)
+    assert cs.fit(demos, cs.Deconfounded()).verdict == "identified"
+    assert cs.fit(demos, cs.Deconfounded(contexts=2)).verdict == "weak"
 
 
 def test_the_number_of_contexts_can_be_given():

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from causalseq.methods.contexts.log import Log
-from causalseq.methods.contexts.mixture import Catalogue, Mixture
+from causalseq.methods.contexts.mixture import Catalogue, Form, Mixture
 from causalseq.policies.factors import log_normalised
 from causalseq.progress import track
 
@@ -54,9 +54,11 @@ def _settled(catalogue: Catalogue, mixture: Mixture) -> Mixture:
 def _additions(
     catalogue: Catalogue, mixture: Mixture, random: np.random.Generator
 ) -> Iterator[Mixture]:
-    """Mixtures with one more context, each begun from one episode and those most like it."""
+    """Mixtures with one more context, most begun from one episode and those most like it."""
     log = catalogue.log
     lengths = np.bincount(log.episode)
+    if log.discrete:
+        yield _split_by_habit(catalogue, mixture)
     for attempt in range(_TRIES):
         forms = catalogue.loosened(mixture, fully=attempt % 2 == 1)
         if attempt < 2:
@@ -74,6 +76,24 @@ def _additions(
         if attempt < 2 and (likeness > 0).sum() > 1:
             alike = likeness > 0
         yield _settled(catalogue, Mixture.of(forms, _with_context(mixture, alone | alike)))
+
+
+def _split_by_habit(catalogue: Catalogue, mixture: Mixture) -> Mixture:
+    """A new context from how often episodes take each action, whatever their states.
+
+    A state that the actions move, such as a position, stands in for the context in the expert's
+    table. Then the episodes look alike under that table, and no other start tells them apart.
+    """
+    log, site = catalogue.log, catalogue.log.sites[0]
+    counts = catalogue.table(site, ()).by_episode.toarray()
+    totals = counts.sum(1, keepdims=True)
+    usual = mixture.membership.T @ counts
+    usual /= np.maximum(usual.sum(1, keepdims=True), 1e-12)
+    excess = (counts - totals * (mixture.membership @ usual)) / np.sqrt(np.maximum(totals, 1))
+    members = excess @ np.linalg.svd(excess, full_matrices=False)[2][0] > 0
+    forms: list[Form] = [(catalogue.table(s, ()), 1) for s in log.sites if s.target in log.levels]
+    grouped = Mixture.of(forms, _with_context(mixture, members)).improved()
+    return _settled(catalogue, catalogue.best(grouped.membership))
 
 
 def _with_context(mixture: Mixture, members: np.ndarray) -> np.ndarray:

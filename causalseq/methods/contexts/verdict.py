@@ -33,12 +33,18 @@ _ASSUMPTIONS = (
 
 
 def judge(
-    problem: Problem, log: Log, mixture: Mixture, policy: ContextPolicy, within: Diagnosis | None
+    problem: Problem,
+    log: Log,
+    mixture: Mixture,
+    policy: ContextPolicy,
+    within: Diagnosis | None,
+    asked: int | None,
 ) -> Diagnosis:
     """The first objection that holds, gravest first, or else `identified`.
 
     Args:
         within: The verdict on a continuous expert once the contexts are known.
+        asked: The number of contexts that the user gave, if any.
     """
     demos, count = problem.demos, mixture.contexts
     matters = bool(mixture.varying("expert"))
@@ -55,6 +61,7 @@ def judge(
         _by_exploration(problem, mixture, covered) if matters else None,
         _within(within),
         _by_size(problem, mixture, covered),
+        _by_absence(problem, asked) if not matters else None,
     ]
     found = (
         f"The expert acts on a hidden context with {count} values. The policy infers it from the "
@@ -209,6 +216,17 @@ def _by_size(problem: Problem, mixture: Mixture, covered: checks.Coverage) -> Di
         )
         return Diagnosis("weak", reason, _more_exploration(problem))
     return None
+
+
+def _by_absence(problem: Problem, asked: int | None) -> Diagnosis | None:
+    if (asked or 1) == 1 and not hidden_contexts(problem):
+        return None
+    return Diagnosis(
+        "weak",
+        "A hidden context was declared, but the log shows none that changes how the expert acts, "
+        "so the policy is a plain clone. A state that the actions move can stand in for one.",
+        "Record more episodes. Or pass env= and expert=, and use DAgger with policy=Recurrent().",
+    )
 
 
 def _more_exploration(problem: Problem) -> str:

@@ -48,6 +48,18 @@ def late_rate(policy, env, episodes=60, steps=80):
     return np.mean(rights)
 
 
+def corridor_log(seed, episodes=100, steps=30):
+    """The expert walks toward a hidden end of nine cells, so its position also shows that end."""
+    random = np.random.default_rng(seed)
+    end = random.integers(2, size=(episodes, 1))
+    actions, cues = (end ^ (random.random((episodes, steps)) < wrong) for wrong in (0.075, 0.3))
+    places = [np.full(episodes, 4)]
+    for action in actions.T[:-1]:
+        places.append(np.clip(places[-1] + 2 * action - 1, 0, 8))
+    states = np.dstack([np.transpose(places), cues]).astype(float)
+    return cs.Demonstrations.from_arrays(states, actions, discrete=True)
+
+
 def tracking_log(gains, targets, noise=1.0, lasting=0, episodes=40, steps=100, seed=0):
     """`x += 0.3 a`, under `a = gain (x - target) + noise`. The column h hints at the target."""
     random = np.random.default_rng(seed)
