@@ -107,6 +107,16 @@ def test_fading_noise_under_exact_curved_dynamics_is_not_taken_for_inertia():
     assert fit(pendulum(order=0, feedback=0.8), cs.Auto()).verdict == "unidentified"
 
 
+def test_the_noise_model_allows_for_episodes_cut_from_a_longer_run():
+    whole = pendulum(order=0, episodes=600, steps=40, feedback=0.7, jolts=0.1, size=2.0)
+    states, actions = (x.reshape(600, 40, -1)[:, -10:] for x in (whole.states, whole.actions))
+    upright = np.abs(states).max((1, 2)) < 8
+    demos = cs.Demonstrations.from_arrays(states[upright], actions[upright])
+    result = fit(demos, cs.NoiseModel(lag=0, autoregressive=1))
+    # Scoring each episode's first steps as well would leave over a third of cloning's error.
+    assert error(result.policy, demos) < 0.28 * error(result.bc, demos)
+
+
 def test_adjustment_removes_autoregressive_noise():
     demos = pendulum(order=0, feedback=0.8, jolts=0.15)
     result = fit(demos, cs.Adjustment())
