@@ -24,7 +24,7 @@ def accuracies(model, method, policy, seed):
     fresh = model.demonstrate(50, STEPS, seed + 1000)
     held_out = np.mean(fit.policy.predict(fresh).argmax(1) == fresh.actions[:, 0])
     returns = (
-        cs.evaluate(fit.policy, model.env, 500, STEPS, seed + 1000, g) for g in (True, False)
+        cs.evaluate(fit.policy, model.env, 500, STEPS, seed + 1000, greedy=g) for g in (True, False)
     )
     return held_out, *(each.mean() / STEPS for each in returns)
 
