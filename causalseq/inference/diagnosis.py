@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Verdict = Literal["identified", "weak", "contradicted", "unidentified"]
+# The verdicts under which nothing supports the fitted policy, however precise it looks.
+NO_ANSWER = ("contradicted", "unidentified")
 Outcome = Literal["passed", "failed", "skipped"]
 
 # A fit runs several tests, and a false alarm from any one of them withholds a right answer.

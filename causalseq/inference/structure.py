@@ -16,7 +16,7 @@ from causalseq.phrases import listed
 
 # These checks look for what is plain: with enough rows, every real log fails an exact test.
 _PLAIN, _SHARE = 1e-4, 0.005
-_MARKOV, _LINEAR = "Markov states", "Linear expert"
+_MARKOV, LINEAR = "Markov states", "Linear expert"
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def linearity(demos: Demonstrations) -> Check:
     recent = values_of(demos, terms(names, range(depth + 1)))
     table = _complete(np.hstack([recent, _running_means(demos)]))
     if len(table) < 10 * (table.shape[1] + 3 * width):
-        return Check(_LINEAR, "skipped", "too few steps for this many columns")
+        return Check(LINEAR, "skipped", "too few steps for this many columns")
     states, actions, past = np.split(standardised(table), [width, len(names)], axis=1)
     basis = orthonormal(np.hstack([states, past]))
     earlier = [_curves(past[:, :width])] if depth else []
@@ -93,7 +93,7 @@ def linearity_through(demos: Demonstrations, route: Route, gain: np.ndarray) -> 
     nearest = tuple(term for term in route.instruments if term.lag <= route.lag)
     table = _complete(np.hstack([residuals, values_of(demos, nearest + route.given)]))
     if len(table) < 40 * table.shape[1]:
-        return Check(_LINEAR, "skipped", "too few steps for this many columns")
+        return Check(LINEAR, "skipped", "too few steps for this many columns")
     residuals, known = np.split(standardised(table), [len(gain)], axis=1)
     return _curvature(demos, residuals, orthonormal(known), _curves(known[:, : len(nearest)]))
 
@@ -110,12 +110,12 @@ def _curvature(
                 curved.append(name)
     if curved:
         return Check(
-            _LINEAR,
+            LINEAR,
             "failed",
             f"curves in the state help to predict {listed(curved, 3)}",
             min(p_values),
         )
-    return Check(_LINEAR, "passed", "curves in the state add little", min(p_values))
+    return Check(LINEAR, "passed", "curves in the state add little", min(p_values))
 
 
 def _complete(table: np.ndarray) -> np.ndarray:

@@ -13,12 +13,13 @@ from typing import Any
 
 from causalseq.errors import InputError
 from causalseq.inference.cells import study_sample
+from causalseq.inference.diagnosis import NO_ANSWER
 from causalseq.inference.result import Fit
+from causalseq.inference.structure import LINEAR
 from causalseq.methods.auto import Auto, offline
 from causalseq.methods.base import Problem, is_sequential
 from causalseq.methods.bc import BC
 from causalseq.methods.cloning.choosing import simplest
-from causalseq.methods.cloning.residuals import LINEAR
 from causalseq.methods.dagger import DAgger
 from causalseq.methods.deconfounded import Deconfounded
 from causalseq.methods.gail import GAIL
@@ -30,7 +31,6 @@ from causalseq.policies.mlp import MLP
 from causalseq.policies.recurrent import has_memory
 from causalseq.policies.tabular import Tabular
 
-_BEYOND_THE_LOG = ("unidentified", "contradicted")
 _ASK = "With env= and expert=, DAgger does not depend on the log being free of confounding."
 
 
@@ -87,7 +87,7 @@ def _by_context(problem: Problem) -> Fit | None:
 def _offline(problem: Problem) -> Fit:
     if _has_routes(problem):
         fit = offline(problem)
-        return _naming_dagger(fit) if fit.verdict in _BEYOND_THE_LOG else fit
+        return _naming_dagger(fit) if fit.verdict in NO_ANSWER else fit
     kind = (
         "discrete actions"
         if problem.demos.discrete
@@ -122,7 +122,7 @@ def _from_offline(problem: Problem, fit: Fit) -> Fit:
     curved = any(check.failed and check.name == LINEAR for check in fit.diagnosis.checks)
     if curved and problem.policy is None:
         fit = offline(replace(problem, env=None, policy=MLP()))
-    if fit.verdict in _BEYOND_THE_LOG:
+    if fit.verdict in NO_ANSWER:
         why = "matching moments online rests on the offline fit, so env= alone cannot mend it"
         return _naming_dagger(_because(fit, why))
     noise = (

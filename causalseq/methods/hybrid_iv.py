@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from causalseq.errors import InputError
-from causalseq.inference.diagnosis import Diagnosis
+from causalseq.inference.diagnosis import NO_ANSWER, Diagnosis
 from causalseq.inference.result import Fit
 from causalseq.methods.base import Method, Problem, is_sequential
 from causalseq.methods.bc import BC
@@ -109,7 +109,7 @@ class HybridIV(Method):
         elif matched.unseen:
             done += " That also set the response to states that the log never shows."
         measures = found.measures | {"distance_before": matched.before, "distance": matched.after}
-        if start.verdict in ("unidentified", "contradicted"):
+        if start.verdict in NO_ANSWER:
             reason = f"{found.reason} Matching moments does not mend that. {done}"
             advice = f"{found.advice} With expert= as well, DAgger needs no instruments."
             return replace(

@@ -14,7 +14,7 @@ from causalseq.graph import Graph
 from causalseq.inference import findings
 from causalseq.inference.arma import Noise
 from causalseq.inference.cells import cell_edges, study_sample
-from causalseq.inference.diagnosis import Diagnosis
+from causalseq.inference.diagnosis import NO_ANSWER, Diagnosis
 from causalseq.inference.moments import Moments
 from causalseq.inference.posterior import posterior_tree
 from causalseq.inference.result import Fit
@@ -71,7 +71,7 @@ def conclude(problem: Problem, solution: Solution) -> Fit:
     spread = float(np.sqrt(max(np.trace(moments.covariance[width:, width:]), 0)))
     diagnosis = _with_structure(solution, problem)
     diagnosis = _with_precision(diagnosis, moments.rows, cloning.states.shape[1] + 1, bound, spread)
-    if diagnosis.verdict in ("contradicted", "unidentified"):
+    if diagnosis.verdict in NO_ANSWER:
         diagnosis = _with_misses(diagnosis, moments, policy, bc)
     return Fit(
         policy,

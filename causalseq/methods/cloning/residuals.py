@@ -11,12 +11,13 @@ from scipy import special
 
 from causalseq.data import Demonstrations
 from causalseq.inference.diagnosis import LEVEL, Check
+from causalseq.inference.moments import standardised
+from causalseq.inference.structure import LINEAR
 from causalseq.methods.cloning.coding import Coding
 from causalseq.methods.cloning.regression import Split, at_most, linear_layer, losses, stretches
 from causalseq.policies.choice import softmax
-from causalseq.policies.mlp import Units
 
-LINEAR, STEADY = "Linear expert", "Steady expert"
+STEADY = "Steady expert"
 # A fit's own small faults can be foreseen too, and a long log makes those significant.
 SLIGHT = 0.005
 _MOST_ROWS = 20_000
@@ -81,15 +82,15 @@ class Residuals(NamedTuple):
     def linearity(self) -> Check:
         """Whether the expert's response to the state has a shape that the fit lacks."""
         rows = at_most(np.flatnonzero(self.demos.usable), _MOST_ROWS)
-        states = _standard(self.demos.states[rows])
+        states = standardised(self.demos.states[rows])
         curves = _with_curves(states, self.demos)(slice(None))
         return self._by(rows, curves, beyond=states).check(LINEAR, "curves in the state explain")
 
     def steadiness(self, slopes: bool = True) -> Check:
         """Whether the expert changes within an episode: in its level, or in its `slopes` too."""
         rows = at_most(np.flatnonzero(self.demos.usable), _MOST_ROWS)
-        step, acted = self.demos.step[rows], _standard(self.fitted[rows])
-        times = _standard(np.column_stack([step, np.log1p(step)]))
+        step, acted = self.demos.step[rows], standardised(self.fitted[rows])
+        times = standardised(np.column_stack([step, np.log1p(step)]))
         inputs = np.hstack([times, *(time[:, None] * acted for time in times.T if slopes)])
         gain = self._by(rows, inputs, beyond=acted if slopes else acted[:, :0])
         return gain.check(STEADY, "the step's number explains")
@@ -157,10 +158,6 @@ def curvature(coding: Coding) -> tuple[bool, np.ndarray]:
     error = gains.std(ddof=1) / math.sqrt(len(gains)) if len(gains) > 1 else np.inf
     bends = bool(gains.mean() > max(2 * error, SLIGHT))
     return bends, fitted(bends, np.flatnonzero(demos.usable), np.arange(len(inputs)))
-
-
-def _standard(values: np.ndarray) -> np.ndarray:
-    return Units.of(values).standard(values)
 
 
 def _with_curves(inputs: np.ndarray, demos: Demonstrations) -> Callable[[Any], np.ndarray]:

@@ -7,9 +7,10 @@ from dataclasses import replace
 from causalseq.graph import imitable
 from causalseq.inference.copycat import by_echo, copycat_warning, echoes
 from causalseq.inference.diagnosis import Check, Diagnosis
+from causalseq.inference.structure import LINEAR
 from causalseq.methods.base import Problem
 from causalseq.methods.cloning.coding import Coding
-from causalseq.methods.cloning.residuals import LINEAR, STEADY, Residuals, curvature
+from causalseq.methods.cloning.residuals import STEADY, Residuals, curvature
 from causalseq.methods.graph_routes import GraphRoutes
 from causalseq.methods.hidden import Hidden, unlisted_warnings
 from causalseq.phrases import listed

@@ -7,8 +7,9 @@ from dataclasses import replace
 from causalseq.inference.copycat import by_echo, copycat_warning, echoes
 from causalseq.inference.diagnosis import Check, Diagnosis
 from causalseq.inference.findings import NOT_MARKOV
+from causalseq.inference.structure import LINEAR
 from causalseq.methods.base import Problem
-from causalseq.methods.cloning.residuals import LINEAR, STEADY
+from causalseq.methods.cloning.residuals import STEADY
 from causalseq.methods.cloning.verdict import CHANGES
 from causalseq.methods.contexts import checks
 from causalseq.methods.contexts.graphs import given_context, shows_in_states

@@ -6,7 +6,7 @@ linear in some features it is a least-squares fit, and its mean square is the vi
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,17 +115,15 @@ def given_features(
 
 def earlier_units(
     sample: Sample, known: tuple[Term, ...], basis: Network, rows: np.ndarray
-) -> list[np.ndarray]:
+) -> Iterator[np.ndarray]:
     """The policy's features at each earlier step whose whole state is `known`, nearest first.
 
     Earlier noise is an earlier action less the policy's, so they help to single it out.
     """
     demos = sample.demos
-    return [
-        basis.units(sample.states[demos.earlier(lag)[rows]])
-        for lag in sorted({term.lag for term in known})
-        if set(terms(demos.state_names, [lag])) <= set(known)
-    ]
+    for lag in sorted({term.lag for term in known}):
+        if set(terms(demos.state_names, [lag])) <= set(known):
+            yield basis.units(sample.states[demos.earlier(lag)[rows]])
 
 
 def leading(firsts: np.ndarray, others: np.ndarray, beyond: np.ndarray) -> np.ndarray:

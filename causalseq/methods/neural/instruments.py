@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,14 +82,8 @@ def _critic(learner: Learner, route: Route, foresight: Foresight, foreseen: np.n
     """The best instruments are the policy's own features as they are `foreseen`."""
     sample, rows = learner.sample, foresight.rows
     given = given_features(sample, route.given, learner.basis, rows)
-    others = np.hstack(
-        [
-            foresight.instruments[rows],
-            foresight.units,
-            foreseen,
-            *earlier_units(sample, route.instruments, learner.basis, rows)[:2],
-        ]
-    )
+    earlier = islice(earlier_units(sample, route.instruments, learner.basis, rows), 2)
+    others = np.hstack([foresight.instruments[rows], foresight.units, foreseen, *earlier])
     features = leading(foresight.means[rows], others, given)
     return Critic(sample, rows, sample.cells(route.lag)[rows], given, features)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr
 
-from causalseq.inference.diagnosis import Check, Diagnosis
+from causalseq.inference.diagnosis import NO_ANSWER, Check, Diagnosis
 from causalseq.inference.moments import orthonormal, standardised, unexplained
 from causalseq.methods.neural.critic import Critic
 from causalseq.methods.neural.sample import cell_shares
@@ -34,7 +34,7 @@ def with_moment_checks(diagnosis: Diagnosis, critic: Critic, outputs: np.ndarray
     if correlation > 0:
         measures["kappa"] = max(1 / correlation, 1.0)
     diagnosis = replace(diagnosis, checks=(*diagnosis.checks, strength, check), measures=measures)
-    if diagnosis.verdict in ("contradicted", "unidentified"):
+    if diagnosis.verdict in NO_ANSWER:
         return diagnosis
     if strength.failed:
         return replace(

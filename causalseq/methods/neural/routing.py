@@ -62,7 +62,7 @@ def routed(method: Offline, problem: Problem, learner: Learner) -> tuple[LinearS
     # Weighing every explanation is costly, so the commonest is fitted before the first diagnosis.
     if from_data and _noise_lasts(sample, latest.outputs):
         if isinstance(method, DoubIL | ResiduIL):
-            latest = instrumented(_widened(sample, 1))
+            latest = instrumented(Route(terms(sample.demos.state_names, [1])))
         else:
             latest = solve(diagnosed(NoiseModel(lag=1), problem, sample, latest.outputs))
     for _ in range(_ATTEMPTS):
