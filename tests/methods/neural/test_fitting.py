@@ -153,6 +153,13 @@ def test_units_do_not_matter(game):
     assert error(lambda _: actions, demos) < 1.5 * error(game.policy, demos)
 
 
+def test_units_that_add_no_rounding_change_nothing(game):
+    demos, scale = pendulum(), np.array([2.0**-10, 2.0**10])
+    moved = replace(demos, states=demos.states * scale, actions=1024 * demos.actions)
+    actions = fit(moved, cs.ResiduIL()).policy(moved.states) / 1024
+    assert error(game.policy, demos, lambda _: actions) < 0.1 * error(game.policy, demos)
+
+
 def test_gaps_and_a_constant_state_give_a_finite_policy():
     demos = pendulum(episodes=10, steps=100)
     states, actions = demos.states.copy(), demos.actions.copy()
