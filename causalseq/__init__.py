@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from causalseq.calibration import calibrate as calibrate
-    from causalseq.comparison import compare as compare
+    from causalseq.calibrating import calibrate as calibrate
+    from causalseq.comparing import compare as compare
     from causalseq.data import Demonstrations as Demonstrations
     from causalseq.data import read as read
     from causalseq.errors import InputError as InputError
@@ -65,8 +65,8 @@ _HOMES = {
     "Recurrent": "policies.recurrent",
     "ResiduIL": "methods.residuil",
     "Tabular": "policies.tabular",
-    "calibrate": "calibration",
-    "compare": "comparison",
+    "calibrate": "calibrating",
+    "compare": "comparing",
     "evaluate": "scm.evaluation",
     "fit": "fitting",
     "identify": "graph",

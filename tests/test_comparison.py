@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import causalseq as cs
-from causalseq.comparison import measure_runs
+from causalseq.comparing import measure_runs
 from causalseq.methods.base import Method
 from causalseq.plot.comparison import comparison
 from causalseq.policies.linear import LinearPolicy

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import causalseq as cs
+from causalseq.policies.storage import KINDS
 
 RUNS = Path(__file__).parent / "saved_runs"
 EXPECTED = json.loads((RUNS / "expected.json").read_text())
@@ -50,8 +51,5 @@ def test_an_old_run_gives_its_report(name, tmp_path):
 
 
 def test_every_kind_that_can_be_saved_has_a_run():
-    def found(pattern, files):
-        return {name for file in files for name in re.findall(pattern, file.read_text("utf-8"))}
-
-    declared = found(r'(?m)^class .*kind="(.+)"', Path(cs.__file__).parent.glob("policies/*.py"))
-    assert declared == found(r'"kind": "(.+)",\s*"fields"', RUNS.glob("*/run.json"))
+    manifests = "".join(file.read_text("utf-8") for file in RUNS.glob("*/run.json"))
+    assert set(KINDS) == set(re.findall(r'"kind": "(.+)",\s*"fields"', manifests))

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from causalseq.cli.tables import check_table_path, write_table
+    from causalseq.cli.csv_output import check_table_path, write_table
     from causalseq.inference.storage import load
 
     if not arguments.file.exists():

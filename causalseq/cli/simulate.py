@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from causalseq.cli.tables import check_table_path, write_table
+from causalseq.cli.csv_output import check_table_path, write_table
 from causalseq.errors import InputError, whole_number
 
 

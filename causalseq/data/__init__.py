@@ -4,12 +4,12 @@ A reader in `formats` gives a `Table`. `plan` looks up the user's names in it, `
 read its values, `rows` orders them on a `grid` of steps, and `assembly` puts these together.
 """
 
+from causalseq.data.archive import load_demonstrations, save_demonstrations
 from causalseq.data.demonstrations import Demonstrations
 from causalseq.data.export import row_keys
 from causalseq.data.quality import column_warnings
 from causalseq.data.reading import read, read_like
 from causalseq.data.selection import select_episodes, select_rows
-from causalseq.data.storage import load_demonstrations, save_demonstrations
 
 __all__ = [
     "Demonstrations",

@@ -12,9 +12,9 @@ import numpy as np
 from causalseq.data import limits
 from causalseq.data.checks import finish, within_range
 from causalseq.data.demonstrations import Demonstrations
-from causalseq.data.expressions import Evaluator, Term
+from causalseq.data.expressions import Evaluator, Expression
 from causalseq.data.labels import encode_actions, folded, lookalikes
-from causalseq.data.plan import Plan, make_plan
+from causalseq.data.plan import ColumnPlan, make_plan
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
 from causalseq.data.timeline import Timeline
@@ -67,7 +67,7 @@ def assemble(tables: Sequence[Table], recipe: Recipe, predicting: bool = False) 
     return replace(demos, _keys=rows.keys()) if predicting else finish(demos)
 
 
-def _load(tables: Sequence[Table], plan: Plan) -> list[Cells]:
+def _load(tables: Sequence[Table], plan: ColumnPlan) -> list[Cells]:
     from causalseq.data.cells import Cells
 
     sheets, rows = [], 0
@@ -79,18 +79,18 @@ def _load(tables: Sequence[Table], plan: Plan) -> list[Cells]:
     return sheets
 
 
-def _declared(plan: Plan) -> tuple[Any, ...] | None:
+def _declared(plan: ColumnPlan) -> tuple[Any, ...] | None:
     return plan.recipe.discrete if isinstance(plan.recipe.discrete, tuple) else None
 
 
-def _label_column(plan: Plan) -> set[str]:
+def _label_column(plan: ColumnPlan) -> set[str]:
     """The column that holds a discrete action as it is, if there is one."""
     terms = plan.action.values() if plan.recipe.discrete else []
     return {term.value for term in terms if term.kind == "column"}
 
 
 def _numbers(
-    sheets: Sequence[Cells], plan: Plan
+    sheets: Sequence[Cells], plan: ColumnPlan
 ) -> tuple[dict[str, np.ndarray], tuple[Any, ...] | None]:
     """Every column in use as floats, and the action's labels if those are words."""
     values, labels, declared = {}, None, _declared(plan)
@@ -113,7 +113,7 @@ def _numbers(
     return values, labels
 
 
-def _stack(terms: dict[str, Term], evaluate: Evaluator, rows: Rows) -> np.ndarray:
+def _stack(terms: dict[str, Expression], evaluate: Evaluator, rows: Rows) -> np.ndarray:
     stacked = np.empty((len(rows.step), len(terms)))
     for index, (name, term) in enumerate(terms.items()):
         values = evaluate(term)
@@ -128,7 +128,7 @@ def _stack(terms: dict[str, Term], evaluate: Evaluator, rows: Rows) -> np.ndarra
     return stacked
 
 
-def _left_out(table: Table, given: Recipe, plan: Plan) -> list[str]:
+def _left_out(table: Table, given: Recipe, plan: ColumnPlan) -> list[str]:
     notices = []
     if table.images:
         notices.append(f"Images were left out: {listed(table.images)}.")

@@ -10,10 +10,10 @@ import numpy as np
 from causalseq.data import limits
 from causalseq.data.timeline import Timeline
 from causalseq.errors import InputError
+from causalseq.lags import INDEX, split_index
 
-_LAG = r"\[\s*t\s*(?:(?P<sign>[-+−])\s*(?P<steps>[0-9]{1,30})\s*)?\]"
 _COLUMN = re.compile(
-    rf"(?:`(?P<quoted>[^`]+)`|(?<![\w.])(?P<bare>[^\W\d][\w.]*+)(?!\s*\())(?P<lag>{_LAG})?"
+    rf"(?:`(?P<quoted>[^`]+)`|(?<![\w.])(?P<bare>[^\W\d][\w.]*+)(?!\s*\())(?P<lag>{INDEX})?"
 )
 _OPERATORS: dict[type, np.ufunc] = {
     ast.Add: np.add,
@@ -29,10 +29,10 @@ _FUNCTIONS = {"rate": "rate"} | {
 }
 
 
-class Term:
+class Expression:
     """A node of an expression: `"column"`, `"number"`, `"lag"`, `"rate"` or a NumPy function."""
 
-    def __init__(self, kind: Any, *parts: "Term", value: Any = None) -> None:
+    def __init__(self, kind: Any, *parts: "Expression", value: Any = None) -> None:
         self.kind, self.parts, self.value = kind, parts, value
         own = [value] if kind == "column" else []
         self.columns: list[str] = list(dict.fromkeys(own + [c for p in parts for c in p.columns]))
@@ -47,15 +47,15 @@ class Evaluator:
         self, columns: Mapping[str, np.ndarray], timeline: Timeline, time: np.ndarray
     ) -> None:
         self.columns, self.timeline, self.time = columns, timeline, time
-        self.known: dict[Term, np.ndarray] = {}
+        self.known: dict[Expression, np.ndarray] = {}
 
-    def __call__(self, term: Term) -> np.ndarray:
+    def __call__(self, term: Expression) -> np.ndarray:
         if term not in self.known:
             with np.errstate(all="ignore"):
                 self.known[term] = self._compute(term, list(map(self, term.parts)))
         return self.known[term]
 
-    def _compute(self, term: Term, parts: list[np.ndarray]) -> np.ndarray:
+    def _compute(self, term: Expression, parts: list[np.ndarray]) -> np.ndarray:
         match term.kind:
             case "column":
                 return self.columns[term.value]
@@ -74,14 +74,13 @@ class Evaluator:
 
 
 def split_lag(name: str) -> tuple[str, int]:
-    """`"gap[t-10]"` as `("gap", 10)`. A name with no index has lag 0."""
-    index = re.search(rf"{_LAG}\s*$", name)
-    if not index:
+    """A column as the user typed it, and its lag: 0 if it has no index."""
+    column, lag = split_index(name.rstrip())
+    if lag is None:
         return name, 0
-    steps = int(index["steps"] or 0)
-    if steps > limits.LAG:
+    if abs(lag) > limits.LAG:
         raise InputError(f"The lag of {name!r} passes the limit of {limits.LAG:,} steps.")
-    return name[: index.start()].strip(), -steps if index["sign"] == "+" else steps
+    return column.strip(), lag
 
 
 def mentioned(expression: str) -> set[str]:
@@ -89,7 +88,7 @@ def mentioned(expression: str) -> set[str]:
     return {found["quoted"] or found["bare"] for found in _COLUMN.finditer(expression)}
 
 
-def parse(name: str, expression: str, column: Callable[[str], Term]) -> Term:
+def parse(name: str, expression: str, column: Callable[[str], Expression]) -> Expression:
     """The term of the derived column `name`, where `column` finds each column that it names."""
     if len(expression) > limits.EXPRESSION_LENGTH:
         raise InputError(
@@ -108,18 +107,18 @@ def parse(name: str, expression: str, column: Callable[[str], Term]) -> Term:
         names[identifier] = (found["quoted"] or found["bare"]) + (found["lag"] or "")
         return f" {identifier} "
 
-    def convert(node: ast.expr) -> Term:
+    def convert(node: ast.expr) -> Expression:
         match node:
             case ast.Name(id=identifier) if identifier in names:
                 return column(names[identifier])
             case ast.Constant(value=int(number) | float(number)):
-                return Term("number", value=float(number))
+                return Expression("number", value=float(number))
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
-                return Term(_OPERATORS[type(operator)], convert(left), convert(right))
+                return Expression(_OPERATORS[type(operator)], convert(left), convert(right))
             case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
-                return Term(_OPERATORS[type(operator)], convert(operand))
+                return Expression(_OPERATORS[type(operator)], convert(operand))
             case ast.Call(ast.Name(id=function), [argument], []) if function in _FUNCTIONS:
-                return Term(_FUNCTIONS[function], convert(argument))
+                return Expression(_FUNCTIONS[function], convert(argument))
         raise refusal
 
     code = _COLUMN.sub(stand_in, expression).replace("^", "**").replace("−", "-").strip()

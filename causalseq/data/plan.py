@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from causalseq.data.checks import check_names
-from causalseq.data.expressions import Term, parse, split_lag
+from causalseq.data.expressions import Expression, parse, split_lag
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import NoSuchColumn, Table
 from causalseq.errors import InputError
@@ -11,7 +11,7 @@ from causalseq.phrases import listed
 
 
 @dataclass
-class Plan:
+class ColumnPlan:
     """How to compute each column of the demonstrations.
 
     Attributes:
@@ -21,9 +21,9 @@ class Plan:
     """
 
     recipe: Recipe
-    state: dict[str, Term]
-    action: dict[str, Term]
-    extra: dict[str, Term]
+    state: dict[str, Expression]
+    action: dict[str, Expression]
+    extra: dict[str, Expression]
     episode: list[str]
     time: list[str]
 
@@ -34,7 +34,7 @@ class Plan:
         return list(dict.fromkeys(column for term in terms for column in term.columns))
 
 
-def make_plan(table: Table, recipe: Recipe, states_only: bool = False) -> Plan:
+def make_plan(table: Table, recipe: Recipe, states_only: bool = False) -> ColumnPlan:
     """Look up every name of `recipe`. With `states_only`, whatever no state needs may be absent."""
     recipe = recipe.completed(table.roles)
     for role, names in (("state", recipe.state), ("action", recipe.action)):
@@ -65,14 +65,14 @@ def make_plan(table: Table, recipe: Recipe, states_only: bool = False) -> Plan:
     episode, time = (scope.keys(names, alone) for names in (recipe.episode, recipe.time))
     if both := set(episode) & set(time):
         raise InputError(f"{both.pop()!r} is both the episode and the time. Drop one.")
-    plan = Plan(spelt, dict(state), dict(action), dict(extra), episode, time)
+    plan = ColumnPlan(spelt, dict(state), dict(action), dict(extra), episode, time)
     if not plan.columns:
         raise InputError(f"The state and the action read no column of {table.source}. Name some.")
     return plan
 
 
 def _check_roles(
-    state: list[tuple[str, Term]], action: list[tuple[str, Term]], discrete: bool
+    state: list[tuple[str, Expression]], action: list[tuple[str, Expression]], discrete: bool
 ) -> None:
     acted = {term.value for _, term in action if term.kind == "column"}
     for name, term in state:
@@ -95,10 +95,10 @@ class _Scope:
 
     def __init__(self, table: Table) -> None:
         self.table = table
-        self.derived: dict[str, Term] = {}
+        self.derived: dict[str, Expression] = {}
         self.underivable: dict[str, NoSuchColumn] = {}
 
-    def find(self, name: str) -> dict[str, Term]:
+    def find(self, name: str) -> dict[str, Expression]:
         if found := self._literal(name):
             return found
         base, lag = split_lag(name)
@@ -106,28 +106,32 @@ class _Scope:
             raise self.underivable.get(base) or self.table.missing(base, self.derived)
         if lag == 0:
             return found
-        return {f"{part}[t{-lag:+}]": Term("lag", term, value=lag) for part, term in found.items()}
+        return {
+            f"{part}[t{-lag:+}]": Expression("lag", term, value=lag) for part, term in found.items()
+        }
 
-    def _literal(self, name: str) -> dict[str, Term]:
+    def _literal(self, name: str) -> dict[str, Expression]:
         if name in self.derived:
             return {name: self.derived[name]}
-        return {part: Term("column", value=key) for part, key in self.table.find(name).items()}
+        return {
+            part: Expression("column", value=key) for part, key in self.table.find(name).items()
+        }
 
-    def single(self, name: str) -> Term:
+    def single(self, name: str) -> Expression:
         found = self.find(name)
         if len(found) > 1:
             raise InputError(f"{name!r} is a vector. Name one of its parts: {listed(list(found))}.")
         return found.popitem()[1]
 
-    def terms(self, names: tuple[str, ...], optional: bool = False) -> list[tuple[str, Term]]:
-        terms: list[tuple[str, Term]] = []
+    def terms(self, names: tuple[str, ...], optional: bool = False) -> list[tuple[str, Expression]]:
+        terms: list[tuple[str, Expression]] = []
         for name in names:
             try:
                 terms += self.find(name).items()
             except NoSuchColumn:
                 if not optional:
                     raise
-                terms.append((name, Term("number", value=float("nan"))))
+                terms.append((name, Expression("number", value=float("nan"))))
         return terms
 
     def keys(self, names: tuple[str, ...], optional: bool) -> list[str]:

@@ -12,7 +12,7 @@ from causalseq.data.cells import Cells
 from causalseq.data.export import unused
 from causalseq.data.grid import find_grid
 from causalseq.data.labels import encode, natural_order
-from causalseq.data.plan import Plan
+from causalseq.data.plan import ColumnPlan
 from causalseq.data.times import read_time
 from causalseq.errors import InputError
 from causalseq.phrases import counted, listed
@@ -26,7 +26,9 @@ class Rows:
         origin: Each row's position among all the tables' rows, laid end to end.
     """
 
-    def __init__(self, sheets: Sequence[Cells], plan: Plan, values: dict[str, np.ndarray]) -> None:
+    def __init__(
+        self, sheets: Sequence[Cells], plan: ColumnPlan, values: dict[str, np.ndarray]
+    ) -> None:
         self.sheets, self.plan, self.values = sheets, plan, values
         self.starts = np.cumsum([0, *(sheet.rows for sheet in sheets)])
         self.files = _short_names([sheet.table.source for sheet in sheets])

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import count
 
 from causalseq.errors import InputError
-from causalseq.graph.model import Graph
+from causalseq.graph.causal_graph import Graph
 from causalseq.graph.structure import Node, Variable
 
 MAX_NODES = 500_000

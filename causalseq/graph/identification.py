@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from causalseq.graph.explanation import explain
+from causalseq.graph.causal_graph import Graph, Nodes
 from causalseq.graph.instruments import Found, sufficient
-from causalseq.graph.model import Graph, Nodes
+from causalseq.graph.narration import explain
 from causalseq.graph.question import Question, pose
 
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from typing import overload
 
 from causalseq.errors import InputError
+from causalseq.graph.causal_graph import Graph, Nodes, as_graph, find_nodes
 from causalseq.graph.horizon import horizon_of
-from causalseq.graph.model import Graph, Nodes, as_graph, find_nodes
 from causalseq.graph.separation import closure, joined, separator
 from causalseq.graph.structure import Node
 from causalseq.graph.unrolling import Unrolling

@@ -5,9 +5,9 @@ from typing import Any
 import networkx as nx
 
 from causalseq.errors import InputError, whole_number
+from causalseq.graph.causal_graph import Graph, fewest_steps, marked
 from causalseq.graph.draft import Draft
 from causalseq.graph.horizon import check_unrolled
-from causalseq.graph.model import Graph, fewest_steps, marked
 from causalseq.graph.structure import Node, check_size, split_node
 
 _FLAGS = ("latent", "deterministic", "exposure", "outcome")

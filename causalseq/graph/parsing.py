@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, NoReturn
 
 from causalseq.errors import InputError, suggest
 from causalseq.graph.draft import ATTRIBUTES, Draft
-from causalseq.graph.structure import INDEX, Node, check_size, index_lag, split_node
+from causalseq.graph.structure import Node, check_size, split_node
+from causalseq.lags import INDEX, index_lag
 
 MAX_CHARACTERS = 5_000_000
 MAX_NESTING = 50

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 from causalseq.errors import InputError
+from causalseq.graph.causal_graph import Graph, Mark, Nodes, as_graph, find_nodes, marked
 from causalseq.graph.horizon import SENSOR_NOISE, horizon_of
-from causalseq.graph.model import Graph, Mark, Nodes, as_graph, find_nodes, marked
 from causalseq.graph.separation import closure, open_path, separator
 from causalseq.graph.structure import Node
 from causalseq.graph.treks import rank

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
+from causalseq.graph.causal_graph import Graph, find_nodes
 from causalseq.graph.identification import Instrument, answer, named
 from causalseq.graph.instruments import Found, candidates, nearest, search, sufficient
-from causalseq.graph.model import Graph, find_nodes
 from causalseq.graph.question import Question, pose
 from causalseq.graph.separation import reached, separator
 from causalseq.phrases import conjoined

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 
 from causalseq.errors import InputError
-from causalseq.graph.model import Graph, Nodes, find_nodes
+from causalseq.graph.causal_graph import Graph, Nodes, find_nodes
 from causalseq.graph.unrolling import Dag, Unrolling
 
 

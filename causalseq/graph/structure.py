@@ -1,20 +1,17 @@
 """What a graph is made of, and the rules that make it a causal graph."""
 
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from causalseq.errors import InputError, suggest
+from causalseq.lags import index_text, split_index
 
 MAX_VARIABLES = 20_000
 MAX_INDEXED = 500
 MAX_EDGES = 200_000
 MAX_LAG = 200
-
-INDEX = r"\[\s*t\s*(?:[-+−]\s*[0-9]{1,18}\s*)?\]"
-_INDEXED = re.compile(rf"(.+)({INDEX})", re.DOTALL)
 
 
 class Node(NamedTuple):
@@ -62,20 +59,9 @@ class Variable:
         return Node(self.name, 0 if self.indexed else None)
 
 
-def index_text(lag: int | None) -> str:
-    return "" if lag is None else f"[t{-lag:+d}]" if lag else "[t]"
-
-
-def index_lag(index: str) -> int:
-    """The lag in text that matches `INDEX`."""
-    return -int("".join(index[1:-1].split())[1:].replace("−", "-") or 0)
-
-
 def split_node(text: str) -> Node:
     """`"s[t-2]"` as `Node("s", 2)`, and a name with no index as a constant."""
-    if text.endswith("]") and (match := _INDEXED.fullmatch(text)):
-        return Node(match[1], index_lag(match[2]))
-    return Node(text)
+    return Node(*split_index(text))
 
 
 def at_present(first: Node, second: Node) -> tuple[Node, Node]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from causalseq.graph.causal_graph import Graph
 from causalseq.graph.horizon import COMMON_CAUSE, SENSOR_NOISE, check_unrolled, horizon_of
-from causalseq.graph.model import Graph
 from causalseq.graph.structure import Node, Variable
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from causalseq.data import Demonstrations
+from causalseq.lags import lagged
 
 
 class Term(NamedTuple):
@@ -19,14 +19,7 @@ class Term(NamedTuple):
     lag: int = 0
 
     def __str__(self) -> str:
-        column, behind = unlagged(self.column)
-        return f"{column}[t-{behind + self.lag}]" if behind + self.lag else column
-
-
-def unlagged(column: str) -> tuple[str, int]:
-    """The column that `gap[t-10]` comes from, and how far behind it runs."""
-    match = re.fullmatch(r"(.+)\[t-(\d+)\]", column)
-    return (match[1], int(match[2])) if match else (column, 0)
+        return lagged(self.column, self.lag)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from causalseq.inference.diagnosis import Check
 from causalseq.inference.likelihood import score_test
 from causalseq.inference.moments import NEGLIGIBLE, orthonormal, standardised, unexplained
 from causalseq.inference.routes import Route, terms, values_of
+from causalseq.lags import unlagged
 from causalseq.phrases import listed
 
 # These checks look for what is plain: with enough rows, every real log fails an exact test.
@@ -29,7 +30,7 @@ class Dynamics:
 
 def dynamics(demos: Demonstrations) -> Dynamics:
     """Regress the state on the step before, and see whether older steps add anything."""
-    if any("[t-" in name for name in demos.state_names):
+    if any(unlagged(name)[1] for name in demos.state_names):
         return Dynamics(False, Check(_MARKOV, "skipped", "the state already holds past values"))
     width, names = len(demos.state_names), demos.state_names + demos.action_names
     depth = int(np.clip(min(np.median(demos.step) // 2, 30 // len(names)), 2, 5))

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Mapping
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, suggest
 from causalseq.graph import Graph
-from causalseq.graph.model import marked
+from causalseq.graph.causal_graph import marked
 from causalseq.graph.structure import Node, split_node
-from causalseq.inference.routes import Term, unlagged
+from causalseq.inference.routes import Term
+from causalseq.lags import unlagged
 
 
 class Binding:

@@ -10,8 +10,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import BoxStyle, FancyArrowPatch
 
 from causalseq.errors import InputError, whole_number
-from causalseq.graph.model import Graph, fewest_steps
-from causalseq.graph.structure import Node, index_text
+from causalseq.graph.causal_graph import Graph, fewest_steps
+from causalseq.graph.structure import Node
+from causalseq.lags import index_text
 
 MOST_NODES = 600
 MOST_EDGES = 4_000

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.errors import InputError
-from causalseq.policies.storage import Stored
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -30,7 +29,7 @@ class Controller(NamedTuple):
     step: Callable[[Any, Any, Any], tuple[Any, Any]]
 
 
-class Policy(Stored, ABC):
+class Policy(ABC):
     """A fitted policy: call it on states, or `start` an agent for one episode."""
 
     state_names: tuple[str, ...]

@@ -15,8 +15,8 @@ from causalseq.policies.choice import Labels, action_values, choose, chooser, nu
 from causalseq.policies.factors import (
     Factor,
     Gains,
+    ProbabilityTable,
     Softmax,
-    Table,
     from_record,
     log_normalised,
     to_record,
@@ -35,7 +35,7 @@ class Contexts(NamedTuple):
     log_prior: Any
     first_state: tuple[Factor, ...]
     next_state: tuple[Factor, ...]
-    experts: Table | Softmax | Gains
+    experts: ProbabilityTable | Softmax | Gains
 
     def actions(self, rows: Any) -> Any:
         """(..., context, action): each expert's action, or its probability of each."""
@@ -46,7 +46,7 @@ class Contexts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ContextPolicy(MemoryPolicy, kind="contextual"):
+class ContextPolicy(MemoryPolicy):
     """Acts as the expert would, averaged over what the states so far say about the context.
 
     Its own actions are interventions, so it never takes them as evidence.

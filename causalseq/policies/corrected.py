@@ -13,7 +13,7 @@ from causalseq.policies.linear import LinearPolicy
 
 
 @dataclass(frozen=True, eq=False)
-class CorrectedPolicy(Policy, kind="corrected"):
+class CorrectedPolicy(Policy):
     """The sum of two policies without memory."""
 
     state_names: tuple[str, ...]

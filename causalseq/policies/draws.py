@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from causalseq.policies.base import Controller, Policy
-from causalseq.policies.storage import Stored
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
 
 
-class ExpertDraws(Stored, ABC):
+class ExpertDraws(ABC):
     """What the expert's noise-free policy may be, as draws indexed by (chain, draw)."""
 
     @abstractmethod

@@ -38,7 +38,7 @@ class Features(NamedTuple):
         return xp.concatenate([xp.ones_like(rows[..., :1]), features], axis=-1)
 
 
-class Table(NamedTuple):
+class ProbabilityTable(NamedTuple):
     """A discrete column given discrete parents.
 
     Attributes:
@@ -113,15 +113,23 @@ class Gains(NamedTuple):
     intercept: Any
 
 
-Factor = Table | Softmax | Gaussian
-_FAMILIES = {kind.__name__: kind for kind in (Features, Table, Softmax, Gaussian, Gains)}
+Factor = ProbabilityTable | Softmax | Gaussian
+# These names are part of the saved format.
+_FAMILIES = {
+    "Features": Features,
+    "Table": ProbabilityTable,
+    "Softmax": Softmax,
+    "Gaussian": Gaussian,
+    "Gains": Gains,
+}
+_NAMES = {family: name for name, family in _FAMILIES.items()}
 
 
 def to_record(value: Any) -> Any:
     """Factors, and tuples of them, as the dictionaries that a saved run can hold."""
     if hasattr(value, "_asdict"):
         parts = {name: to_record(part) for name, part in value._asdict().items()}
-        return {"family": type(value).__name__, **parts}
+        return {"family": _NAMES[type(value)], **parts}
     return tuple(map(to_record, value)) if isinstance(value, tuple) else value
 
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class LastLayerDraws(ExpertDraws, kind="last_layer"):
+class LastLayerDraws(ExpertDraws):
     """Each draw is `centre`, plus a linear function of the `basis` network's features.
 
     Attributes:

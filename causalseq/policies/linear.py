@@ -31,7 +31,7 @@ class Linear:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearPolicy(Policy, kind="linear"):
+class LinearPolicy(Policy):
     """`gain` is (action, state) and `intercept` is (action,), in the log's own units."""
 
     state_names: tuple[str, ...]
@@ -48,7 +48,7 @@ class LinearPolicy(Policy, kind="linear"):
 
 
 @dataclass(frozen=True, eq=False)
-class LinearDraws(ExpertDraws, kind="linear/draws"):
+class LinearDraws(ExpertDraws):
     """`gains` is (chain, draw, action, state) and `intercepts` is (chain, draw, action).
 
     `centre` and `covariance` are those of the demonstrated states: all that the distance between

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 
 from causalseq.errors import whole_number
 from causalseq.policies.base import Controller, Policy
-from causalseq.policies.storage import Stored
 
 Layers = Sequence[tuple[Any, Any]]
 ROWS_AT_ONCE = 2048
@@ -43,7 +42,7 @@ class MLP:
 
 
 @dataclass(frozen=True, eq=False)
-class Units(Stored, kind="mlp/units"):
+class Units:
     """Each column's mean and standard deviation. A constant column has a `spread` of zero."""
 
     centre: np.ndarray
@@ -96,7 +95,7 @@ class NetworkPolicy(Policy):
 
 
 @dataclass(frozen=True, eq=False)
-class MLPPolicy(NetworkPolicy, kind="mlp"):
+class MLPPolicy(NetworkPolicy):
     """`layers` holds (weights, bias) pairs. The last reads the state and the last hidden layer."""
 
     layers: Layers

@@ -12,6 +12,7 @@ import numpy as np
 
 from causalseq.errors import InputError
 from causalseq.policies.mlp import ROWS_AT_ONCE, NetworkPolicy
+from causalseq.policies.storage import fields_of
 
 
 @jax.tree_util.register_dataclass
@@ -52,7 +53,7 @@ class Wrapped:
 
 
 @dataclass(frozen=True, eq=False)
-class ModulePolicy(NetworkPolicy, kind="module"):
+class ModulePolicy(NetworkPolicy):
     """A trained module, with the units of the states and actions that it was trained in."""
 
     network: Wrapped
@@ -71,7 +72,7 @@ class ModulePolicy(NetworkPolicy, kind="module"):
     def _saved(self) -> dict[str, Any]:
         # Arrays do not show the activations, so a few answers are kept to check `like=` against.
         inputs = np.random.default_rng(0).normal(size=(8, len(self.state_names)))
-        return super()._saved() | {
+        return fields_of(self) | {
             "network": (self.network.weights, self.network.buffers),
             "probe": (inputs, self.network.on(inputs)),
         }

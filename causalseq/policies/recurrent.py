@@ -47,7 +47,7 @@ class Recurrent:
 
 
 @dataclass(frozen=True, eq=False)
-class RecurrentPolicy(MemoryPolicy, kind="recurrent"):
+class RecurrentPolicy(MemoryPolicy):
     """Its inputs are the standardised state and last action, which is zeros at the first step.
 
     Attributes:

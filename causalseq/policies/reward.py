@@ -12,11 +12,10 @@ from numpy.typing import ArrayLike
 from causalseq.errors import InputError
 from causalseq.policies.choice import Labels
 from causalseq.policies.mlp import Layers, Units, forward
-from causalseq.policies.storage import Stored
 from causalseq.policies.tabular import StateIndex
 
 
-class Reward(Stored, ABC):
+class Reward(ABC):
     """A part for the state, plus a part for the action in that state.
 
     Its unit is the nat: the fitted policy maximises this reward plus its own entropy. As with any
@@ -52,7 +51,7 @@ class Reward(Stored, ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class TableReward(Reward, kind="reward/table"):
+class TableReward(Reward):
     """`of_state` is (row,) and `of_action` is (row, action). The last row is for unknown states."""
 
     state_names: tuple[str, ...]
@@ -72,7 +71,7 @@ class TableReward(Reward, kind="reward/table"):
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkReward(Reward, kind="reward/network"):
+class NetworkReward(Reward):
     """Two networks. They read the state one-hot if there is an `index`, and else standardised."""
 
     state_names: tuple[str, ...]

@@ -26,7 +26,7 @@ _MOST_ROWS = 4000
 
 
 @dataclass(frozen=True, eq=False)
-class SoftmaxPolicy(ChoicePolicy, kind="softmax"):
+class SoftmaxPolicy(ChoicePolicy):
     """`layers` turn a standardised state into each action's logit. One layer is linear."""
 
     state_names: tuple[str, ...]
@@ -44,7 +44,7 @@ class SoftmaxPolicy(ChoicePolicy, kind="softmax"):
 
 
 @dataclass(frozen=True, eq=False)
-class SoftmaxDraws(ExpertDraws, kind="softmax/draws"):
+class SoftmaxDraws(ExpertDraws):
     """Linear logits: `weights` is (chain, draw, state, action), `biases` (chain, draw, action)."""
 
     labels: Labels

@@ -1,49 +1,57 @@
-"""Policies and posterior draws as JSON and plain arrays, with no pickle."""
+"""Policies and posterior draws as JSON and plain arrays, with no pickle.
+
+An object is saved as its kind and its dataclass fields, unless it has `_saved` and `_restored`. A
+field holds arrays, JSON values, other such objects, and tuples or dictionaries of those.
+"""
 
 from __future__ import annotations
 
 import dataclasses
-from importlib import import_module
-from typing import Any, ClassVar, Self
+from pkgutil import resolve_name
+from typing import Any
 
 import numpy as np
 
 from causalseq.errors import InputError
 
-_KINDS: dict[str, type[Stored]] = {}
+# A kind and its field names are part of the saved format. Its class may move or be renamed.
+KINDS = {
+    "contextual": "causalseq.policies.contextual:ContextPolicy",
+    "corrected": "causalseq.policies.corrected:CorrectedPolicy",
+    "last_layer": "causalseq.policies.last_layer:LastLayerDraws",
+    "linear": "causalseq.policies.linear:LinearPolicy",
+    "linear/draws": "causalseq.policies.linear:LinearDraws",
+    "mlp/units": "causalseq.policies.mlp:Units",
+    "mlp": "causalseq.policies.mlp:MLPPolicy",
+    "module": "causalseq.policies.module:ModulePolicy",
+    "recurrent": "causalseq.policies.recurrent:RecurrentPolicy",
+    "reward/table": "causalseq.policies.reward:TableReward",
+    "reward/network": "causalseq.policies.reward:NetworkReward",
+    "softmax": "causalseq.policies.softmax:SoftmaxPolicy",
+    "softmax/draws": "causalseq.policies.softmax:SoftmaxDraws",
+    "tabular/index": "causalseq.policies.tabular:StateIndex",
+    "tabular": "causalseq.policies.tabular:TabularPolicy",
+    "tabular/continuous": "causalseq.policies.tabular:LookupPolicy",
+    "tabular/draws": "causalseq.policies.tabular:TabularDraws",
+    "window/layout": "causalseq.policies.window:Window",
+    "window": "causalseq.policies.window:WindowPolicy",
+    "window/draws": "causalseq.policies.window:WindowDraws",
+}
+_KIND_OF = {home: kind for kind, home in KINDS.items()}
 
 
-class Stored:
-    """A dataclass that a saved run can hold, declared as `class X(Stored, kind="linear/draws")`.
-
-    A kind and its field names are part of the saved format. The kind's first word is the module
-    of `causalseq.policies` that defines it. A field holds arrays, JSON values, other stored
-    objects, and tuples or string-keyed dictionaries of those.
-    """
-
-    _kind: ClassVar[str | None] = None
-
-    def __init_subclass__(cls, kind: str | None = None, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls._kind = kind
-        if kind:
-            _KINDS[kind] = cls
-
-    def _saved(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
-
-    @classmethod
-    def _restored(cls, fields: dict[str, Any], like: Any) -> Self:
-        """Undo `_saved`. `like` is the network that the user passed to `load`, if any."""
-        return cls(**fields)
+def fields_of(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
 def pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     """`value` as JSON, with its arrays moved into `arrays` under keys that begin with `name`."""
-    if isinstance(value, Stored):
-        if value._kind is None:
+    if dataclasses.is_dataclass(value):
+        kind = _KIND_OF.get(f"{type(value).__module__}:{type(value).__name__}")
+        if kind is None:
             raise InputError(f"A {type(value).__name__} cannot be saved: it is not a fitted kind.")
-        return {"kind": value._kind, **pack(value._saved(), name, arrays)}
+        fields = value._saved() if hasattr(value, "_saved") else fields_of(value)
+        return {"kind": kind, **pack(fields, name, arrays)}
     if isinstance(value, dict):
         return {"fields": {key: pack(item, f"{name}.{key}", arrays) for key, item in value.items()}}
     if isinstance(value, tuple | list):
@@ -57,7 +65,7 @@ def pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
 
 
 def unpack(record: Any, arrays: Any, like: Any = None) -> Any:
-    """Undo `pack`. Lists come back as tuples."""
+    """Undo `pack`. Lists come back as tuples. `like` is the module that `load` was given."""
     if isinstance(record, list):
         return tuple(unpack(item, arrays, like) for item in record)
     if not isinstance(record, dict):
@@ -67,5 +75,5 @@ def unpack(record: Any, arrays: Any, like: Any = None) -> Any:
     fields = {key: unpack(item, arrays, like) for key, item in record["fields"].items()}
     if "kind" not in record:
         return fields
-    import_module(f"causalseq.policies.{record['kind'].partition('/')[0]}")
-    return _KINDS[record["kind"]]._restored(fields, like)
+    stored = resolve_name(KINDS[record["kind"]])
+    return stored._restored(fields, like) if hasattr(stored, "_restored") else stored(**fields)

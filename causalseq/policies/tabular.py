@@ -13,7 +13,6 @@ from causalseq.errors import InputError
 from causalseq.policies.base import Controller, Policy
 from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities, choosing, numbered
 from causalseq.policies.draws import ExpertDraws, thinned
-from causalseq.policies.storage import Stored
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -31,7 +30,7 @@ class Tabular:
 
 
 @dataclass(frozen=True, eq=False)
-class StateIndex(Stored, kind="tabular/index"):
+class StateIndex:
     """Numbers the distinct `states`, compared in single precision. All others get one more row."""
 
     states: np.ndarray
@@ -58,7 +57,7 @@ class StateIndex(Stored, kind="tabular/index"):
 
 
 @dataclass(frozen=True, eq=False)
-class TabularPolicy(ChoicePolicy, kind="tabular"):
+class TabularPolicy(ChoicePolicy):
     """`table` is (row, action) probabilities. Its last row is for states that were never met."""
 
     state_names: tuple[str, ...]
@@ -74,7 +73,7 @@ class TabularPolicy(ChoicePolicy, kind="tabular"):
 
 
 @dataclass(frozen=True, eq=False)
-class LookupPolicy(Policy, kind="tabular/continuous"):
+class LookupPolicy(Policy):
     """`table` is (row, action) quantities. Its last row is for states that were never met."""
 
     state_names: tuple[str, ...]
@@ -89,7 +88,7 @@ class LookupPolicy(Policy, kind="tabular/continuous"):
 
 
 @dataclass(frozen=True, eq=False)
-class TabularDraws(ExpertDraws, kind="tabular/draws"):
+class TabularDraws(ExpertDraws):
     """`tables` is (chain, draw, row, action). `labels` is None for continuous actions."""
 
     labels: Labels | None

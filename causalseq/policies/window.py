@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.errors import InputError
+from causalseq.lags import lagged
 from causalseq.policies.base import Agent, Controller, Policy
 from causalseq.policies.choice import Labels, action_values, numbered, one_state
 from causalseq.policies.draws import ExpertDraws
-from causalseq.policies.storage import Stored
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -31,7 +30,7 @@ class MemoryPolicy(Policy):
 
 
 @dataclass(frozen=True, eq=False)
-class Window(Stored, kind="window/layout"):
+class Window:
     """The state, and then the state and the action of each of the `history` steps before it.
 
     Attributes:
@@ -58,7 +57,7 @@ class Window(Stored, kind="window/layout"):
             rest = np.zeros(len(labels))
         names = list(demos.state_names)
         for lag in range(1, history + 1):
-            names += [_earlier(name, lag) for name in demos.state_names + actions]
+            names += [lagged(name, lag) for name in demos.state_names + actions]
         kept = range(len(names)) if repeats else sorted(np.unique(names, return_index=True)[1])
         return cls(history, rest, labels, np.array(kept), tuple(names[i] for i in kept))
 
@@ -87,7 +86,7 @@ class Window(Stored, kind="window/layout"):
 
 
 @dataclass(frozen=True, eq=False)
-class WindowPolicy(MemoryPolicy, kind="window"):
+class WindowPolicy(MemoryPolicy):
     """`inner` is a policy without memory, whose state is the `window`."""
 
     state_names: tuple[str, ...]
@@ -117,7 +116,7 @@ class WindowPolicy(MemoryPolicy, kind="window"):
 
 
 @dataclass(frozen=True, eq=False)
-class WindowDraws(ExpertDraws, kind="window/draws"):
+class WindowDraws(ExpertDraws):
     """Draws of an expert that reads the window. Distances are over the rows with a whole one."""
 
     width: int
@@ -143,11 +142,6 @@ def slide(window: Any, state: Any, last: Any, first: Any) -> Any:
         opening = xp.tile(xp.concat([state, last]), size // (width + len(last)))
         past = xp.where(first, opening, past)
     return xp.concat([state, past])
-
-
-def _earlier(name: str, lag: int) -> str:
-    lagged = re.fullmatch(r"(.+)\[t-([0-9]+)\]", name)
-    return f"{lagged[1]}[t-{int(lagged[2]) + lag}]" if lagged else f"{name}[t-{lag}]"
 
 
 def _behind(window: Window, width: int, inner: Any, batch: tuple[int, ...] = ()) -> Controller:

@@ -13,7 +13,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from causalseq import plot
-from causalseq.graph.model import fewest_steps
+from causalseq.graph.causal_graph import fewest_steps
 from causalseq.inference.evidence import error_draws, evidence
 from causalseq.plot.autocorrelation import has_predictive_check
 from causalseq.plot.graph import draw as draw_graph

@@ -21,7 +21,7 @@ Ends = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True)
-class Gain:
+class GainRow:
     """One term of a linear policy; the intercept if `state` is None."""
 
     action: str
@@ -39,15 +39,15 @@ class Gain:
 
 
 @dataclass(frozen=True)
-class Gains:
-    rows: list[Gain]
+class GainTable:
+    rows: list[GainRow]
     left_out: int
 
     def has(self, column: str) -> bool:
         return any(getattr(row, column) is not None for row in self.rows)
 
 
-def gains(fit: Fit, most: int) -> Gains | None:
+def gains(fit: Fit, most: int) -> GainTable | None:
     """A linear policy's terms, by action; or only the `most` that matter most."""
     found = evidence(fit)
     policy, actions = found.policy, found.demos.action_names
@@ -72,8 +72,8 @@ def gains(fit: Fit, most: int) -> Gains | None:
             cloned = float(term(found.bc.gain, found.bc.intercept, *at))
         value = float(term(policy.gain, policy.intercept, *at))
         safe = None if state is None else robust.get(action, {}).get(state)
-        rows.append(Gain(action, state, value, interval, safe, cloned))
-    return Gains(rows, 0 if whole else policy.gain.size - most)
+        rows.append(GainRow(action, state, value, interval, safe, cloned))
+    return GainTable(rows, 0 if whole else policy.gain.size - most)
 
 
 def errors(fit: Fit) -> list[dict[str, Any]]:

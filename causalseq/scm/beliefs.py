@@ -16,11 +16,11 @@ from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.policies.belief import BeliefPolicy
 from causalseq.scm import filtering
+from causalseq.scm.elimination import Plan, make_plan, options
 from causalseq.scm.environment import check_interactive
-from causalseq.scm.filtering import Cell, Cells, Hypotheses
+from causalseq.scm.filtering import Hypotheses, Masked, MaskedValues
 from causalseq.scm.logs import columns, from_demonstrations
-from causalseq.scm.plan import Plan, make_plan, options
-from causalseq.scm.system import System, Variable, name_of
+from causalseq.scm.system import ModelVariable, System, name_of
 from causalseq.scm.truth import noise_free
 
 _DECISIVE = np.log(1000.0)
@@ -94,7 +94,7 @@ def reveals(system: System, arrays: dict[str, np.ndarray]) -> Revelation:
     return Revelation(float(settled.all(axis=1).mean()), confidence)
 
 
-def _contexts(system: System) -> list[Variable]:
+def _contexts(system: System) -> list[ModelVariable]:
     hidden = [v for v in system.variables if v.latent and v.words and not (v.timed or v.shared)]
     if contexts := [variable for variable in hidden if variable.levels is not None]:
         return contexts
@@ -104,7 +104,7 @@ def _contexts(system: System) -> list[Variable]:
     )
 
 
-def _labels(context: Variable) -> list[Any]:
+def _labels(context: ModelVariable) -> list[Any]:
     joint = itertools.product(context.levels or (), repeat=context.size)
     return [values[0] if context.size == 1 else str(values) for values in joint]
 
@@ -137,27 +137,27 @@ def _scored(plan: Plan) -> set[str]:
 def _log_beliefs(system: System, logged: dict[str, np.ndarray], on_policy: bool) -> np.ndarray:
     """(episode, step, context, ...), and NaN once no context allows the history."""
     plan = _plan(system, tuple(logged), on_policy)
-    return np.asarray(_filtered(system, plan, filtering.cells_of(system, logged)), dtype=float)
+    return np.asarray(_filtered(system, plan, filtering.masked(system, logged)), dtype=float)
 
 
 @jax.jit
-def _filtered(system: System, plan: Plan, logged: Cells) -> jax.Array:
+def _filtered(system: System, plan: Plan, logged: MaskedValues) -> jax.Array:
     constants = [variable for variable in plan.summed if not variable.timed]
     contexts = _contexts(system)
     others = [axis for axis, variable in enumerate(constants) if variable not in contexts]
 
-    def step(carry: Any, given: Cells) -> tuple[Any, jax.Array]:
+    def step(carry: Any, given: MaskedValues) -> tuple[Any, jax.Array]:
         state, allowed = carry
-        cells, scores = filtering.branch(system, plan, state, given, _scored(plan))
+        entries, scores = filtering.branch(system, plan, state, given, _scored(plan))
         before, evidence = filtering.weigh(plan, state, _before_action(system, scores))
         joint = before.reshape(*map(options, constants), -1)
         marginal = logsumexp(joint, axis=(*others, len(constants)))
         allowed &= filtering.possible(evidence)
         after, evidence = filtering.weigh(plan, state, scores.values())
-        carry = filtering.merge(state, after, cells), allowed & filtering.possible(evidence)
+        carry = filtering.merge(state, after, entries), allowed & filtering.possible(evidence)
         return carry, jnp.where(allowed, marginal, jnp.nan)
 
-    def episode(logged: Cells) -> jax.Array:
+    def episode(logged: MaskedValues) -> jax.Array:
         first = filtering.first_given(system, jax.tree.map(lambda x: x[0], logged))
         state = filtering.begin(system, plan, first, _scored(plan))
         return jax.lax.scan(step, (state, True), logged)[1]
@@ -177,34 +177,36 @@ class _Filter:
     def start(self) -> Hypotheses:
         return _unstarted(self)
 
-    def propose(self, memory: Hypotheses, state: Cell) -> tuple[jax.Array, jax.Array]:
-        unknown = Cell(self.system[self.system.action].zeros(), False)
-        memory, cells, scores = self._branch(memory, state, unknown)
+    def propose(self, memory: Hypotheses, state: Masked) -> tuple[jax.Array, jax.Array]:
+        unknown = Masked(self.system[self.system.action].zeros(), False)
+        memory, entries, scores = self._branch(memory, state, unknown)
         weights, _ = filtering.weigh(self.plan, memory, _before_action(self.system, scores))
-        values = jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), filtering.values_in(cells))
+        values = jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), filtering.values_in(entries))
         actions = jax.vmap(lambda values: noise_free(self.system, values, memory.step))(values)
         if not self.likeliest:
             return jnp.exp(weights).ravel(), actions
         best = weights.ravel() >= weights.max() - _TIE
         return best / best.sum(), actions
 
-    def update(self, memory: Hypotheses, state: Cell, action: Cell) -> Hypotheses:
-        memory, cells, scores = self._branch(memory, state, action)
+    def update(self, memory: Hypotheses, state: Masked, action: Masked) -> Hypotheses:
+        memory, entries, scores = self._branch(memory, state, action)
         return filtering.merge(
-            memory, filtering.weigh(self.plan, memory, scores.values())[0], cells
+            memory, filtering.weigh(self.plan, memory, scores.values())[0], entries
         )
 
-    def _given(self, state: Cell, action: Cell) -> Cells:
+    def _given(self, state: Masked, action: Masked) -> MaskedValues:
         system = self.system
         values = system.state_values(state[0]).values()
-        given = {n: Cell(value, state[1]) for n, value in zip(system.state, values, strict=True)}
-        return given | {system.action: Cell(system[system.action].cast(action[0]), action[1])}
+        given = {n: Masked(value, state[1]) for n, value in zip(system.state, values, strict=True)}
+        return given | {system.action: Masked(system[system.action].cast(action[0]), action[1])}
 
-    def _begin(self, given: Cells) -> Hypotheses:
+    def _begin(self, given: MaskedValues) -> Hypotheses:
         first = filtering.first_given(self.system, given)
         return filtering.begin(self.system, self.plan, first, _scored(self.plan))
 
-    def _branch(self, memory: Hypotheses, state: Cell, action: Cell) -> tuple[Any, Cells, Any]:
+    def _branch(
+        self, memory: Hypotheses, state: Masked, action: Masked
+    ) -> tuple[Any, MaskedValues, Any]:
         given = self._given(state, action)
         # The first observation is itself evidence about the constants, so they wait for it.
         choose = memory.step == 0
@@ -216,4 +218,4 @@ class _Filter:
 def _unstarted(tracker: _Filter) -> Hypotheses:
     system = tracker.system
     state, action = jnp.zeros(system.observation_size), system[system.action].zeros()
-    return tracker._begin(tracker._given(Cell(state), Cell(action)))
+    return tracker._begin(tracker._given(Masked(state), Masked(action)))

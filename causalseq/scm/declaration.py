@@ -14,7 +14,7 @@ from causalseq.errors import InputError, suggest, whole_number
 from causalseq.graph import Graph
 from causalseq.scm.shapes import kind_of, settle
 from causalseq.scm.simulation import simulate
-from causalseq.scm.system import Given, System, Variable
+from causalseq.scm.system import Given, ModelVariable, System
 
 _AXES = ("episode", "step")
 
@@ -73,20 +73,20 @@ def numbers(what: str, value: Any) -> np.ndarray:
     return array.astype(jax.dtypes.canonicalize_dtype(kind_of(array.dtype)))
 
 
-def _parameter(name: str, prior: Any, value: np.ndarray | None) -> Variable:
+def _parameter(name: str, prior: Any, value: np.ndarray | None) -> ModelVariable:
     if value is None:
-        return Variable(name, as_mechanism(prior), shared=True, latent=True)
+        return ModelVariable(name, as_mechanism(prior), shared=True, latent=True)
     kind = kind_of(value.dtype)
-    return Variable(name, Given, shared=True, latent=True, shape=value.shape, kind=kind)
+    return ModelVariable(name, Given, shared=True, latent=True, shape=value.shape, kind=kind)
 
 
-def _variable(graph: Graph, name: str, mechanism: Any, initial: Mapping[str, Any]) -> Variable:
+def _variable(graph: Graph, name: str, mechanism: Any, initial: Mapping[str, Any]) -> ModelVariable:
     declared = graph.variables[name]
     constants = tuple(parent.name for parent in declared.parents if parent.lag is None)
     start = None
     if name in initial:
-        start = Variable(f"{name}[0]", as_mechanism(initial[name]), constants)
-    return Variable(
+        start = ModelVariable(f"{name}[0]", as_mechanism(initial[name]), constants)
+    return ModelVariable(
         name,
         as_mechanism(mechanism),
         parents=tuple(map(str, declared.parents)),

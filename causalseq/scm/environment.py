@@ -25,7 +25,7 @@ import numpy as np
 from causalseq.errors import InputError
 from causalseq.scm.noise import from_key
 from causalseq.scm.simulation import World, advance, begin, next_step
-from causalseq.scm.system import Steered, System, Values, Variable, lag_of, name_of
+from causalseq.scm.system import ModelVariable, Steered, System, Values, lag_of, name_of
 
 
 @jax.tree_util.register_dataclass
@@ -199,7 +199,7 @@ class Expert:
         return (*(key for key in decision.reads if key not in given), *start)
 
     @property
-    def _decision(self) -> Variable:
+    def _decision(self) -> ModelVariable:
         return self._system[self._system.decision]
 
     @cached_property

@@ -19,20 +19,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax.nn import logsumexp
 
-from causalseq.scm.plan import Plan, options
+from causalseq.scm.elimination import Plan, options
 from causalseq.scm.simulation import shifted, started
-from causalseq.scm.system import System, Values, Variable, lag_of, name_of
+from causalseq.scm.system import ModelVariable, System, Values, lag_of, name_of, node
 
 IMPOSSIBLE = -1e20  # finite, so that gradients and differences stay defined
 _TOLERANCE = 1e-4
 
 
-class Cell(NamedTuple):
+class Masked(NamedTuple):
     value: Any
     known: Any = True
 
 
-Cells = dict[str, Cell]
+MaskedValues = dict[str, Masked]
 
 
 class Hypotheses(NamedTuple):
@@ -40,55 +40,57 @@ class Hypotheses(NamedTuple):
 
     step: Any
     weights: Any
-    cells: Cells
+    entries: MaskedValues
 
 
-def cells_of(system: System, logged: dict[str, np.ndarray]) -> Cells:
-    """Padded logs as cells. Gaps are filled with a logged value, at which gradients exist."""
-    cells = {}
+def masked(system: System, logged: dict[str, np.ndarray]) -> MaskedValues:
+    """Padded logs as entries. Gaps are filled with a logged value, at which gradients exist."""
+    entries = {}
     for name, grid in logged.items():
         known = ~np.isnan(grid).reshape(*grid.shape[:2], -1).any(axis=-1)
         filler = grid[known][0] if known.any() else 0.0
         filled = np.where(known.reshape(known.shape + (1,) * (grid.ndim - 2)), grid, filler)
-        cells[name] = Cell(filled.astype(system[name].kind), known)
-    return cells
+        entries[name] = Masked(filled.astype(system[name].kind), known)
+    return entries
 
 
-def first_given(system: System, given: Cells) -> Cells:
+def first_given(system: System, given: MaskedValues) -> MaskedValues:
     """Step 0 of the logged variables, under the names of the constants that it tells."""
-    return {f"{n}[0]" if system[n].timed else n: cell for n, cell in given.items()}
+    return {f"{n}[0]" if system[n].timed else n: entry for n, entry in given.items()}
 
 
-def begin(system: System, plan: Plan, given: Cells, scored: Collection[str]) -> Hypotheses:
+def begin(system: System, plan: Plan, given: MaskedValues, scored: Collection[str]) -> Hypotheses:
     """The hypotheses before step 0, with weights that are not yet normalised."""
 
-    def one(choice: Cells) -> tuple[Cells, jax.Array]:
-        cells, scores = fill(system, plan, plan.constants, {}, given | choice, 1, scored)
+    def one(choice: MaskedValues) -> tuple[MaskedValues, jax.Array]:
+        entries, scores = fill(system, plan, plan.constants, {}, given | choice, 1, scored)
         for key, origin in plan.past:
-            cells[key] = cells[origin] if origin else Cell(system[name_of(key)].zeros())
-        return cells, total(scores.values())
+            entries[key] = entries[origin] if origin else Masked(system[name_of(key)].zeros())
+        return entries, total(scores.values())
 
     choices, count = enumerated(plan, timed=False)
-    cells, weights = jax.vmap(one, axis_size=count)(choices)
+    entries, weights = jax.vmap(one, axis_size=count)(choices)
     windows = enumerated(plan, timed=True)[1] ** plan.reach
-    cells, weights = jax.tree.map(lambda x: jnp.repeat(x[:, None], windows, 1), (cells, weights))
-    return Hypotheses(jnp.zeros((), jnp.int32), weights - math.log(windows), cells)
+    entries, weights = jax.tree.map(
+        lambda x: jnp.repeat(x[:, None], windows, 1), (entries, weights)
+    )
+    return Hypotheses(jnp.zeros((), jnp.int32), weights - math.log(windows), entries)
 
 
 def branch(
-    system: System, plan: Plan, state: Hypotheses, given: Cells, scored: Collection[str]
-) -> tuple[Cells, Values]:
-    """The present step's cells and log probabilities, shaped (constants, recent steps, present)."""
+    system: System, plan: Plan, state: Hypotheses, given: MaskedValues, scored: Collection[str]
+) -> tuple[MaskedValues, Values]:
+    """This step's entries and log probabilities, shaped (constants, recent steps, present)."""
     choices, count = enumerated(plan, timed=True)
 
-    def one(cells: Cells) -> tuple[Cells, Values]:
-        def under(choice: Cells) -> tuple[Cells, Values]:
-            return fill(system, plan, plan.timed, cells, given | choice, state.step, scored)
+    def one(entries: MaskedValues) -> tuple[MaskedValues, Values]:
+        def under(choice: MaskedValues) -> tuple[MaskedValues, Values]:
+            return fill(system, plan, plan.timed, entries, given | choice, state.step, scored)
 
         return jax.vmap(under, axis_size=count)(choices)
 
     constants, windows = state.weights.shape
-    return jax.vmap(jax.vmap(one, axis_size=windows), axis_size=constants)(state.cells)
+    return jax.vmap(jax.vmap(one, axis_size=windows), axis_size=constants)(state.entries)
 
 
 def weigh(plan: Plan, state: Hypotheses, scores: Collection[Any]) -> tuple[jax.Array, jax.Array]:
@@ -103,38 +105,43 @@ def weigh(plan: Plan, state: Hypotheses, scores: Collection[Any]) -> tuple[jax.A
     return jnp.where(possible(evidence), after - evidence, unmoved), evidence
 
 
-def merge(state: Hypotheses, weights: jax.Array, cells: Cells) -> Hypotheses:
+def merge(state: Hypotheses, weights: jax.Array, entries: MaskedValues) -> Hypotheses:
     """The hypotheses a step later, summed over the oldest step that they remember."""
     constants, windows, count = weights.shape
 
     def oldest_first(array: Any) -> Any:
         return array.reshape(constants, count, windows, *array.shape[3:])
 
-    kept = {key: cell for key, cell in shifted(cells).items() if key in state.cells}
+    kept = {key: entry for key, entry in shifted(entries).items() if key in state.entries}
     merged = weights[..., 0] if count == 1 else logsumexp(oldest_first(weights), axis=1)
     return Hypotheses(state.step + 1, merged, jax.tree.map(lambda x: oldest_first(x)[:, 0], kept))
 
 
 def log_probability(
-    system: System, plan: Plan, constants: Cells, series: Cells, scored: Collection[str], steps: int
+    system: System,
+    plan: Plan,
+    constants: MaskedValues,
+    series: MaskedValues,
+    scored: Collection[str],
+    steps: int,
 ) -> jax.Array:
     """That of one episode's `scored` variables, with the discrete latent ones summed out."""
     state = begin(system, plan, constants, scored)
     recurrent = any(name_of(key) not in series for key, _ in plan.past)
     if not recurrent and not any(variable.timed for variable in plan.summed):
         # No step needs another's result, and without a loop gradients are many times cheaper.
-        def under(cells: Cells) -> jax.Array:
-            return _all_steps(system, plan, cells, series, scored, steps)
+        def under(entries: MaskedValues) -> jax.Array:
+            return _all_steps(system, plan, entries, series, scored, steps)
 
-        starts = jax.tree.map(lambda x: x[:, 0], state.cells)
+        starts = jax.tree.map(lambda x: x[:, 0], state.entries)
         return logsumexp(
             state.weights[:, 0] + jax.vmap(under, axis_size=len(state.weights))(starts)
         )
 
-    def step(state: Hypotheses, given: Cells) -> tuple[Hypotheses, jax.Array]:
-        cells, scores = branch(system, plan, state, given, scored)
+    def step(state: Hypotheses, given: MaskedValues) -> tuple[Hypotheses, jax.Array]:
+        entries, scores = branch(system, plan, state, given, scored)
         weights, evidence = weigh(plan, state, scores.values())
-        return merge(state, weights, cells), evidence
+        return merge(state, weights, entries), evidence
 
     return jax.lax.scan(step, state, series, length=steps)[1].sum()
 
@@ -142,24 +149,26 @@ def log_probability(
 def fill(
     system: System,
     plan: Plan,
-    variables: Sequence[Variable],
-    cells: Cells,
-    given: Cells,
+    variables: Sequence[ModelVariable],
+    entries: MaskedValues,
+    given: MaskedValues,
     step: Any,
     scored: Collection[str],
-) -> tuple[Cells, Values]:
-    """`cells` with `variables` added, given or computed, and the log probability of the scored."""
-    cells, scores = dict(cells), {}
+) -> tuple[MaskedValues, Values]:
+    """`entries` with `variables` added, given or computed, and the scored ones' log probability."""
+    entries, scores = dict(entries), {}
     for variable in variables:
         name = variable.name
         if name in given and name not in scored:
-            cells[variable.key] = _settled(plan, variable, given[name], step, cells)
+            entries[variable.key] = _settled(plan, variable, given[name], step, entries)
             continue
-        values = values_in(cells)
+        values = values_in(entries)
         outcome = system.outcome(variable, values)
-        informed = jnp.all(jnp.array([True, *(cells[key].known for key in variable.reads)]))
+        informed = jnp.all(jnp.array([True, *(entries[key].known for key in variable.reads)]))
         if name not in given:
-            cells[variable.key] = _settled(plan, variable, Cell(outcome, informed), step, cells)
+            entries[variable.key] = _settled(
+                plan, variable, Masked(outcome, informed), step, entries
+            )
             continue
         value, known = given[name]
         score = outcome.log_prob(value).sum() if variable.words else _match(outcome, value)
@@ -169,13 +178,13 @@ def fill(
             at_start = _match(values[f"{name}[0]"], value) if variable in plan.summed else absent
             score = jnp.where(step == 0, at_start, score)
         scores[name] = jnp.maximum(score, IMPOSSIBLE)
-        cell = Cell(value, known if name in plan.logged else informed)
-        cells[variable.key] = _settled(plan, variable, cell, step, cells)
-    return cells, scores
+        entry = Masked(value, known if name in plan.logged else informed)
+        entries[variable.key] = _settled(plan, variable, entry, step, entries)
+    return entries, scores
 
 
-def values_in(cells: Cells) -> Values:
-    return {key: cell.value for key, cell in cells.items()}
+def values_in(entries: MaskedValues) -> Values:
+    return {key: entry.value for key, entry in entries.items()}
 
 
 def total(scores: Collection[Any]) -> jax.Array:
@@ -186,7 +195,7 @@ def possible(evidence: Any) -> Any:
     return evidence > IMPOSSIBLE / 10
 
 
-def enumerated(plan: Plan, timed: bool) -> tuple[Cells, int]:
+def enumerated(plan: Plan, timed: bool) -> tuple[MaskedValues, int]:
     """Every joint value of the summed constants, or of the summed others, and their number."""
     variables = [variable for variable in plan.summed if variable.timed == timed]
     counts = [options(variable) for variable in variables]
@@ -195,15 +204,17 @@ def enumerated(plan: Plan, timed: bool) -> tuple[Cells, int]:
     for variable, pick in zip(variables, picks, strict=True):
         table = np.array(list(itertools.product(variable.levels or (), repeat=variable.size)))
         values: Any = table[pick].reshape(-1, *variable.shape).astype(variable.kind)
-        choices[variable.name] = Cell(values, np.ones(len(pick), bool))
+        choices[variable.name] = Masked(values, np.ones(len(pick), bool))
     return choices, math.prod(counts)
 
 
-def _settled(plan: Plan, variable: Variable, cell: Cell, step: Any, cells: Cells) -> Cell:
+def _settled(
+    plan: Plan, variable: ModelVariable, entry: Masked, step: Any, entries: MaskedValues
+) -> Masked:
     if variable.name in plan.logged or not variable.starts:
-        return Cell(variable.cast(cell.value), jnp.asarray(cell.known))
-    value = started(variable, variable.cast(cell.value), step, values_in(cells))
-    return Cell(value, jnp.where(step == 0, cells[f"{variable.name}[0]"].known, cell.known))
+        return Masked(variable.cast(entry.value), jnp.asarray(entry.known))
+    value = started(variable, variable.cast(entry.value), step, values_in(entries))
+    return Masked(value, jnp.where(step == 0, entries[f"{variable.name}[0]"].known, entry.known))
 
 
 def _match(expected: Any, value: Any) -> jax.Array:
@@ -212,7 +223,7 @@ def _match(expected: Any, value: Any) -> jax.Array:
     return jnp.where(close, 0.0, IMPOSSIBLE)
 
 
-def _stand_in(plan: Plan, variable: Variable, value: Any) -> Any:
+def _stand_in(plan: Plan, variable: ModelVariable, value: Any) -> Any:
     """The score of a value that has no bearing on the log: a proper one, so that it drops out."""
     if variable.name in plan.logged:
         return 0.0
@@ -220,21 +231,26 @@ def _stand_in(plan: Plan, variable: Variable, value: Any) -> Any:
 
 
 def _all_steps(
-    system: System, plan: Plan, starts: Cells, series: Cells, scored: Collection[str], steps: int
+    system: System,
+    plan: Plan,
+    starts: MaskedValues,
+    series: MaskedValues,
+    scored: Collection[str],
+    steps: int,
 ) -> jax.Array:
     clock = jnp.arange(steps)
     past = {}
     for key, _ in plan.past:
         variable = system[name_of(key)]
-        whole = jax.vmap(lambda cell, t, v=variable: _settled(plan, v, cell, t, starts))(
+        whole = jax.vmap(lambda entry, t, v=variable: _settled(plan, v, entry, t, starts))(
             series[variable.name], clock
         )
-        before = [starts[f"{variable.name}[t-{lag}]"] for lag in range(lag_of(key), 0, -1)]
+        before = [starts[node(variable.name, lag)] for lag in range(lag_of(key), 0, -1)]
         past[key] = jax.tree.map(
             lambda rest, *first: jnp.concatenate([jnp.stack(first), rest])[:steps], whole, *before
         )
 
-    def step(past: Cells, given: Cells, t: Any) -> jax.Array:
+    def step(past: MaskedValues, given: MaskedValues, t: Any) -> jax.Array:
         return total(fill(system, plan, plan.timed, starts | past, given, t, scored)[1].values())
 
     return jax.vmap(step)(past, series, clock).sum()

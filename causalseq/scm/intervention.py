@@ -12,12 +12,12 @@ import numpyro.distributions as dist
 
 from causalseq.errors import InputError, suggest
 from causalseq.graph import Graph, structure
-from causalseq.graph.model import with_variable, with_variables
+from causalseq.graph.causal_graph import with_variable, with_variables
 from causalseq.policies.base import Controller, Policy
 from causalseq.scm.declaration import as_mechanism, numbers
 from causalseq.scm.noise import KEY_WORDS
 from causalseq.scm.shapes import settle, trace, wider
-from causalseq.scm.system import Given, Steered, System, Variable
+from causalseq.scm.system import Given, ModelVariable, Steered, System
 
 
 def intervene(graph: Graph, system: System, name: str, setting: Any) -> tuple[Graph, System]:
@@ -78,7 +78,7 @@ def _first_action(controller: Controller, state: Any) -> jax.Array:
     return jnp.asarray(controller.step(controller.memory, state, jax.random.key(0))[1])
 
 
-def _retraced(system: System, variable: Variable, setting: Any) -> Variable:
+def _retraced(system: System, variable: ModelVariable, setting: Any) -> ModelVariable:
     changed = replace(variable, mechanism=as_mechanism(setting), deterministic=False)
     visible = system.variables
     if variable.shared:  # parameters are drawn in order, so one cannot read those after it
@@ -98,7 +98,9 @@ def _retraced(system: System, variable: Variable, setting: Any) -> Variable:
     return replace(new, kind=kind)
 
 
-def _fixed(system: System, variable: Variable, setting: Any) -> tuple[Variable, np.ndarray]:
+def _fixed(
+    system: System, variable: ModelVariable, setting: Any
+) -> tuple[ModelVariable, np.ndarray]:
     value = numbers(f"do({variable.name}=...)", setting)
     if value.shape != variable.shape and value.size != 1:
         raise InputError(
@@ -118,14 +120,16 @@ def _fixed(system: System, variable: Variable, setting: Any) -> tuple[Variable, 
     return new, value.astype(jax.dtypes.canonicalize_dtype(kind))
 
 
-def _rewritten(graph: Graph, variable: Variable, setting: Any) -> Graph:
+def _rewritten(graph: Graph, variable: ModelVariable, setting: Any) -> Graph:
     old = graph.variables[variable.name]
     parents = [structure.split_node(key) for key in variable.parents]
     if variable.mechanism is Steered and variable.timed and jax.tree.leaves(setting.memory):
         # The whole history has no finite list of parents, so it enters as a variable of its own.
         name = f"{variable.name}_memory"
         before = (structure.Node(name, 1), structure.Node(variable.name, 1))
-        memory = structure.Variable(name, indexed=True, latent=True, parents=(*parents, *before))
+        memory = structure.Variable(
+            name, indexed=True, latent=True, parents=(*parents, *before)
+        )
         graph = with_variables(graph, {**graph.variables, name: memory}.values())
         parents.append(memory.now)
     kept = variable.mechanism is not Steered and bool(parents)

@@ -11,7 +11,7 @@ from causalseq.data import Demonstrations
 from causalseq.data.arrays import part_names
 from causalseq.errors import InputError
 from causalseq.scm.simulation import MOST_NUMBERS
-from causalseq.scm.system import System, Variable
+from causalseq.scm.system import ModelVariable, System
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,7 +28,7 @@ def to_dataset(system: System, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
     return xr.Dataset(variables, {"episode": np.arange(episodes), "step": np.arange(steps)})
 
 
-def axes(variable: Variable) -> list[str]:
+def axes(variable: ModelVariable) -> list[str]:
     return [f"{variable.name}_dim_{axis}" for axis in range(len(variable.shape))]
 
 
@@ -41,7 +41,7 @@ def columns(system: System, *names: str) -> tuple[str, ...]:
     )
 
 
-def extras(system: System) -> list[Variable]:
+def extras(system: System) -> list[ModelVariable]:
     """What a logger records beside the state and the action."""
     taken = (*system.state, system.action, system.reward)
     return [v for v in system.variables if not v.latent and v.name not in taken]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.graph import Graph
-from causalseq.graph.model import as_graph
+from causalseq.graph.causal_graph import as_graph
 from causalseq.scm import logs
 from causalseq.scm.declaration import declare
 from causalseq.scm.environment import Expert, Simulator, check_interactive
@@ -136,7 +136,7 @@ class Model:
         Returns:
             The groups `posterior`, `sample_stats`, and `log_likelihood` by episode.
         """
-        from causalseq.scm.posterior import infer
+        from causalseq.scm.inference import infer
 
         return infer(self._system, demos, seed, draws, warmup, chains)
 

@@ -17,7 +17,7 @@ import numpy as np
 import numpyro.distributions as dist
 from jax.scipy.special import ndtri
 
-from causalseq.scm.system import Values, Variable
+from causalseq.scm.system import ModelVariable, Values
 
 KEY_WORDS = 2
 _BINARY = (dist.BernoulliProbs, dist.BernoulliLogits)
@@ -32,7 +32,7 @@ def stream(name: str, seed: int, shape: tuple[int, ...]) -> np.ndarray:
     return generator.random_raw((size + 1) // 2).view(np.uint32)[:size].reshape(shape)
 
 
-def from_seed(variables: Sequence[Variable], seed: int, episodes: int, steps: int) -> Values:
+def from_seed(variables: Sequence[ModelVariable], seed: int, episodes: int, steps: int) -> Values:
     """Words by variable, shaped (episode, step, word), or (episode, word) for a constant."""
     noise = {}
     for variable in variables:
@@ -43,7 +43,7 @@ def from_seed(variables: Sequence[Variable], seed: int, episodes: int, steps: in
     return noise
 
 
-def from_key(variables: Sequence[Variable], key: jax.Array) -> Values:
+def from_key(variables: Sequence[ModelVariable], key: jax.Array) -> Values:
     """Words by variable for one step of one episode, inside compiled code."""
     ends = np.cumsum([0, *(variable.words for variable in variables)])
     words = jax.random.bits(key, (int(ends[-1]),), jnp.uint32)

@@ -13,9 +13,9 @@ from numpyro.contrib.control_flow import scan
 from numpyro.primitives import _PYRO_STACK
 
 from causalseq.data import Demonstrations
-from causalseq.scm.posterior import conditioned, prepare
+from causalseq.scm.inference import conditioned, prepare
 from causalseq.scm.simulation import World, checked_sizes, next_step, opened
-from causalseq.scm.system import Steered, System, Values, Variable
+from causalseq.scm.system import ModelVariable, Steered, System, Values
 
 
 def program(system: System, episodes: int, steps: int, demos: Demonstrations | None) -> Any:
@@ -55,7 +55,7 @@ def _generate(system: System, episodes: int, steps: int) -> None:
     scan(step, world, None, length=steps)
 
 
-def _site(system: System, variable: Variable, world: World) -> World:
+def _site(system: System, variable: ModelVariable, world: World) -> World:
     """Add one variable to a world whose arrays all have a leading axis over episodes."""
     name, episodes = variable.name, len(world.step)
     memory = dict(world.memory)

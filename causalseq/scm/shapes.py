@@ -13,16 +13,16 @@ import numpyro.distributions as dist
 
 from causalseq.errors import InputError
 from causalseq.scm.noise import words_for
-from causalseq.scm.system import Given, Parents, Steered, Variable, name_of
+from causalseq.scm.system import Given, ModelVariable, Parents, Steered, name_of
 
-Known = Mapping[str, Variable]
+Known = Mapping[str, ModelVariable]
 _KINDS = (bool, int, float)
 _GUESSES = [(), *((size,) for size in range(1, 13))]
 _MOST_GUESSES = 200
 _SHAPE_ERRORS = (TypeError, ValueError, IndexError)
 
 
-def settle(variables: Sequence[Variable]) -> tuple[Variable, ...]:
+def settle(variables: Sequence[ModelVariable]) -> tuple[ModelVariable, ...]:
     """The variables, in the same order, with all that tracing tells filled in.
 
     A mechanism may read the past of a variable that comes later, or its own. Without an `initial`
@@ -55,7 +55,7 @@ def settle(variables: Sequence[Variable]) -> tuple[Variable, ...]:
     )
 
 
-def trace(variable: Variable, known: Known) -> Variable:
+def trace(variable: ModelVariable, known: Known) -> ModelVariable:
     """The variable with what its mechanism reads and returns, given its parents' shapes."""
     found: dict[str, Any] = {"words": 0, "levels": None}
     reads: dict[str, None] = {}
@@ -99,18 +99,20 @@ def wider(*kinds: type) -> type:
     return max(kinds, key=_KINDS.index)
 
 
-def _signature(variable: Variable, known: Known) -> list[Any]:
+def _signature(variable: ModelVariable, known: Known) -> list[Any]:
     parents = (known.get(name_of(key)) for key in variable.parents)
     return [parent and (parent.shape, parent.kind) for parent in parents]
 
 
-def _trace_guessing(variable: Variable, known: Known) -> Variable:
+def _trace_guessing(variable: ModelVariable, known: Known) -> ModelVariable:
     unknown = sorted({name_of(key) for key in variable.parents} - set(known))
     if not unknown:
         return trace(variable, known)
     guesses = itertools.product(_GUESSES, repeat=len(unknown))
     for shapes in itertools.islice(guesses, _MOST_GUESSES):
-        guessed = {n: Variable(n, Given, shape=s) for n, s in zip(unknown, shapes, strict=True)}
+        guessed = {
+            n: ModelVariable(n, Given, shape=s) for n, s in zip(unknown, shapes, strict=True)
+        }
         try:
             return trace(variable, {**known, **guessed})
         except InputError as error:
@@ -124,7 +126,7 @@ def _trace_guessing(variable: Variable, known: Known) -> Variable:
     ) from last.__cause__
 
 
-def _with_initial(variable: Variable) -> Variable:
+def _with_initial(variable: ModelVariable) -> ModelVariable:
     initial = variable.initial
     if initial is None:
         return variable
@@ -148,7 +150,7 @@ def _levels(distribution: dist.Distribution) -> range | None:
     return None
 
 
-def _failure(variable: Variable, reads: Known, error: Exception) -> str:
+def _failure(variable: ModelVariable, reads: Known, error: Exception) -> str:
     cause = f"{type(error).__name__}: {str(error).partition(chr(10))[0].rstrip('.')}"
     if isinstance(error, jax.errors.JAXTypeError):
         fix = "Mechanisms are compiled: use jax.numpy for NumPy, and jnp.where for `if`."

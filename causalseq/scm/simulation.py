@@ -12,7 +12,7 @@ import numpy as np
 
 from causalseq.errors import InputError, whole_number
 from causalseq.scm.noise import as_key, from_seed, realise
-from causalseq.scm.system import Steered, System, Values, Variable, lag_of, name_of, node
+from causalseq.scm.system import ModelVariable, Steered, System, Values, lag_of, name_of, node
 
 MOST_NUMBERS = 1_000_000_000
 
@@ -49,7 +49,7 @@ def opened(system: System, constants: Values) -> World:
 
 def advance(
     system: System,
-    variables: Iterable[Variable],
+    variables: Iterable[ModelVariable],
     world: World,
     noise: Values,
     forced: Values | None = None,
@@ -68,7 +68,7 @@ def advance(
     return World(world.step, values, memory)
 
 
-def started(variable: Variable, value: Any, step: Any, values: Values) -> Any:
+def started(variable: ModelVariable, value: Any, step: Any, values: Values) -> Any:
     """`value`, unless this is step 0 and the variable has an initial one."""
     if variable.initial is None or not variable.starts:
         return value
@@ -136,7 +136,7 @@ def _episodes(system: System, starts: Values, noise: Values, episodes: int, step
     return jax.vmap(episode, axis_size=episodes)(starts, noise)
 
 
-def _draw(system: System, variable: Variable, values: Values, noise: Values) -> jax.Array:
+def _draw(system: System, variable: ModelVariable, values: Values, noise: Values) -> jax.Array:
     if variable.mechanism is Steered:  # with no time index, the policy acts just once
         memory, step = system.settings[variable.name]
         key = as_key(noise[variable.name])

@@ -17,12 +17,13 @@ import jax
 import jax.numpy as jnp
 
 from causalseq.errors import InputError, suggest
+from causalseq.lags import index_text, split_index
 
 Values = dict[str, Any]
 
 
 def node(name: str, lag: int = 0) -> str:
-    return f"{name}[t-{lag}]" if lag else f"{name}[t]"
+    return name + index_text(lag)
 
 
 def name_of(key: str) -> str:
@@ -31,7 +32,7 @@ def name_of(key: str) -> str:
 
 def lag_of(key: str) -> int:
     """How many steps back a key looks; 0 for the present and for what is constant."""
-    return int(key.partition("[t-")[2][:-1] or 0)
+    return split_index(key)[1] or 0
 
 
 class Given:
@@ -43,7 +44,7 @@ class Steered:
 
 
 @dataclass(frozen=True)
-class Variable:
+class ModelVariable:
     """One structural equation.
 
     Attributes:
@@ -62,7 +63,7 @@ class Variable:
     shared: bool = False
     latent: bool = False
     deterministic: bool = False
-    initial: Variable | None = None
+    initial: ModelVariable | None = None
     reads: tuple[str, ...] = ()
     shape: tuple[int, ...] = ()
     kind: type = int
@@ -96,7 +97,7 @@ class Parents(Mapping[str, Any]):
     """What a mechanism is handed. It iterates over the parents, and also yields parameters."""
 
     def __init__(
-        self, variable: Variable, parameters: Iterable[str], read: Callable[[str], Any]
+        self, variable: ModelVariable, parameters: Iterable[str], read: Callable[[str], Any]
     ) -> None:
         self._variable, self._read = variable, read
         self._allowed = (*variable.parents, *parameters)
@@ -141,18 +142,18 @@ class System:
     """
 
     settings: Values
-    variables: tuple[Variable, ...] = _static()
+    variables: tuple[ModelVariable, ...] = _static()
     state: tuple[str, ...] = _static()
     action: str = _static()
     decision: str = _static()
     reward: str | None = _static()
     actions: int | None = _static()
 
-    def __getitem__(self, name: str) -> Variable:
+    def __getitem__(self, name: str) -> ModelVariable:
         return self._by_name[name]
 
     @cached_property
-    def _by_name(self) -> dict[str, Variable]:
+    def _by_name(self) -> dict[str, ModelVariable]:
         return {variable.name: variable for variable in (*self.constants, *self.timed)}
 
     @cached_property
@@ -160,11 +161,11 @@ class System:
         return tuple(variable.name for variable in self.variables if variable.shared)
 
     @cached_property
-    def timed(self) -> tuple[Variable, ...]:
+    def timed(self) -> tuple[ModelVariable, ...]:
         return tuple(variable for variable in self.variables if variable.timed)
 
     @cached_property
-    def constants(self) -> tuple[Variable, ...]:
+    def constants(self) -> tuple[ModelVariable, ...]:
         """All that is drawn before step 0, in order."""
         found = [variable for variable in self.variables if not variable.timed]
         found += [variable.initial for variable in self.timed if variable.initial]
@@ -187,7 +188,7 @@ class System:
                 found[node(variable.name, lag)] = start if variable.parents else drawn
         return found
 
-    def outcome(self, variable: Variable, values: Values) -> Any:
+    def outcome(self, variable: ModelVariable, values: Values) -> Any:
         """What the variable's mechanism returns: a distribution or an array."""
         if variable.mechanism is Given:
             return self.settings[name_of(variable.name)]

@@ -17,8 +17,8 @@ from causalseq.data import Demonstrations, select_episodes
 from causalseq.errors import InputError, whole_number
 from causalseq.fitting import fit
 from causalseq.graph import Graph, identify
+from causalseq.graph.causal_graph import as_graph, with_variables
 from causalseq.graph.identification import Identification
-from causalseq.graph.model import as_graph, with_variables
 from causalseq.graph.structure import Node, Variable, split_node
 from causalseq.methods.adjustment import Adjustment
 from causalseq.methods.base import Method

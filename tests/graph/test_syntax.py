@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from causalseq import Graph, InputError
-from causalseq.graph.model import with_variable
+from causalseq.graph.causal_graph import with_variable
 from causalseq.testing import graphs, lagged_graphs
 from tests.graph.worked import FOLDER, worked
 

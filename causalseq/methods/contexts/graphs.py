@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from causalseq.graph.model import with_variables
+from causalseq.graph.causal_graph import with_variables
 from causalseq.graph.structure import Node, Variable
 from causalseq.methods.base import Problem
 from causalseq.methods.hidden import causes, hidden_contexts, roles

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import gammaln
 
 from causalseq.methods.contexts.log import Log, Site
-from causalseq.policies.factors import Table
+from causalseq.policies.factors import ProbabilityTable
 
 MOST_ENTRIES = 1_000_000
 _STRENGTHS = np.array([0.1, 1.0, 4.0])  # the prior's worth in rows, for each cell
@@ -84,7 +84,7 @@ class TableFit:
         """(episode, context) log likelihoods."""
         return self.model.by_episode @ self._log_chances(self.counts, self.model.cell)
 
-    def factor(self) -> Table:
+    def factor(self) -> ProbabilityTable:
         model, log = self.model, self.model.log
         cells = np.arange(len(model.cells))
         unseen = self._log_chances(np.zeros_like(self.totals), cells)
@@ -97,7 +97,9 @@ class TableFit:
             line[:size] = log.levels[parent]
         target, parents = model.site.target, np.array(model.parents, dtype=int)
         table = np.concatenate([table, elsewhere])
-        return Table(target, log.levels[target], parents, levels, model.strides, model.cells, table)
+        return ProbabilityTable(
+            target, log.levels[target], parents, levels, model.strides, model.cells, table
+        )
 
     def _log_chances(self, counts: np.ndarray, cell: np.ndarray) -> np.ndarray:
         means = (counts + self.strength / self.model.size) / (self.totals[cell] + self.strength)

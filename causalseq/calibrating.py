@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalseq.comparison import measure_runs, true_error
+from causalseq.comparing import measure_runs, true_error
 from causalseq.errors import InputError, whole_number
 from causalseq.inference.result import Fit
 from causalseq.scm.model import Model

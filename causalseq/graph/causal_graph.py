@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 from causalseq.errors import InputError, suggest
-from causalseq.graph import parsing, writing
+from causalseq.graph import notation, parsing
 from causalseq.graph.draft import Draft
 from causalseq.graph.structure import Node, Variable, at_present, check_lag, checked, split_node
 
@@ -132,7 +132,7 @@ class Graph:
         return draw(self, steps, ax, new_figure=pyplot.figure)
 
     def __str__(self) -> str:
-        return writing.write(*self._key())
+        return notation.write(*self._key())
 
     def __repr__(self) -> str:
         return f"Graph.parse({str(self)!r})"

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from causalseq.graph.parsing import WORD
-from causalseq.graph.structure import Node, Variable, index_text
+from causalseq.graph.structure import Node, Variable
+from causalseq.lags import index_text
 
 
 def write(

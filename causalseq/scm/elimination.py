@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import jax
 
 from causalseq.errors import InputError
-from causalseq.scm.system import Steered, System, Variable, lag_of, name_of, node
+from causalseq.scm.system import ModelVariable, Steered, System, lag_of, name_of, node
 
 MOST_HYPOTHESES = 10_000
 
@@ -28,17 +28,17 @@ class Plan:
         reach: For how many steps a summed variable stays relevant.
     """
 
-    constants: tuple[Variable, ...]
-    timed: tuple[Variable, ...]
+    constants: tuple[ModelVariable, ...]
+    timed: tuple[ModelVariable, ...]
     logged: frozenset[str]
     scored: frozenset[str]
-    summed: tuple[Variable, ...]
-    sampled: tuple[Variable, ...]
+    summed: tuple[ModelVariable, ...]
+    sampled: tuple[ModelVariable, ...]
     past: tuple[tuple[str, str | None], ...]
     reach: int
 
 
-def options(variable: Variable) -> int:
+def options(variable: ModelVariable) -> int:
     return len(variable.levels or ()) ** variable.size
 
 
@@ -114,7 +114,10 @@ def _hidden_causes(
 
 
 def _reach(
-    system: System, readers: list[Variable], summed: Iterable[Variable], logged: Collection[str]
+    system: System,
+    readers: list[ModelVariable],
+    summed: Iterable[ModelVariable],
+    logged: Collection[str],
 ) -> int:
     """The longest lag at which a summed variable is read, directly or through computed ones."""
     delay = {variable.name: 0 for variable in summed if variable.timed}

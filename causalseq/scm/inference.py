@@ -15,22 +15,22 @@ import xarray as xr
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
 from causalseq.scm import filtering
-from causalseq.scm.filtering import Cell, Cells
+from causalseq.scm.elimination import Plan, make_plan
+from causalseq.scm.filtering import Masked, MaskedValues
 from causalseq.scm.logs import axes, from_demonstrations
 from causalseq.scm.nuts import run_chains
-from causalseq.scm.plan import Plan, make_plan
-from causalseq.scm.system import System, Values, Variable, name_of
+from causalseq.scm.system import ModelVariable, System, Values, name_of
 
 _MOST_DENSE = 50  # parameters whose correlations the sampler learns
 
 
-def prepare(system: System, demos: Demonstrations) -> tuple[Plan, Cells]:
+def prepare(system: System, demos: Demonstrations) -> tuple[Plan, MaskedValues]:
     logged = from_demonstrations(system, demos)
     unknowns = [name for name in system.parameters if system[name].words]
-    return make_plan(system, tuple(logged), unknowns), filtering.cells_of(system, logged)
+    return make_plan(system, tuple(logged), unknowns), filtering.masked(system, logged)
 
 
-def conditioned(system: System, plan: Plan, logged: Cells) -> None:
+def conditioned(system: System, plan: Plan, logged: MaskedValues) -> None:
     """Sample the parameters and the continuous latent variables, and score the log."""
     episodes, steps = logged[system.action].known.shape
     unknowns: Values = {}
@@ -91,22 +91,22 @@ def infer(
 
 @partial(jax.jit, static_argnames="with_log")
 def _by_episode(
-    system: System, plan: Plan, logged: Cells, unknowns: Values, with_log: bool
+    system: System, plan: Plan, logged: MaskedValues, unknowns: Values, with_log: bool
 ) -> jax.Array:
     """Each episode's log probability of its continuous latent variables, and of its log too."""
     latent = [variable for variable in (*plan.summed, *plan.sampled) if not variable.shared]
     scored = {*(variable.name for variable in latent), *(plan.scored if with_log else ())}
-    shared = {v.name: Cell(unknowns[v.name]) for v in plan.sampled if v.shared}
+    shared = {v.name: Masked(unknowns[v.name]) for v in plan.sampled if v.shared}
     steps = logged[system.action].known.shape[1]
 
-    def episode(logged: Cells, own: Values) -> jax.Array:
+    def episode(logged: MaskedValues, own: Values) -> jax.Array:
         constants = shared | filtering.first_given(system, jax.tree.map(lambda x: x[0], logged))
         series = dict(logged)
         for name, value in own.items():
             if system[name].timed:
-                series[name] = Cell(value, jnp.ones(steps, bool))
+                series[name] = Masked(value, jnp.ones(steps, bool))
             else:
-                constants[name] = Cell(value)
+                constants[name] = Masked(value)
         return filtering.log_probability(system, plan, constants, series, scored, steps)
 
     own = {v.name: unknowns[v.name] for v in plan.sampled if not v.shared}
@@ -114,7 +114,7 @@ def _by_episode(
 
 
 @jax.jit
-def _log_likelihood(system: System, plan: Plan, logged: Cells, samples: Values) -> jax.Array:
+def _log_likelihood(system: System, plan: Plan, logged: MaskedValues, samples: Values) -> jax.Array:
     """(chain, draw, episode), given each draw's parameters and continuous latent variables."""
 
     def one(unknowns: Values) -> jax.Array:
@@ -126,7 +126,7 @@ def _log_likelihood(system: System, plan: Plan, logged: Cells, samples: Values) 
     return jax.lax.map(lambda chain: jax.lax.map(one, chain), samples)
 
 
-def _support(system: System, variable: Variable) -> Any:
+def _support(system: System, variable: ModelVariable) -> Any:
     """A latent variable's support, or all reals if that moves with its parents."""
 
     def support_at(level: int) -> Any:
