@@ -20,7 +20,7 @@ plugins:
           paths: [.]
           options:
             # The same members are left out of the record in tests/test_public_surface.py.
-            filters: ["!^_", "^__call__$", "!^(bidirected|earlier|labels)$"]
+            filters: ["!^_", "^__call__$", "!^(bidirected|earlier|labels|traits)$"]
             heading_level: 3
             members_order: source
             merge_init_into_class: true

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from causalseq.graph import Instrument as Instrument
     from causalseq.graph import identify as identify
     from causalseq.graph import imitable as imitable
-    from causalseq.inference.result import Fit as Fit
-    from causalseq.inference.storage import load as load
     from causalseq.methods.adjustment import Adjustment as Adjustment
     from causalseq.methods.auto import Auto as Auto
     from causalseq.methods.bc import BC as BC
@@ -34,6 +32,8 @@ if TYPE_CHECKING:
     from causalseq.policies.mlp import MLP as MLP
     from causalseq.policies.recurrent import Recurrent as Recurrent
     from causalseq.policies.tabular import Tabular as Tabular
+    from causalseq.results.result import Fit as Fit
+    from causalseq.results.saved_runs import load as load
     from causalseq.scm.evaluation import evaluate as evaluate
     from causalseq.scm.model import Model as Model
     from causalseq.scm.recorder import Recorder as Recorder
@@ -49,7 +49,7 @@ _HOMES = {
     "Deconfounded": "methods.deconfounded",
     "Demonstrations": "data",
     "DoubIL": "methods.doubil",
-    "Fit": "inference.result",
+    "Fit": "results.result",
     "GAIL": "methods.gail",
     "Graph": "graph",
     "HybridIV": "methods.hybrid_iv",
@@ -71,7 +71,7 @@ _HOMES = {
     "fit": "fitting",
     "identify": "graph",
     "imitable": "graph",
-    "load": "inference.storage",
+    "load": "results.saved_runs",
     "read": "data",
 }
 # `import *` and `help` fetch every listed name, and must work without the extra that one needs.

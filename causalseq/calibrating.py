@@ -10,7 +10,7 @@ import xarray as xr
 
 from causalseq.comparing import measure_runs, true_error
 from causalseq.errors import InputError, whole_number
-from causalseq.inference.result import Fit
+from causalseq.results.result import Fit
 from causalseq.scm.model import Model
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)

@@ -17,10 +17,10 @@ import pandas as pd
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, suggest, whole_number
 from causalseq.fitting import fit
-from causalseq.inference.result import Fit
-from causalseq.methods.base import Method
+from causalseq.methods.method import Method
 from causalseq.parallel import run_all
 from causalseq.policies.base import Policy
+from causalseq.results.result import Fit
 from causalseq.scm.environment import simulator_of
 from causalseq.scm.evaluation import evaluate
 from causalseq.scm.logs import to_demonstrations

@@ -1,4 +1,4 @@
-"""The one error that refused input raises."""
+"""`InputError`, which refused input raises, and the refusals that several modules share."""
 
 import difflib
 from collections.abc import Iterable
@@ -8,6 +8,31 @@ from causalseq.phrases import listed
 
 class InputError(ValueError):
     """Input was refused. The message names the cause and the fix."""
+
+
+class TooFewSteps(InputError):
+    """The log has fewer complete steps than a fit needs, each with the `reach` steps before it."""
+
+    def __init__(self, needed: int, found: int, reach: int = 0) -> None:
+        super().__init__(needed, found, reach)
+
+    def __str__(self) -> str:
+        needed, found, reach = self.args
+        past = f" and the {reach} before them. Choose a nearer lag, or give" if reach else ". Give"
+        return (
+            f"The fit needs at least {needed} steps, and has {found} that are complete{past} more "
+            "steps, or fewer state columns."
+        )
+
+
+class UndefinedDensity(InputError):
+    """A sampler found no start at which the log has a probability."""
+
+    def __str__(self) -> str:
+        return (
+            "The log's probability is undefined at every start that was tried. Check that the "
+            "priors keep each scale positive and each probability between 0 and 1."
+        )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

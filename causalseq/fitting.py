@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from causalseq.data import Demonstrations, column_warnings
+from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
 from causalseq.graph import Graph
-from causalseq.inference.copycat import copycat_warning
 from causalseq.methods.auto import Auto
-from causalseq.methods.base import Method, Problem
-
-if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+from causalseq.methods.method import Method, Problem
+from causalseq.policies.policy_class import PolicyClass
+from causalseq.results.building import build_fit
+from causalseq.results.result import Fit
 
 
 def fit(
@@ -52,21 +50,21 @@ def fit(
     """
     method = Auto() if method is None else method
     seed = whole_number("seed", seed, least=0, most=2**32 - 1)
-    problem = Problem(demos, policy, graph, _checked_columns(columns), env, expert, seed)
+    problem = Problem(
+        demos, _policy_class(policy), graph, _checked_columns(columns), env, expert, seed
+    )
     _check_arguments(method, problem)
-    result = method._run(problem)
+    return build_fit(problem, method._estimate(problem))
 
-    warnings = [*demos.notices, *column_warnings(demos), *result.diagnosis.warnings]
-    reads_last_action = any(f"{name}[t-1]" in demos.state_names for name in demos.action_names)
-    if problem.env is None and reads_last_action and (copycat := copycat_warning(demos)):
-        warnings.append(copycat)
-    diagnosis = replace(result.diagnosis, warnings=tuple(dict.fromkeys(warnings)))
-    if demos.skipped_images:
-        images = f" The expert may also have used {', '.join(demos.skipped_images)}, left out here."
-        diagnosis = replace(diagnosis, reason=diagnosis.reason + images)
-    if result.posterior is not None:
-        result.posterior["posterior"].attrs["verdict"] = str(result.verdict)
-    return replace(result, diagnosis=diagnosis, graph=result.graph if graph is None else graph)
+
+def _policy_class(policy: Any) -> PolicyClass | None:
+    if isinstance(policy, type):
+        raise InputError(f"The policy must be an instance: write {policy.__name__}().")
+    if policy is None or isinstance(policy, PolicyClass):
+        return policy
+    from causalseq.policies.module import ModuleClass
+
+    return ModuleClass(policy)
 
 
 def _checked_columns(columns: Any) -> dict[str, tuple[str, ...]]:
@@ -87,9 +85,8 @@ def _check_arguments(method: Method, problem: Problem) -> None:
             f"fit takes Demonstrations, not a {type(problem.demos).__name__}. Make them with "
             "causalseq.read, Demonstrations.from_frame or Demonstrations.from_arrays."
         )
-    for role, value in (("method", method), ("policy", problem.policy)):
-        if isinstance(value, type):
-            raise InputError(f"The {role} must be an instance: write {value.__name__}().")
+    if isinstance(method, type):
+        raise InputError(f"The method must be an instance: write {method.__name__}().")
     if not isinstance(method, Method):
         raise InputError(f"The method must be one such as causalseq.DoubIL(), not {method!r}.")
     if not (problem.graph is None or isinstance(problem.graph, Graph)):

@@ -8,7 +8,9 @@ import pytest
 
 import causalseq as cs
 from causalseq.comparing import measure_runs
-from causalseq.methods.base import Method
+from causalseq.diagnosis.findings import Findings
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.method import Method
 from causalseq.plot.comparison import comparison
 from causalseq.policies.linear import LinearPolicy
 from models import lqg
@@ -22,11 +24,11 @@ class Spy(Method):
     access: str = "offline"
     fails: int | None = None
 
-    def _run(self, problem):
+    def _estimate(self, problem):
         if problem.seed == self.fails:
             raise RuntimeError("unlucky")
         given = [name for name in ("env", "expert") if getattr(problem, name) is not None]
-        return replace(cs.fit(problem.demos, cs.BC(), seed=problem.seed), reward=" ".join(given))
+        return replace(cs.BC()._estimate(problem), reward=" ".join(given))
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +66,7 @@ def test_ctrl_c_is_no_failed_run_and_stops_the_rest(ctrl_c):
     started = []
 
     class Interrupted(Spy):
-        def _run(self, problem):
+        def _estimate(self, problem):
             started.append(problem.seed)
             ctrl_c()
 
@@ -84,9 +86,9 @@ def test_truth_is_the_expert_at_the_logged_reading():
 
 def test_discrete_error_is_total_variation_from_the_experts_probabilities():
     class Uniform(Spy):
-        def _run(self, problem):
-            fit = cs.fit(REGULATOR.demonstrate(4, 400), cs.BC())
-            return replace(fit, policy=LinearPolicy(("s",), np.zeros((3, 1)), np.ones(3) / 3))
+        def _estimate(self, problem):
+            policy = LinearPolicy(("s",), np.zeros((3, 1)), np.ones(3) / 3)
+            return Estimate("Uniform", policy, Findings())
 
     row = measure_runs(BANDIT, {"method": Uniform()}, 3, None, episodes=2, seeds=1, executor=None)
     assert row["policy_error"][0] == pytest.approx(0.8 - 1 / 3, rel=1e-5)

@@ -27,7 +27,9 @@ RECORD = Path(__file__).with_name("public_surface.json")
 MODULES = (cs, cs.plot, cs.testing)
 PRIVATE_CONSTRUCTORS = (cs.Demonstrations, cs.Graph, cs.Fit, cs.Policy, cs.InputError)
 # The reference page leaves out the same members, by the filters in mkdocs.yml.
-PRIVATE_MEMBERS = re.compile(r"_(?!_call__)|(bidirected|earlier|failed|labels|of|now|recipe)$")
+PRIVATE_MEMBERS = re.compile(
+    r"_(?!_call__)|(bidirected|earlier|facts|failed|labels|of|now|recipe|traits)$"
+)
 
 
 def exports():

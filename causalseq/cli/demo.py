@@ -34,8 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
-    from causalseq.inference.posterior import interval
-    from causalseq.inference.storage import check_destination
+    from causalseq.results.saved_runs import check_destination
+    from causalseq.stats.chains import interval
 
     seed = whole_number("--seed", arguments.seed, least=0, most=2**32 - 1)
     log, saved = arguments.out / "log.csv", check_destination(arguments.out / "run")

@@ -14,7 +14,7 @@ from causalseq.cli.options import add_text_options
 from causalseq.errors import InputError, suggest, whole_number
 
 if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 _OFFLINE = ("Auto", "BC", "Adjustment", "DoubIL", "ResiduIL", "NoiseModel", "Deconfounded")
 _ONLINE = ("GAIL", "MaxEntIRL", "HybridIV", "DAgger")
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> Fit:
     policy = arguments.policy and _spelt("policy", arguments.policy, _POLICIES)
     whole_number("--seed", arguments.seed, least=0, most=2**32 - 1)
     if arguments.out is not None:
-        from causalseq.inference.storage import check_destination
+        from causalseq.results.saved_runs import check_destination
 
         check_destination(arguments.out)
     graph = causalseq.Graph.read(arguments.graph) if arguments.graph is not None else None
@@ -80,7 +80,7 @@ def run(arguments: argparse.Namespace) -> Fit:
         graph=graph,
         seed=arguments.seed,
     )
-    from causalseq.inference.description import as_json
+    from causalseq.results.description import as_json
 
     print(json.dumps(as_json(fit), allow_nan=False) if arguments.json else fit, flush=True)
     if fit.diagnosis.suggested_state and not arguments.json:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from causalseq.data import Demonstrations
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from causalseq.cli.csv_output import check_table_path, write_table
-    from causalseq.inference.storage import load
+    from causalseq.results.saved_runs import load
 
     if not arguments.file.exists():
         raise InputError(f"There is no file {arguments.file}. Check the path.")

@@ -1,20 +1,30 @@
-"""Adjustment: regress the action on the state, holding the confounding paths fixed."""
+"""Adjustment: regress the action on the state, holding the confounding paths fixed.
+
+If w blocks every back-door path from the state to the action, then
+
+    E[a | s, w] = π(s) + g(w),
+
+and regression on both recovers π, wherever s still varies once w is fixed.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from causalseq.inference import findings
-from causalseq.inference.arma import Noise
-from causalseq.inference.diagnosis import Diagnosis
-from causalseq.inference.explanation import Explanation
-from causalseq.inference.routes import Route, terms
-from causalseq.inference.usual_graphs import graph_of
-from causalseq.methods.base import Offline, Problem
-from causalseq.methods.by_graph import by_graph
-from causalseq.methods.graph_routes import GraphRoutes
-from causalseq.methods.linear import Solution
-from causalseq.methods.solving import resting_on_markov, solve
+from causalseq.diagnosis.explanation import Explanation
+from causalseq.diagnosis.explanation_graphs import graph_of
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.methods.by_route import by_graph, by_route
+from causalseq.methods.control_function import with_controls
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.method import Problem
+from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.networks.critic import given_features
+from causalseq.methods.offline import Offline
+from causalseq.stats.arma import Noise
+from causalseq.stats.least_squares import residualise
+from causalseq.stats.route import Route, present_state, whole_steps
 
 
 @dataclass(frozen=True)
@@ -25,21 +35,31 @@ class Adjustment(Offline):
     their own and the states are measured exactly.
     """
 
-    def _solve(self, problem: Problem) -> Solution:
+    def _linear(self, problem: Problem) -> Estimate:
         if problem.graph is not None:
-            graph = GraphRoutes(problem)
-            route = graph.adjustment()
-            return by_graph(problem, graph, [route] if route else [], "Adjustment")
-        return by_last_step(problem, findings.by_adjustment())
+            return by_graph(problem, "Adjustment", [problem.routes.adjustment()])
+        return by_last_step(problem, Findings().adding(Note(Remark.ADJUSTMENT)))
+
+    def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
+        assert linear.route is not None
+        return adjusted(clone, linear.route)
 
 
-def by_last_step(problem: Problem, claim: Diagnosis) -> Solution:
-    """Adjust for the last state and action."""
-    demos = problem.demos
-    route = Route(terms(demos.state_names, [0]), terms(demos.state_names + demos.action_names, [1]))
-    solution = solve(problem, [route], claim, "Adjustment")
-    return replace(
-        solution,
-        diagnosis=resting_on_markov(solution.diagnosis, problem),
-        graph=graph_of(Explanation(Noise(autoregressive=1)), "noisy"),
-    )
+def by_last_step(problem: Problem, findings: Findings) -> Estimate:
+    """Adjust for the last state and action, which is valid only if the states are Markov."""
+    state = present_state(problem.demos)
+    route = Route(state, state, given=whole_steps(problem.demos, [1]))
+    estimate = by_route(problem, "Adjustment", [route], findings).adding(problem.dynamics.markov)
+    return replace(estimate, graph=graph_of(Explanation(Noise(autoregressive=1))))
+
+
+def adjusted(clone: Clone, route: Route) -> NetworkFit:
+    """A network for π, with g linear in learned features of what is given."""
+    if not route.given:
+        return clone.fit
+    sample = clone.sample
+    _, rows = sample.lagged(route.given)
+    given = given_features(sample, route.given, clone.basis, rows)[:, 1:]
+    trained, refit = with_controls(clone, sample.spread_out(given, rows), rows, "Adjusting")
+    network, _ = trained.finished(rows)
+    return clone.regressed(network, rows, lambda _, columns: residualise(columns, given), refit)

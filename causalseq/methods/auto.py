@@ -1,24 +1,36 @@
-"""Auto: the most accurate route that the graph, the data and the access support."""
+"""Auto: the method that suits the graph, the log and the access.
+
+|                  | offline                  | `env=`                           | and `expert=` |
+| covariate shift  | BC, and says its limit   | MaxEntIRL, GAIL or HybridIV      | DAgger        |
+| hidden context   | Deconfounded             | Deconfounded exploring, or GAIL  | DAgger        |
+| noise that lasts | `BestRoute`              | HybridIV                         | DAgger        |
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from causalseq.inference.result import Fit
-from causalseq.inference.usual_graphs import noise_of
-from causalseq.inference.weighing import weigh
-from causalseq.methods.adjustment import by_last_step
-from causalseq.methods.base import Offline, Problem, is_sequential
-from causalseq.methods.by_graph import by_graph
-from causalseq.methods.graph_routes import GraphRoutes
-from causalseq.methods.hidden import hidden_contexts
-from causalseq.methods.linear import Solution
-from causalseq.methods.noise_model import NoiseModel, by_likelihood
-from causalseq.methods.routing import by_finding
+from causalseq.diagnosis.check import Code
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.verdict import NO_ANSWER
+from causalseq.errors import InputError
+from causalseq.methods.bc import BC
+from causalseq.methods.best_route import BestRoute
+from causalseq.methods.cloning.choosing import simplest
+from causalseq.methods.dagger import DAgger
+from causalseq.methods.deconfounded import Deconfounded
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.gail import GAIL
+from causalseq.methods.hybrid_iv import HybridIV
+from causalseq.methods.maxent_irl import MaxEntIRL
+from causalseq.methods.method import Method, Problem
+from causalseq.policies.mlp import MLP
+from causalseq.stats.subsamples import study_sample
 
 
 @dataclass(frozen=True)
-class Auto(Offline):
+class Auto(Method):
     """Choose the method, and say why.
 
     A graph decides the route. With none, the usual explanations of a log are weighed against one
@@ -26,37 +38,78 @@ class Auto(Offline):
     learn online.
     """
 
-    def _run(self, problem: Problem) -> Fit:
-        offline_only = problem.env is None and problem.expert is None
-        if offline_only and not problem.demos.discrete and not is_sequential(problem.policy):
-            fit = offline(problem)
-            if fit.verdict != "unidentified" or not hidden_contexts(problem):
-                return fit
-        from causalseq.methods.access import choose
+    def _estimate(self, problem: Problem) -> Estimate:
+        if problem.env is None and problem.expert is None:
+            return _from_the_log(problem)
+        if problem.env is None:
+            return _from_the_log(replace(problem, expert=None)).adding(Note(Remark.UNUSED_EXPERT))
+        if problem.expert is not None:
+            return _because(Remark.FOR_THE_EXPERT, DAgger()._estimate(problem))
+        from causalseq.methods.interaction.arena import Arena
 
-        return choose(problem)
-
-    def _solve(self, problem: Problem) -> Solution:
-        if problem.graph is None:
-            finding = weigh(problem.demos, problem.dynamics)
-            if finding.fitted is None and finding.lag is None:
-                return by_last_step(problem, finding.diagnosis)
-            if finding.fitted is None:
-                return by_finding(problem, "DoubIL", finding)
-            return by_likelihood(problem, finding.fitted, finding.diagnosis, finding.graph)
-        noise = noise_of(problem.graph)
-        if (
-            noise is not None and noise.offset
-        ):  # no instrument survives an offset, but it can be fitted
-            return NoiseModel()._solve(problem)
-        graph = GraphRoutes(problem)
-        adjustment = graph.adjustment()
-        routes = [adjustment] if adjustment else []
-        if adjustment is None or adjustment.given:
-            routes += graph.instruments()
-        return by_graph(problem, graph, routes, None)
+        Arena.of(problem.demos, problem.env)  # a wrong one is refused even if the choice ignores it
+        return _with_context(problem) or _by_acting(problem)
 
 
-def offline(problem: Problem) -> Fit:
-    """`Auto` from the log alone, for continuous actions and a policy without memory."""
-    return Offline._run(Auto(), problem)
+def _from_the_log(problem: Problem) -> Estimate:
+    if not problem.demos.discrete and problem.traits.deconfoundable:
+        estimate = BestRoute()._estimate(problem)
+        if estimate.verdict != "unidentified" or not problem.hidden.contexts:
+            return estimate
+        if not problem.traits.remembers:
+            return _with_context(problem) or estimate.adding(Note(Remark.ASK_THE_EXPERT))
+    return _with_context(problem) or _because(Remark.FOR_POLICY_CLASS, BC()._estimate(problem))
+
+
+def _with_context(problem: Problem) -> Estimate | None:
+    """An estimate for a constant hidden context, if the graph or else the log shows one."""
+    declared = problem.hidden.contexts
+    # A class without memory cannot infer a context. One with memory can learn to by acting.
+    if problem.policy is not None and not (problem.traits.remembers and problem.env is None):
+        return None
+    if problem.graph is not None and not declared:
+        return None
+    sample = problem.demos if declared else study_sample(problem.demos)
+    try:
+        estimate = Deconfounded()._estimate(replace(problem, demos=sample, env=None))
+    except InputError:  # the log is beyond the method's limits
+        return None
+    measures = estimate.findings.measures
+    explains = measures["contexts"] > 1 and estimate.verdict != "contradicted"
+    plain = estimate.verdict == "identified" or measures["coverage"] < 0.5 or sample.discrete
+    suits = (explains or problem.env is None) if declared else (explains and plain)
+    if not suits:
+        return None
+    if problem.env is not None or sample is not problem.demos:
+        estimate = Deconfounded()._estimate(problem)
+    why = Remark.FOR_DECLARED_CONTEXT if declared else Remark.FOR_FOUND_CONTEXT
+    return _because(why, estimate, names=declared)
+
+
+def _by_acting(problem: Problem) -> Estimate:
+    hidden, traits = problem.hidden, problem.traits
+    if hidden.lasting:
+        return _because(Remark.FOR_HIDDEN_STATE, GAIL()._estimate(problem), names=hidden.known)
+    if not problem.demos.discrete and traits.deconfoundable and not traits.remembers:
+        return _from_offline(problem)
+    if problem.graph is not None and not hidden.known:
+        cloned = BC()._estimate(replace(problem, env=None))
+        if cloned.verdict == "unidentified":
+            return _because(Remark.FOR_CONFOUNDED_GRAPH, cloned)
+    if (problem.policy or simplest(problem.demos, recall=problem.graph is None)).traits.tabular:
+        return _because(Remark.FOR_FEW_STATES, MaxEntIRL()._estimate(problem))
+    return _because(Remark.FOR_THE_ENVIRONMENT, GAIL()._estimate(problem))
+
+
+def _from_offline(problem: Problem) -> Estimate:
+    """Continuous actions: the offline fit settles the noise, and the environment the rest."""
+    start = BestRoute()._estimate(replace(problem, env=None))
+    if start.findings.failed(Code.LINEARITY) and problem.policy is None:
+        start = BestRoute()._estimate(replace(problem, env=None, policy=MLP()))
+    if start.verdict in NO_ANSWER:
+        return _because(Remark.FOR_FAILED_OFFLINE_FIT, start).adding(Note(Remark.ASK_THE_EXPERT))
+    return _because(Remark.FOR_UNSEEN_STATES, HybridIV()._from(problem, start))
+
+
+def _because(why: Remark, estimate: Estimate, **facts: Any) -> Estimate:
+    return estimate.adding(Note(why, method=estimate.method, **facts))

@@ -1,31 +1,35 @@
-"""Behavioural cloning: regress the action on the state."""
+"""Behavioural cloning: regress the action on the state.
+
+    minimise  E[(a − π(s))²],  or for discrete actions  −E[log π(a | s)]
+
+It finds the expert only if E[noise | s] = 0. Its posterior assumes so, and its checks test that.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from causalseq.inference.result import Fit
-from causalseq.methods.base import Offline, Problem, is_sequential
-from causalseq.methods.by_graph import by_graph
-from causalseq.methods.graph_routes import GraphRoutes
-from causalseq.methods.linear import Solution
-from causalseq.methods.routing import at_lags
+from causalseq.methods.by_route import at_lags, by_graph
+from causalseq.methods.cloning.maximum_likelihood import by_maximum_likelihood
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.method import Problem
+from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.offline import Offline
 
 
 @dataclass(frozen=True)
 class BC(Offline):
     """Behavioural cloning. Its posterior assumes no confounding, and its verdict tests that."""
 
-    def _run(self, problem: Problem) -> Fit:
-        if problem.demos.discrete or is_sequential(problem.policy):
-            from causalseq.methods.cloning import clone
+    def _estimate(self, problem: Problem) -> Estimate:
+        if problem.demos.discrete or not problem.traits.deconfoundable:
+            return by_maximum_likelihood(problem)
+        return super()._estimate(problem)
 
-            return clone(problem)
-        return super()._run(problem)
-
-    def _solve(self, problem: Problem) -> Solution:
+    def _linear(self, problem: Problem) -> Estimate:
         if problem.graph is None:
             return at_lags(problem, "BC", [0])
-        graph = GraphRoutes(problem)
-        route = graph.adjustment()
-        return by_graph(problem, graph, [route] if route and not route.given else [], "BC")
+        return by_graph(problem, "BC", [problem.routes.cloning()])
+
+    def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
+        return clone.fit

@@ -1,15 +1,19 @@
-"""DAgger: act, ask the expert what it would have done, and fit all the answers so far."""
+"""DAgger: act, ask the expert what it would have done, and fit all the answers so far.
+
+    D ← D ∪ {(h, expert(h))}  for the histories h that π meets,      π ← argmin loss on D
+
+The round is `interaction.aggregation`.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from causalseq.methods.base import Method, Problem
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.methods.estimate import Estimate
 from causalseq.methods.interaction.settings import check_sizes
-
-if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+from causalseq.methods.method import Method, Problem
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class DAgger(Method):
     def __post_init__(self) -> None:
         check_sizes(self.rounds, self.episodes)
 
-    def _run(self, problem: Problem) -> Fit:
+    def _estimate(self, problem: Problem) -> Estimate:
         from causalseq.methods.interaction.aggregation import Aggregation, survey
         from causalseq.methods.interaction.session import Session
 
@@ -46,7 +50,5 @@ class DAgger(Method):
         trained = session.train(lambda start: Aggregation.of(start, episodes, steps), rounds)
         labels = int((trained.examples.weights > 0).sum())
         return session.conclude(
-            trained.learner,
-            f"DAgger fitted the expert's answers at {labels:,} steps of its own episodes.",
-            {"labels": labels},
+            trained.learner, Note(Remark.LABELLED, labels=labels), labels=labels
         )

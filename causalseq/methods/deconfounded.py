@@ -14,15 +14,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
+from causalseq.diagnosis.check import Check, advisory
+from causalseq.diagnosis.notes import Note, Remark
 from causalseq.errors import InputError, whole_number
-from causalseq.inference.result import Fit
-from causalseq.methods.base import Method, Problem
 from causalseq.methods.contexts.experts import linear_experts
+from causalseq.methods.contexts.growth import MOST_CONTEXTS, best_mixture
 from causalseq.methods.contexts.log import Log
-from causalseq.methods.contexts.search import MOST_CONTEXTS, search
-from causalseq.methods.contexts.verdict import judge
+from causalseq.methods.contexts.mixture_findings import mixture_findings
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.method import Method, Problem, check_sampler
 from causalseq.policies.contextual import ContextPolicy, Contexts
 from causalseq.policies.factors import Gaussian
+from causalseq.stats.subsamples import consecutive_rows
 
 if TYPE_CHECKING:
     from causalseq.methods.contexts.mixture import Mixture, Part
@@ -54,43 +57,34 @@ class Deconfounded(Method):
         if self.contexts is not None:
             whole_number("contexts", self.contexts, most=MOST_CONTEXTS)
         whole_number("explore", self.explore, least=0, most=10_000)
-        if self.sampler not in (None, "nuts"):
-            raise InputError(f"sampler= takes 'nuts' or None, not {self.sampler!r}.")
+        check_sampler(self.sampler)
 
-    def _run(self, problem: Problem) -> Fit:
+    def _estimate(self, problem: Problem) -> Estimate:
         self._check(problem)
         if problem.env is None:
             log = Log.of(problem.demos)
-            mixture = search(log, self.contexts, problem.seed)
+            mixture = best_mixture(log, self.contexts, problem.seed)
         else:
             problem, log, mixture = self._explored(problem)
 
-        log_prior, factors, sampling = mixture.log_prior, _factors(mixture), []
+        log_prior, factors = mixture.log_prior, _factors(mixture)
+        found: list[Check | Note] = [Note(Remark.UNUSED_POLICY)] if problem.policy else []
         if self.sampler and any(part.varying for part in mixture.parts):
-            from causalseq.methods.contexts.program import posterior_means
+            from causalseq.methods.contexts.mixture_program import posterior_means
 
             log_prior, sampled, check = posterior_means(mixture, problem.seed)
-            factors, sampling = factors | sampled, [check]
+            factors |= sampled
+            # Only the chains' means are used, and no interval rests on them.
+            found += [advisory(check), *[Note(Remark.UNMIXED_CHAIN)] * check.failed]
 
         demos = problem.demos
         contexts, within = _contexts(problem, mixture, factors)
         policy = ContextPolicy(
             demos.state_names, demos.action_labels, contexts._replace(log_prior=log_prior)
         )
-        diagnosis = judge(
-            problem, log, mixture, policy, within.diagnosis if within else None, self.contexts
-        )
-        warnings = [f"The chain has not mixed: {c.detail}." for c in sampling if c.failed]
-        if problem.policy is not None:
-            warnings.append(
-                "Deconfounded's policy is its own belief filter, so policy= was not used."
-            )
-        diagnosis = replace(
-            diagnosis,
-            checks=(*diagnosis.checks, *sampling),
-            warnings=(*diagnosis.warnings, *warnings),
-        )
-        return Fit(policy, "Deconfounded", demos, diagnosis, within.lag if within else 0)
+        inner, lag = (within.findings, within.lag) if within else (None, 0)
+        findings = mixture_findings(problem, log, mixture, policy, inner, self.contexts)
+        return Estimate("Deconfounded", policy, findings.adding(*found), lag=lag, demos=demos)
 
     def _explored(self, problem: Problem) -> tuple[Problem, Log, Mixture]:
         """Fit the log, try each context's actions in the others, and fit all of that."""
@@ -100,11 +94,11 @@ class Deconfounded(Method):
         arena = Arena.of(problem.demos, problem.env, episodes=self.explore)
         problem = replace(problem, demos=arena.demos)  # with actions that the expert never took
         log = Log.of(problem.demos)
-        mixture = search(log, self.contexts, problem.seed)
+        mixture = best_mixture(log, self.contexts, problem.seed)
         if self.explore and mixture.varying("expert"):
             contexts = _contexts(problem, mixture, _factors(mixture))[0]
             log = Log.of(problem.demos, explore(arena, contexts, problem.seed))
-            mixture = search(log, self.contexts, problem.seed, hint=mixture.membership)
+            mixture = best_mixture(log, self.contexts, problem.seed, hint=mixture.membership)
         return problem, log, mixture
 
     def _check(self, problem: Problem) -> None:
@@ -124,8 +118,7 @@ class Deconfounded(Method):
                 f"Each episode has one context, so {demos.episodes} cannot show {self.contexts}. "
                 "Leave contexts= out, or record more episodes."
             )
-        before = demos.earlier(1)
-        if not (demos.usable & demos.usable[before] & (before >= 0)).any():
+        if not len(consecutive_rows(demos)[0]):
             raise InputError(
                 "Deconfounded learns from what follows each action, and no episode has two "
                 "complete steps in a row. Check episode= and time=, or use BC."
@@ -139,7 +132,7 @@ def _factors(mixture: Mixture) -> dict[Part, Factor]:
 
 def _contexts(
     problem: Problem, mixture: Mixture, factors: dict[Part, Factor]
-) -> tuple[Contexts, Fit | None]:
+) -> tuple[Contexts, Estimate | None]:
     first, later = (
         tuple(factors[part] for part in mixture.varying(role))
         for role in ("first_state", "next_state")

@@ -1,16 +1,41 @@
-"""DoubIL: model where the state would have been without recent noise, and imitate there."""
+"""DoubIL: model where the state would have been without recent noise, and imitate there.
+
+After Swamy, Choudhury, Bagnell and Wu (2022). For an instrument z:
+
+    stage 1     learn p(s | z) from the log, or simulate it
+    stage 2     minimise  E[(a − π(s′))·(a − π(s″))]  over independent draws s′, s″ ~ p(s | z)
+
+Up to a constant that loss is the mean square of E[a | z] − E[π(s) | z]. With one draw used twice it
+would also hold the variance of π(s) given z, which flattens the policy. With ε the excess loss and
+δ the first stage's error, the value gap is at most c(√ε + √δ)κT².
+
+For a linear policy the minimum is two-stage least squares: see `instrumental`.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from causalseq.methods.base import Offline, Problem
-from causalseq.methods.linear import Solution
-from causalseq.methods.routing import Lags, by_instruments, checked_lags
+import numpy as np
+
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.methods.instrumental import Instrumental, Lags
+from causalseq.methods.method import Problem
+from causalseq.methods.moment_fit import FirstStage, meet_moments
+from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.networks.critic import Critic
+from causalseq.methods.networks.state_draws import Draw, expected
+from causalseq.policies.policy_class import Trainable
+from causalseq.stats.least_squares import residualise
+from causalseq.stats.route import Route, terms
+from causalseq.training.trainer import BATCH, SLOW, STEPS, Objective, rounds
 
 
 @dataclass(frozen=True)
-class DoubIL(Offline):
+class DoubIL(Instrumental):
     """Generative instrumental-variable imitation.
 
     Stage 1 models `p(s[t] | z)` for an instrument `z`, such as an earlier state. Stage 2 minimises
@@ -24,8 +49,59 @@ class DoubIL(Offline):
 
     lag: Lags = None
 
-    def __post_init__(self) -> None:
-        checked_lags(self.lag)
+    def _descend(self, problem: Problem, clone: Clone, route: Route) -> NetworkFit:
+        stage = FirstStage.of(clone, route)
+        draw, notes = _state_sampler(problem, clone, route, stage)
+        critic = stage.critic(clone, route, expected(clone.basis.units, draw, stage.rows))
+        fit = meet_moments(clone, route, critic, partial(two_draw_rounds, draw, critic))
 
-    def _solve(self, problem: Problem) -> Solution:
-        return by_instruments(problem, "DoubIL", self.lag)
+        imitated = expected(fit.network.on, draw, stage.rows)
+
+        def gap(real: np.ndarray) -> np.ndarray:
+            difference = residualise(real[stage.rows] - imitated, critic.given)
+            return critic.violation(difference, stage.rows).by_action
+
+        bound = {"epsilon": gap(clone.sample.actions), "delta": gap(fit.outputs)}
+        return replace(fit, measures=fit.measures | bound, notes=notes)
+
+
+def two_draw_loss(network: Trainable, first: Any, second: Any, actions: Any) -> Any:
+    return ((actions - network(first)) * (actions - network(second))).mean()
+
+
+def two_draw_rounds(
+    draw: Draw, critic: Critic, network: Trainable, rows: np.ndarray, count: int
+) -> Iterator[Trainable]:
+    """Stage 2: the policy after each of `count` rounds on `rows`."""
+    sample = critic.sample
+
+    def batches(network: Trainable, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        # What is conditioned on may move the noise. That part of the action is not the policy's.
+        actions, given = sample.actions.copy(), critic.given[:, 1:]
+        noise = (actions - network.on(sample.states))[critic.rows]
+        actions[critic.rows] -= noise - residualise(noise, given)
+        chosen = sample.random.choice(rows, STEPS * BATCH)
+        arrays = draw(chosen), draw(chosen), actions[chosen]
+        return tuple(array.reshape(STEPS, BATCH, -1) for array in arrays)
+
+    return rounds(Objective(two_draw_loss, batches), network, rows, [SLOW] * count)
+
+
+def _state_sampler(
+    problem: Problem, clone: Clone, route: Route, stage: FirstStage
+) -> tuple[Draw, tuple[Note, ...]]:
+    """Stage 1: by a simulator if `env` can be one, or else by a density that is learned."""
+    from causalseq.methods.networks.simulated_states import simulated_first_stage
+    from causalseq.methods.networks.state_density import learned_first_stage
+    from causalseq.scm.environment import simulator_of
+
+    sample, simulator = clone.sample, simulator_of(problem.env)
+    origin = terms(sample.demos.state_names, [route.lag])
+    notes: tuple[Note, ...] = ()
+    if simulator is not None and simulator.settable:
+        if not route.given and set(origin) <= set(route.instruments):
+            return simulated_first_stage(sample, simulator, clone.start, route.lag, stage.rows), ()
+        notes = (Note(Remark.UNSIMULATED_ROUTE),)
+    elif problem.env is not None:
+        notes = (Note(Remark.UNSETTABLE_ENV),)
+    return learned_first_stage(sample, stage.instruments, stage.states, stage.rows), notes

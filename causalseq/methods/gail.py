@@ -1,15 +1,18 @@
-"""GAIL: act so that a discriminator cannot tell the learner's transitions from the expert's."""
+"""GAIL: act so that a discriminator cannot tell the learner's transitions from the expert's.
+
+    min over π, max over D   E_expert[log D(s, a, s′)] + E_π[log(1 − D(s, a, s′))]
+
+The round is `interaction.adversarial`, in which the policy's reward is the discriminator's logit.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-from causalseq.methods.base import Method, Problem
+from causalseq.methods.estimate import Estimate
 from causalseq.methods.interaction.settings import check_sizes, matching_rounds
-
-if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+from causalseq.methods.method import Method, Problem
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class GAIL(Method):
     def __post_init__(self) -> None:
         check_sizes(self.rounds, self.episodes)
 
-    def _run(self, problem: Problem) -> Fit:
+    def _estimate(self, problem: Problem) -> Estimate:
         from causalseq.methods.interaction.adversarial import Contest, Discriminator
         from causalseq.methods.interaction.session import Session
 

@@ -12,20 +12,21 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from causalseq.diagnosis.check import Code, Skip, advisory, skipped
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.verdict import NO_ANSWER
 from causalseq.errors import InputError
-from causalseq.inference.diagnosis import NO_ANSWER, Diagnosis
-from causalseq.inference.result import Fit
-from causalseq.methods.base import Method, Problem, is_sequential
 from causalseq.methods.bc import BC
 from causalseq.methods.doubil import DoubIL
-from causalseq.methods.interaction.settings import MEASURE_IT, NO_VERDICT, check_sizes
-from causalseq.methods.linear import require_continuous
-from causalseq.methods.routing import Lags, checked_lags
-from causalseq.policies.recurrent import has_memory
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.instrumental import Lags, checked_lags
+from causalseq.methods.interaction.settings import check_sizes
+from causalseq.methods.method import Method, Problem, require_continuous
 
 if TYPE_CHECKING:
     from causalseq.methods.interaction.arena import Arena
-    from causalseq.methods.matching.search import Matched
+    from causalseq.methods.matching.cross_entropy import Matched
 
 # Steps for each candidate, and candidates in a round: compiled, and in Gymnasium.
 _EFFORT = {True: (24_000, 16), False: (2_400, 8)}
@@ -58,38 +59,32 @@ class HybridIV(Method):
             raise InputError("lag= chooses instruments, and instruments=False has none. Drop one.")
         check_sizes(self.rounds, self.episodes)
 
-    def _run(self, problem: Problem) -> Fit:
+    def _estimate(self, problem: Problem) -> Estimate:
         require_continuous(problem.demos, "HybridIV")
-        if is_sequential(problem.policy) or has_memory(problem.policy):
+        if problem.traits.remembers or not problem.traits.deconfoundable:
             raise InputError(
                 f"HybridIV fits a Linear or MLP policy without history, not {problem.policy!r}. "
                 "For a policy with memory use GAIL or DAgger."
             )
         self._arena(problem)  # refuses the wrong environment before any work is done
         offline = DoubIL(self.lag) if self.instruments else BC()
-        return self._from(problem, offline._run(replace(problem, env=None, expert=None)))
+        return self._from(problem, offline._estimate(replace(problem, env=None, expert=None)))
 
-    def _from(self, problem: Problem, start: Fit) -> Fit:
+    def _from(self, problem: Problem, start: Estimate) -> Estimate:
         """Match moments, beginning at an offline fit."""
-        from causalseq.methods.matching.search import Search
+        from causalseq.methods.matching.cross_entropy import CrossEntropy
         from causalseq.scm.environment import simulator_of
 
         doubt = None
-        if self.instruments and start.verdict == "identified" and start.posterior is not None:
-            doubt = float(np.sqrt((start.posterior["posterior"]["policy_error"] ** 2).mean()))
+        if self.instruments and start.verdict == "identified":
+            doubt = float(np.sqrt(np.mean(start.errors(problem.demos) ** 2)))
         population = _EFFORT[simulator_of(problem.env) is not None][1]
         arena, white = self._arena(problem), not self.instruments
-        search = Search(arena, start.policy, doubt, white, self.rounds or 20, population)
+        search = CrossEntropy(arena, start.policy, doubt, white, self.rounds or 20, population)
         matched = search.run(problem.seed)
-        diagnosis = self._diagnosis(start, matched)
-        return Fit(
-            matched.policy,
-            "HybridIV",
-            problem.demos,
-            diagnosis,
-            start.lag,
-            start.graph,
-            bc=start.bc,
+        findings = self._findings(start, matched)
+        return Estimate(
+            "HybridIV", matched.policy, findings, bc=start.bc, lag=start.lag, graph=start.graph
         )
 
     def _arena(self, problem: Problem) -> Arena:
@@ -100,28 +95,19 @@ class HybridIV(Method):
         steps = _EFFORT[simulator_of(problem.env) is not None][0]
         return replace(arena, episodes=self.episodes or int(np.clip(steps // arena.steps, 2, 1000)))
 
-    def _diagnosis(self, start: Fit, matched: Matched) -> Diagnosis:
-        found = start.diagnosis
-        noise = "the log's own sequences of residuals" if self.instruments else "white noise"
-        done = f"From the fit of {start.method}, moments were matched online under {noise}."
-        if matched.after == matched.before:
-            done += " No change brought them nearer to the expert's, so that fit stands."
-        elif matched.unseen:
-            done += " That also set the response to states that the log never shows."
-        measures = found.measures | {"distance_before": matched.before, "distance": matched.after}
-        if start.verdict in NO_ANSWER:
-            reason = f"{found.reason} Matching moments does not mend that. {done}"
-            advice = f"{found.advice} With expert= as well, DAgger needs no instruments."
-            return replace(
-                found, reason=reason, advice=advice, measures=measures, robust_intervals=None
-            )
-        warnings = (f"The offline start is weak. {found.reason}",) * (start.verdict == "weak")
-        return Diagnosis(
-            None,
-            f"{done} {NO_VERDICT}",
-            MEASURE_IT,
-            ("The environment is the one that the log was recorded in.", *found.assumptions),
-            found.checks,
-            found.warnings + warnings,
-            measures,
+    def _findings(self, start: Estimate, matched: Matched) -> Findings:
+        done = Note(
+            Remark.MATCHED_MOMENTS,
+            start=start.method,
+            white=not self.instruments,
+            improved=matched.after != matched.before,
+            unseen=matched.unseen,
         )
+        found = replace(start.findings, robust_intervals=None).adding(
+            done, distance_before=matched.before, distance=matched.after
+        )
+        if start.verdict in NO_ANSWER:  # matching moments does not mend that
+            return found.adding(Note(Remark.ASK_THE_EXPERT))
+        weak = found.objection and Note(Remark.WEAK_START, cause=found.objection)
+        found = replace(found, checks=tuple(map(advisory, found.checks)), weighed=())
+        return found.adding(skipped(Code.POSTERIOR, Skip.ONLINE), weak)

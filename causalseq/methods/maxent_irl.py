@@ -1,15 +1,18 @@
-"""Maximum-entropy inverse reinforcement learning: find a reward that explains the log."""
+"""Maximum-entropy inverse reinforcement learning: find a reward that explains the log.
+
+    max over r   E_expert[r(s, a)] − max over π (E_π[r(s, a)] + entropy of π)
+
+The round is `interaction.planning` for a small table, and otherwise `interaction.adversarial`.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
-from causalseq.methods.base import Method, Problem
+from causalseq.methods.estimate import Estimate
 from causalseq.methods.interaction.settings import check_sizes, matching_rounds
-
-if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+from causalseq.methods.method import Method, Problem
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class MaxEntIRL(Method):
     def __post_init__(self) -> None:
         check_sizes(self.rounds, self.episodes)
 
-    def _run(self, problem: Problem) -> Fit:
+    def _estimate(self, problem: Problem) -> Estimate:
         from causalseq.methods.interaction.adversarial import Contest, RewardModel
         from causalseq.methods.interaction.planning import Planner
         from causalseq.methods.interaction.session import Session
@@ -54,8 +57,5 @@ class MaxEntIRL(Method):
             return Contest.of(session, start, RewardModel)
 
         trained = session.train(begin, rounds)
-        if isinstance(trained, Planner):
-            reward = trained.reward(session.coding)
-        else:
-            reward = trained.judge.reward(trained.learner, session.coding)
-        return session.matched(trained.learner, rounds, reward)
+        reward = trained.reward(session.coding)
+        return replace(session.matched(trained.learner, rounds), reward=reward)

@@ -1,34 +1,39 @@
-"""NoiseModel: the likelihood of the actions under a policy with ARMA noise."""
+"""NoiseModel: the likelihood of the actions under a policy with ARMA noise.
+
+    a[t] = π(s[t]) + offset + n[t]
+    n[t] = Σ φ[i] n[t−i] + e[t] + Σ θ[j] e[t−j],      e[t] ~ N(0, σ²)
+
+The innovation e[t] is independent of all before it, s[t] included, so maximum likelihood is
+consistent in closed loop. System identification calls this the prediction-error method. Given φ and
+θ, a linear π is least squares on whitened columns (`stats.arma`, `stats.prediction_error`). NUTS
+and a noisy sensor use the model as a NumPyro program (`noise_program`), and a network descends the
+same likelihood (`networks.noise_loss`).
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
-
+from causalseq.diagnosis.check import Code, failure
+from causalseq.diagnosis.explanation_graphs import explanation_of, graph_of, has_sensor
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.weighing.decision import Decision, weigh
+from causalseq.diagnosis.weighing.likelihood import Design
+from causalseq.diagnosis.weighing.noise_checks import hausman_check, innovation_check
+from causalseq.diagnosis.weighing.screening import LONGEST
+from causalseq.diagnosis.weighing.search import Search
 from causalseq.errors import InputError, whole_number
-from causalseq.graph import Graph
-from causalseq.inference import findings
-from causalseq.inference.arma import Noise, autoregression
-from causalseq.inference.cells import affordable_sample
-from causalseq.inference.diagnosis import Diagnosis
-from causalseq.inference.explanation import Explanation
-from causalseq.inference.fitted import Fitted, Regression
-from causalseq.inference.noise_checks import against_instruments, innovation_check
-from causalseq.inference.screening import LONGEST
-from causalseq.inference.search import Search
-from causalseq.inference.usual_graphs import graph_of, noise_of
-from causalseq.inference.weighing import weigh
-from causalseq.methods.base import Offline, Problem
-from causalseq.methods.by_graph import by_graph
-from causalseq.methods.graph_routes import GraphRoutes
-from causalseq.methods.linear import Solution
-
-_KIND = (
-    "A Gaussian approximation at the maximum of the exact likelihood, with a covariance that is "
-    "robust to shocks of varying size."
-)
+from causalseq.methods.by_route import by_graph
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.linear_estimates import linear_estimate
+from causalseq.methods.method import Problem, check_sampler
+from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.networks.noise_loss import maximise_likelihood
+from causalseq.methods.offline import Offline
+from causalseq.stats.arma import Noise
+from causalseq.stats.subsamples import affordable_sample
 
 
 @dataclass(frozen=True)
@@ -61,37 +66,45 @@ class NoiseModel(Offline):
         for name in ("offset", "sensor_noise"):
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} must be True or False, not {getattr(self, name)!r}.")
-        if self.sampler not in (None, "nuts"):
-            raise InputError(f"sampler= takes 'nuts' or None, not {self.sampler!r}.")
+        check_sampler(self.sampler)
 
-    def _solve(self, problem: Problem) -> Solution:
-        settings = self
-        if problem.graph is not None:
-            graph = GraphRoutes(problem)
-            allowed = self._under(graph)
-            if allowed is None:
-                return by_graph(problem, graph, [], "NoiseModel")
-            settings = allowed
-        fitted, diagnosis, settled = settings._chosen(problem)
-        solution = replace(by_likelihood(problem, fitted, diagnosis, settled), method="NoiseModel")
-        if not (settings.sampler or settings.sensor_noise):
-            return solution
-        from causalseq.methods.noise_program import resampled
+    def _estimate(self, problem: Problem) -> Estimate:
+        if not problem.traits.linear and problem.traits.deconfoundable:
+            if self.sampler:
+                raise InputError(
+                    "sampler='nuts' is for linear policies. Leave it out for a network."
+                )
+            if self.sensor_noise or has_sensor(problem.graph):
+                raise InputError(
+                    "NoiseModel allows for a noisy sensor only with a linear policy. Use "
+                    "policy=Linear(), or fit the network by DoubIL or ResiduIL."
+                )
+        return super()._estimate(problem)
 
-        return resampled(problem, solution, fitted, settings.sensor_noise, settings.sampler)
+    def _linear(self, problem: Problem) -> Estimate:
+        settings = self if problem.graph is None else self._under_graph(problem)
+        if settings is None:
+            return by_graph(problem, "NoiseModel", [])
+        decision = settings._decision(problem)
+        return by_likelihood(problem, "NoiseModel", decision, settings.sampler)
 
-    def _under(self, graph: GraphRoutes) -> NoiseModel | None:
-        """These settings completed from a graph; None if the graph has no such noise."""
-        noise, adjustment = noise_of(graph.graph), graph.adjustment()
-        sensor = any(variable.measures for variable in graph.graph.variables.values())
-        finite = [
-            route.memory
-            for route in [adjustment, *graph.instruments()]
-            if route and route.memory is not None
-        ]
-        if noise is None or not noise.offset:
+    def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
+        if not linear.noise.size:
+            return clone.fit
+        guess = clone.sample.action_units.standard(linear.policy(clone.sample.demos.states))
+        return maximise_likelihood(clone, linear.noise, guess, linear.conditioned)
+
+    def _pilot(self, problem: Problem) -> Estimate | None:
+        return NoiseModel(lag=1)._linear(problem) if self == NoiseModel() else None
+
+    def _under_graph(self, problem: Problem) -> NoiseModel | None:
+        """These settings completed from the graph; None if it has no such noise."""
+        graph, sensor = problem.routes, has_sensor(problem.graph)
+        if (noise := noise_with_offset(problem)) is None:
+            routes = filter(None, [graph.adjustment(), *graph.instruments()])
+            finite = [route.memory for route in routes if route.memory is not None]
             if not finite:
-                fading = adjustment is not None and graph.claims_markov()
+                fading = graph.adjustment() is not None and graph.claims_markov()
                 return replace(self, autoregressive=self.autoregressive or 1) if fading else None
             if min(finite) and not (sensor or graph.noise_enters_by_actions()):
                 return None
@@ -108,19 +121,18 @@ class NoiseModel(Offline):
             sensor_noise=self.sensor_noise or sensor,
         )
 
-    def _chosen(self, problem: Problem) -> tuple[Fitted, Diagnosis, Graph]:
-        """The noise that the settings name or the data choose, fitted to a sample, and judged."""
-        sample = affordable_sample(problem.demos)
+    def _decision(self, problem: Problem) -> Decision:
+        """The noise that the settings name or the data choose, fitted to a sample, and tested."""
+        sample, order = affordable_sample(problem.demos), self.lag
         if self.offset and len(set(sample.episode[sample.usable])) < 2:
             raise InputError(
                 "One episode's offset cannot be told from the intercept. Give several."
             )
-        order = self.lag
         if order is None and self.autoregressive is None and not self.offset:
-            finding = weigh(problem.demos, problem.dynamics)
-            if finding.fitted is not None and not self.sensor_noise:
-                return finding.fitted, finding.diagnosis, finding.graph
-            order = finding.lag
+            decision = weigh(problem.demos, problem.dynamics)
+            if decision.fitted is not None and not self.sensor_noise:
+                return decision
+            order = decision.lag
         noise = Noise(order or 0, self.autoregressive or 0, self.offset)
         for running in (False, True):
             search = Search(sample, running)
@@ -128,66 +140,59 @@ class NoiseModel(Offline):
             white = not fitted.explanation.size
             if white or self.sensor_noise or not search.overlooks_cuts(fitted, problem.demos):
                 break
-        explanation, moves = fitted.explanation, problem.dynamics
+        explanation = fitted.explanation
         if self.sensor_noise:
-            diagnosis = findings.with_sensor(explanation)
-            return fitted, diagnosis, graph_of(explanation, "measured")
-        checks = [innovation_check(fitted), *([against_instruments(fitted)] * explanation.finite)]
-        diagnosis = findings.assumed(explanation, checks)
-        if noise.autoregressive and moves.exact:
-            diagnosis = replace(findings.fading_with_exact_dynamics(), checks=tuple(checks))
-        return fitted, diagnosis, graph_of(explanation, "exact" if moves.exact else "noisy")
+            findings = Findings().adding(Note(Remark.SENSOR_MODEL, explanation=explanation))
+            return Decision(findings, replace(explanation, sensor=True), fitted)
+        exact = problem.dynamics.exact
+        lacking = Code.PROCESS_NOISE if problem.graph is None else Code.DECLARED_PROCESS_NOISE
+        findings = Findings().adding(
+            Note(Remark.LIKELIHOOD, explanation=explanation),
+            Note(Remark.MODEL_IS_TRUE, explanation=explanation),
+            innovation_check(fitted),
+            hausman_check(fitted) if explanation.finite else None,
+            failure(lacking) if noise.autoregressive and exact else None,
+        )
+        return Decision(
+            findings, replace(explanation, disturbance="none" if exact else "own"), fitted
+        )
 
 
-def by_likelihood(problem: Problem, fitted: Fitted, diagnosis: Diagnosis, graph: Graph) -> Solution:
-    """The Gaussian approximation. A fit to a sample of the log is first carried to all of it."""
+def noise_with_offset(problem: Problem) -> Noise | None:
+    """The graph's noise, if it has an offset. No instrument survives one, but it can be fitted."""
+    drawn = explanation_of(problem.binding)
+    return drawn.noise if drawn and drawn.only_noise and drawn.noise.offset else None
+
+
+def by_likelihood(
+    problem: Problem, method: str, decision: Decision, sampler: str | None = None
+) -> Estimate:
+    """Carry the fit that was decided on from a sample to the whole log, and draw its posterior."""
+    fitted, findings, sensor = decision.fitted, decision.findings, decision.explanation.sensor
+    assert fitted is not None
     explanation, noise = fitted.explanation, fitted.explanation.noise
-    if fitted.regression.demos is not problem.demos:
-        whole = Regression(problem.demos, explanation, fitted.regression.running)
+    if fitted.design.demos is not problem.demos:
+        whole = Design(problem.demos, explanation, fitted.design.running)
         fitted = whole.fit(explanation, [fitted.parameters])
-        check = innovation_check(fitted)
-        checks = [check if old.name == check.name else old for old in diagnosis.checks]
-        diagnosis = replace(diagnosis, checks=tuple(checks))
-        if diagnosis.verdict == "identified" and any(old.failed for old in checks):
-            diagnosis = replace(
-                findings.assumed(explanation, checks), explanations=diagnosis.explanations
-            )
-    too_short = 0 < noise.size >= fitted.regression.runs.longest - 1
-    if diagnosis.verdict == "identified" and (fitted.biased or too_short):
-        weak = findings.biased_by_cuts() if fitted.biased else findings.too_short_for(explanation)
-        diagnosis = replace(diagnosis, verdict="weak", reason=weak.reason, advice=weak.advice)
-    weights, parameters, shocks = fitted.draws(problem.seed)
-    partial, moving, offset = noise.split(parameters[None])
-    variables = noise_variables(
-        noise, autoregression(partial), moving, shocks[None], np.exp(offset)
-    )
-    method = "NoiseModel" if explanation != Explanation() else "BC"
-    basis = (noise,) * len(fitted.equations)
-    return Solution(
-        method,
-        fitted.weights,
-        weights[None],
-        _KIND,
-        diagnosis,
-        noise.order,
-        basis,
-        graph,
-        variables,
-        given=fitted.regression.runs.given,
-    )
+        if any(check.code == Code.INNOVATIONS for check in findings.checks):
+            findings = findings.adding(innovation_check(fitted))
+    runs = fitted.design.runs
+    if fitted.biased:
+        findings = findings.adding(failure(Code.FRESH_OPENINGS))
+    if 0 < noise.size >= runs.longest - 1:
+        short = failure(Code.EPISODE_LENGTH, runs.longest, explanation=explanation)
+        findings = findings.adding(short)
 
+    if sampler or sensor:
+        from causalseq.methods.noise_program import by_program
 
-def noise_variables(
-    noise: Noise, feedback: np.ndarray, weights: np.ndarray, shocks: np.ndarray, offset: np.ndarray
-) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
-    """The noise's (chain, draw, action, ...) draws by name; `offset` is in shocks."""
-    variables: dict[str, tuple[tuple[str, ...], np.ndarray]] = {
-        "noise_scale": (("action",), shocks)
-    }
-    if noise.order:
-        variables["moving_average"] = (("action", "moving_average_lag"), weights)
-    if noise.autoregressive:
-        variables["autoregression"] = (("action", "autoregression_lag"), feedback)
-    if noise.offset:
-        variables["offset_scale"] = (("action",), offset[..., 0] * shocks)
-    return variables
+        estimate = by_program(problem, fitted, findings, sensor, nuts=bool(sampler))
+    else:
+        weights, parameters, shocks = fitted.draws(problem.seed)
+        extras = noise.named(parameters[None], shocks[None])
+        kind = Note(Remark.GAUSSIAN_AT_MAXIMUM)
+        estimate = linear_estimate(
+            problem, method, fitted.weights, weights[None], findings, kind=kind, extras=extras
+        )
+    graph = graph_of(decision.explanation)
+    return replace(estimate, lag=noise.order, graph=graph, noise=noise, conditioned=runs.given)

@@ -1,94 +1,146 @@
-"""NoiseModel through its NumPyro program: for NUTS, and for a noisy sensor."""
+"""NoiseModel as a NumPyro program: for NUTS, and for a noisy sensor.
+
+The Kalman filter's hidden state holds each action's noise and offset. With a noisy sensor it also
+holds the true state x, and the dynamics are fitted too:
+
+    x[t+1] = A x[t] + B a[t] + c + w[t],      s[t] = x[t] + v[t],      a[t] = π(x[t]) + noise[t]
+
+All data are standardised.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import xarray as xr
 
-from causalseq.data import Demonstrations
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.posterior_checks import sampler_check
+from causalseq.diagnosis.predictive import predictive_check, predictive_groups
+from causalseq.diagnosis.weighing.likelihood import Design, Fitted
+from causalseq.diagnosis.weighing.noise_checks import sensor_checks
+from causalseq.diagnosis.weighing.screening import moving_average_start
 from causalseq.errors import InputError
-from causalseq.inference import findings, kalman
-from causalseq.inference.arma import autoregression
-from causalseq.inference.cells import partition
-from causalseq.inference.diagnosis import Check, Diagnosis
-from causalseq.inference.estimate import Estimate
-from causalseq.inference.fitted import Fitted, Regression
-from causalseq.inference.posterior import SAMPLES, sample_coordinates
-from causalseq.inference.predictive import predictive_check, predictive_groups
-from causalseq.inference.restrictions import agreement, restriction_checks
-from causalseq.inference.routes import lagged_route
-from causalseq.inference.sampling import Arrays, Laplace, chain_check
-from causalseq.inference.screening import moving_average_start
-from causalseq.inference.two_stage import two_stage
-from causalseq.methods.base import Problem
-from causalseq.methods.linear import Solution
-from causalseq.methods.noise_model import noise_variables
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.linear_estimates import linear_estimate
+from causalseq.methods.method import Problem
+from causalseq.stats import kalman
+from causalseq.stats.arma import Noise, autoregression
+from causalseq.stats.chains import chain_dataset
+from causalseq.stats.clusters import partition
+from causalseq.stats.laplace import Laplace
+from causalseq.stats.least_squares import least_squares, with_constant
+from causalseq.stats.nuts import Arrays
 
+Parameters = dict[str, Any]
+# Wide on the scale of standardised data.
+_PRIOR_SCALE, _FIRST_STATE_VARIANCE = 20.0, 100.0
 _MOST_PARAMETERS, _MOST_PADDED_STEPS = 200, 200_000
+_NOISE = ("partial", "weights", "log_offset")  # the parts of `Noise.split`
 
 
-def resampled(
-    problem: Problem, solution: Solution, fitted: Fitted, sensor: bool, sampler: str | None
-) -> Solution:
-    """`solution` with its estimate and posterior taken from the program instead."""
-    demos, noise = problem.demos, fitted.explanation.noise
-    regression = Regression(demos, fitted.explanation, fitted.regression.running, rotate=not sensor)
-    start = _sensor_start(regression, fitted) if sensor else _start(fitted, regression)
-    log, places = _padded(regression, sum(values.size for values in start.values()))
+class Padded(NamedTuple):
+    """Unbroken runs, side by side: `states` and `actions` are (step, run, column)."""
+
+    states: jax.Array
+    actions: jax.Array
+    known: jax.Array
+
+
+def program(noise: Noise, shapes: dict[str, tuple[int, ...]], log: Padded) -> None:
+    """Weak normal priors on the unconstrained parameters, and the log's exact likelihood."""
+    parameters = {}
+    for name, shape in shapes.items():
+        scale = {"partial": 2.0, "log_offset": 2.0}.get(name, _PRIOR_SCALE)
+        parameters[name] = numpyro.sample(name, dist.Normal(0, scale).expand(shape).to_event())
+    numpyro.factor("log", step_densities(noise, parameters, log).sum())
+
+
+def step_densities(noise: Noise, parameters: Parameters, log: Padded) -> jax.Array:
+    """(step, run): each step's log density given the steps before it."""
+    gain, level = parameters["slopes"][:, :-1], parameters["slopes"][:, -1]
+    noises = [_noise_of(noise, parameters, action) for action in range(len(gain))]
+    if "sensor" not in parameters:
+        model, observed = kalman.side_by_side(*noises), log.actions - log.states @ gain.T - level
+        inputs = jnp.zeros((len(observed), 1, 1))
+        return jnp.where(log.known, kalman.log_densities(model, observed, inputs), 0)
+    width, eye = gain.shape[1], jnp.eye(gain.shape[1])
+    drift, push, constant = jnp.split(parameters["dynamics"], [width, width + len(gain)], axis=1)
+    root = jnp.zeros((width, width)).at[jnp.tril_indices(width)].set(parameters["process"])
+    first, variances = _FIRST_STATE_VARIANCE * eye, parameters["sensor"] ** 2
+    plant = kalman.StateSpace(drift, root @ root.T, first, eye, variances)
+    model = kalman.side_by_side(plant, *noises)
+    model = model._replace(emission=model.emission.at[width:, :width].set(gain))
+    observed = jnp.concatenate([log.states, log.actions - level], axis=-1)
+    inputs = log.actions @ push.T + constant[:, 0]
+    inputs = jnp.pad(inputs, ((0, 0), (0, 0), (0, len(model.transition) - width)))
+    return jnp.where(log.known, kalman.log_densities(model, observed, inputs), 0)
+
+
+def _noise_of(noise: Noise, parameters: Parameters, action: int) -> kalman.StateSpace:
+    partial, weights, offset = (
+        jnp.asarray(parameters[name][action] if name in parameters else ()) for name in _NOISE
+    )
+    scale = jnp.exp(parameters["log_shock"][action])
+    model = kalman.arma(autoregression(partial), weights, scale)
+    return kalman.with_offset(model, scale * jnp.exp(offset[0])) if noise.offset else model
+
+
+def by_program(
+    problem: Problem, fitted: Fitted, findings: Findings, sensor: bool, nuts: bool
+) -> Estimate:
+    """The posterior's mode, with draws by NUTS or else from the normal that matches it there."""
+    demos, explanation, noise = problem.demos, fitted.explanation, fitted.explanation.noise
+    design = Design(demos, explanation, fitted.design.running, rotate=not sensor)
+    start = _sensor_start(design, fitted) if sensor else _start(design, fitted)
+    log, places = _padded(design, sum(values.size for values in start.values()))
     shapes = {name: values.shape for name, values in start.items()}
-    groups, checks = {}, []
+    groups = {}
     with jax.enable_x64(True):
-        laplace = Laplace(partial(kalman.program, noise, shapes, log), start)
-        weights = regression.weights(laplace.mode["slopes"])
-        if sampler == "nuts":
+        laplace = Laplace(partial(program, noise, shapes, log), start)
+        weights = design.weights(laplace.mode["slopes"])
+        if nuts:
             draws, statistics = laplace.nuts(problem.seed)
-            coordinates = sample_coordinates(draws["slopes"])
-            groups["sample_stats"] = xr.Dataset(
-                {k: (SAMPLES, v) for k, v in statistics.items()}, coordinates
-            )
-            groups["log_likelihood"] = _pointwise(regression, fitted, draws, log, places)
+            groups["sample_stats"] = chain_dataset({k: ((), v) for k, v in statistics.items()})
+            groups["log_likelihood"] = _pointwise(design, noise, draws, log, places)
         else:
             draws = laplace.draws(problem.seed)
 
-    sampled = regression.weights(draws["slopes"])
-    variables = _variables(regression, fitted, draws)
+    sampled, absent = design.weights(draws["slopes"]), draws["slopes"][..., :0]
+    parameters = np.concatenate([draws.get(name, absent) for name in _NOISE], axis=-1)
+    extras = noise.named(parameters, np.exp(draws["log_shock"]) * design.spread)
+    in_residuals = {name: values for name, (_, values) in extras.items()}
     if sensor:
-        checks += _against_instruments(demos, fitted, weights)
-    if sampler == "nuts":
-        named = {name: values for name, (_, values) in variables.items() if name != "sensor_scale"}
-        if sensor:
-            shares = sampled[..., :-1] * variables["sensor_scale"][1][:, :, None]
-            named["sensor_share"] = np.linalg.norm(shares, axis=-1)
-        rows = regression.rows
-        residuals = demos.actions[rows] - demos.states[rows] @ weights[:, :-1].T
+        scales = np.abs(draws["sensor"]) / np.diag(design.basis)
+        extras["sensor_scale"] = ("state",), scales
+        through_gains = sampled[..., :-1] * scales[:, :, None]
+        in_residuals["sensor_share"] = np.linalg.norm(through_gains, axis=-1)
+        findings = findings.adding(*sensor_checks(demos, explanation, weights))
+    if nuts:
+        residuals = (demos.actions - demos.states @ weights[:, :-1].T)[design.rows]
         groups |= predictive_groups(
-            residuals, regression.runs, demos.action_names, named, problem.seed
+            residuals, design.runs, demos.action_names, in_residuals, problem.seed
         )
-        checks += [predictive_check(groups), chain_check(sampled, statistics["diverging"])]
-    kind = "Draws by NUTS from" if sampler == "nuts" else "A Gaussian approximation at the mode of"
-    return replace(
-        solution,
-        weights=weights,
-        draws=sampled,
-        kind=f"{kind} the exact likelihood with weak normal priors.",
-        diagnosis=_judged(solution.diagnosis, fitted, checks),
-        variables=variables,
-        groups=groups,
+        findings = findings.adding(
+            predictive_check(groups, explanation), sampler_check([sampled], statistics["diverging"])
+        )
+    kind = Note(Remark.NUTS if nuts else Remark.GAUSSIAN_AT_MODE)
+    return linear_estimate(
+        problem, "NoiseModel", weights, sampled, findings, kind=kind, extras=extras, groups=groups
     )
 
 
-def _start(fitted: Fitted, regression: Regression) -> Arrays:
+def _start(design: Design, fitted: Fitted) -> Arrays:
     """The banded fit, in the program's parameters."""
-    fitted = regression.fit(fitted.explanation, [fitted.parameters])
-    parts = zip(
-        ("partial", "weights", "log_offset"),
-        fitted.explanation.noise.split(fitted.parameters),
-        strict=True,
-    )
+    fitted = design.fit(fitted.explanation, [fitted.parameters])
+    parts = zip(_NOISE, fitted.explanation.noise.split(fitted.parameters), strict=True)
     return {
         "slopes": np.array([equation.slopes for equation in fitted.equations]),
         "log_shock": np.log([equation.shock for equation in fitted.equations]),
@@ -96,40 +148,35 @@ def _start(fitted: Fitted, regression: Regression) -> Arrays:
     }
 
 
-def _sensor_start(regression: Regression, fitted: Fitted) -> Arrays:
+def _sensor_start(design: Design, fitted: Fitted) -> Arrays:
     """Policy and dynamics by instruments, which sensor noise does not bias."""
-    if Regression(regression.demos, fitted.explanation).basis.shape != regression.basis.shape:
+    if Design(design.demos, fitted.explanation).basis.shape != design.basis.shape:
         raise InputError(
             "sensor_noise=True needs state columns that each vary on their own. Drop the constant "
             "and redundant ones, or use DoubIL."
         )
-    start, runs, order = _start(fitted, regression), regression.runs, fitted.explanation.noise.order
-    present = regression.tables[0][:, :-1]
-    states, actions = (
-        present[:, :-1],
-        np.column_stack([table[:, -1] for table in regression.tables]),
-    )
+    start, runs, order = _start(design, fitted), design.runs, fitted.explanation.noise.order
+    present, actions = design.tables[0][:, :-1], design.targets
+    states = present[:, :-1]
 
-    def solved(inputs: np.ndarray, targets: np.ndarray, instruments: np.ndarray) -> np.ndarray:
-        return np.linalg.lstsq(instruments.T @ inputs, instruments.T @ targets)[0].T
+    def solved(inputs: np.ndarray, targets: np.ndarray, lag: int) -> np.ndarray:
+        return least_squares(inputs, targets, runs.earlier(inputs, lag), rcond=1e-14).T
 
-    last = runs.earlier(np.hstack([states, actions, present[:, -1:]]), 1)
-    dynamics = solved(last, states, runs.earlier(last, 1))
+    last = runs.earlier(with_constant(np.hstack([states, actions])), 1)
+    dynamics = solved(last, states, 1)
     size = (states - last @ dynamics.T)[runs.position > 0].std(0)
     if order:
-        start["weights"] = moving_average_start(regression, order)
+        start["weights"] = moving_average_start(design, order)
     return start | {
-        "slopes": solved(present, actions, runs.earlier(present, max(order, 1))),
+        "slopes": solved(present, actions, max(order, 1)),
         "dynamics": dynamics,
         "process": np.diag(size / 2)[np.tril_indices(len(size))],
         "sensor": size / 2,
     }
 
 
-def _padded(
-    regression: Regression, parameters: int
-) -> tuple[kalman.Padded, tuple[np.ndarray, np.ndarray]]:
-    runs = regression.runs
+def _padded(design: Design, parameters: int) -> tuple[Padded, tuple[np.ndarray, np.ndarray]]:
+    runs = design.runs
     places = runs.position, np.cumsum(runs.position == 0) - 1
     shape = runs.longest, int(places[1][-1]) + 1
     if parameters > _MOST_PARAMETERS or shape[0] * shape[1] > _MOST_PADDED_STEPS:
@@ -144,78 +191,24 @@ def _padded(
         padded[places] = values
         return padded
 
-    actions = np.column_stack([table[:, -1] for table in regression.tables])
-    columns = regression.tables[0][:, :-2], actions, runs.scored
-    return kalman.Padded(*map(laid_out, columns)), places  # type: ignore[arg-type]
+    columns = design.tables[0][:, :-2], design.targets, runs.scored
+    return Padded(*map(laid_out, columns)), places  # type: ignore[arg-type]
 
 
 def _pointwise(
-    regression: Regression,
-    fitted: Fitted,
-    draws: Arrays,
-    log: kalman.Padded,
-    places: tuple[np.ndarray, np.ndarray],
+    design: Design, noise: Noise, draws: Arrays, log: Padded, places: tuple[np.ndarray, np.ndarray]
 ) -> xr.Dataset:
     """The log likelihood of each episode, or each block of time, in the log's own units."""
-    cells = partition(regression.demos, 0)
-    owner = np.searchsorted(cells.edges[cells.first_cells], regression.rows, side="right") - 1
+    clusters = partition(design.demos, 0)
+    owner = np.searchsorted(clusters.edges[clusters.first_blocks], design.rows, side="right") - 1
     _, owner = np.unique(owner, return_inverse=True)
-    units = np.log(regression.spread).sum()
+    units = np.log(design.spread).sum()
     if "sensor" in draws:
-        units -= np.log(np.diag(regression.basis)).sum()
+        units -= np.log(np.diag(design.basis)).sum()
 
-    def summed(parameters: kalman.Parameters) -> jax.Array:
-        densities = kalman.log_densities(fitted.explanation.noise, parameters, log)[places]
-        return jax.ops.segment_sum(densities - units * regression.runs.scored, owner, owner[-1] + 1)
+    def summed(parameters: Parameters) -> jax.Array:
+        densities = step_densities(noise, parameters, log)[places]
+        return jax.ops.segment_sum(densities - units * design.runs.scored, owner, owner[-1] + 1)
 
     values = np.asarray(jax.lax.map(partial(jax.lax.map, summed), draws))
-    unit = "episode" if cells.unit == "episodes" else "block"
-    return xr.Dataset({"log": ((*SAMPLES, unit), values)}, sample_coordinates(values))
-
-
-def _variables(
-    regression: Regression, fitted: Fitted, draws: Arrays
-) -> dict[str, tuple[tuple[str, ...], np.ndarray]]:
-    absent = draws["slopes"][..., :0]
-    variables = noise_variables(
-        fitted.explanation.noise,
-        autoregression(draws.get("partial", absent)),
-        draws.get("weights", absent),
-        np.exp(draws["log_shock"]) * regression.spread,
-        np.exp(draws.get("log_offset", absent)),
-    )
-    if "sensor" in draws:
-        variables["sensor_scale"] = (
-            ("state",),
-            np.abs(draws["sensor"]) / np.diag(regression.basis),
-        )
-    return variables
-
-
-def _against_instruments(demos: Demonstrations, fitted: Fitted, weights: np.ndarray) -> list[Check]:
-    name = "Noise model against instruments"
-    if not fitted.explanation.finite:
-        return [Check(name, "skipped", "under this noise no earlier state is an instrument")]
-    route = lagged_route(demos, [max(fitted.explanation.noise.order, 1)])
-    other = two_stage(demos, route, partition(demos, len(route.instruments))).estimate
-    # The likelihood is the more precise, so the difference varies no more than the instruments do.
-    fixed = Estimate(weights, np.zeros_like(other.influence), other.partition)
-    checks = restriction_checks(demos, route, other.gain)
-    p_value = agreement(fixed, other, demos)
-    if p_value is not None:
-        checks.append(
-            Check.of(name, p_value, "the two estimates agree", "the two estimates disagree")
-        )
-    return checks
-
-
-def _judged(diagnosis: Diagnosis, fitted: Fitted, checks: list[Check]) -> Diagnosis:
-    diagnosis = replace(diagnosis, checks=(*diagnosis.checks, *checks))
-    failed = [check for check in checks if check.failed]
-    if diagnosis.verdict != "identified" or not failed:
-        return diagnosis
-    if failed[-1].name == "Sampler":
-        reason = f"The sampler did not settle: {failed[-1].detail}."
-        advice = "Use the default sampler, or a simpler model of the noise."
-        return replace(diagnosis, verdict="weak", reason=reason, advice=advice)
-    return findings.assumed(fitted.explanation, diagnosis.checks)
+    return chain_dataset({"log": (("episode" if clusters.by_episode else "block",), values)})

@@ -1,16 +1,36 @@
-"""ResiduIL: leave no residual that a critic can predict from the instruments."""
+"""ResiduIL: leave no residual that a critic can predict from the instruments.
+
+After Swamy, Choudhury, Bagnell and Wu (2022). For an instrument z, policy and critic play
+
+    min over π, max over f   E[2(a − π(s))·f(z) − f(z)²].
+
+The critic's best response is f(z) = E[a − π(s) | z], and the game's value ε is its mean square. The
+gap in return is at most c√ε κT².
+
+For a linear policy the equilibrium is two-stage least squares: see `instrumental`.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from causalseq.methods.base import Offline, Problem
-from causalseq.methods.linear import Solution
-from causalseq.methods.routing import Lags, by_instruments, checked_lags
+import numpy as np
+
+from causalseq.methods.instrumental import Instrumental, Lags
+from causalseq.methods.method import Problem
+from causalseq.methods.moment_fit import FirstStage, meet_moments
+from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.networks.critic import Critic
+from causalseq.policies.policy_class import Trainable
+from causalseq.stats.route import Route
+from causalseq.training.regression import squared_error
+from causalseq.training.trainer import SLOW, Objective, rounds, sampled
 
 
 @dataclass(frozen=True)
-class ResiduIL(Offline):
+class ResiduIL(Instrumental):
     """Instrumental-variable imitation as the game `min_π max_f E[2(a − π(s))·f(z) − f(z)²]`.
 
     With a linear policy and critic the equilibrium is two-stage least squares, solved exactly.
@@ -21,8 +41,27 @@ class ResiduIL(Offline):
 
     lag: Lags = None
 
-    def __post_init__(self) -> None:
-        checked_lags(self.lag)
+    def _descend(self, problem: Problem, clone: Clone, route: Route) -> NetworkFit:
+        stage = FirstStage.of(clone, route)
+        critic = stage.critic(clone, route, clone.basis.units(stage.states[stage.rows]))
+        return meet_moments(clone, route, critic, partial(game_rounds, critic))
 
-    def _solve(self, problem: Problem) -> Solution:
-        return by_instruments(problem, "ResiduIL", self.lag)
+
+def game_rounds(
+    critic: Critic, network: Trainable, rows: np.ndarray, count: int
+) -> Iterator[Trainable]:
+    """The policy after each of `count` rounds on `rows`.
+
+    In each the critic plays its best response, by least squares on its features. The policy then
+    descends the payoff plus its squared distance from where it stood: a regression on π(s) + f(z).
+    That sum bounds the game's value from above, so an exact step never raises the value.
+    """
+    sample = critic.sample
+
+    def batches(network: Trainable, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        targets = network.on(sample.states)
+        level = (sample.actions - targets)[rows].mean(0)
+        targets[critic.rows] += level + critic.response(critic.residuals(targets), rows)
+        return sampled((sample.states, targets), rows, sample.random)
+
+    return rounds(Objective(squared_error, batches), network, rows, [SLOW] * count, memory=0)

@@ -11,8 +11,8 @@ from matplotlib.transforms import ScaledTranslation
 from causalseq.errors import InputError, suggest
 
 if TYPE_CHECKING:
-    from causalseq.inference.evidence import Evidence
-    from causalseq.inference.result import Fit
+    from causalseq.results.evidence import Evidence
+    from causalseq.results.result import Fit
 
 FIT, CLONED, LOGGED, INK, ALARM = "#1668b3", "#d9730d", "#8b949c", "#22303c", "#b3261e"
 # The fit's own line, and then cloning's. They differ in more than colour.
@@ -25,8 +25,8 @@ _LONGEST_NAME = 26
 
 def evidence_of(fit: Fit) -> Evidence:
     # Imported here so that drawing a graph does not load the estimators.
-    from causalseq.inference.evidence import evidence
-    from causalseq.inference.result import Fit
+    from causalseq.results.evidence import evidence
+    from causalseq.results.result import Fit
 
     if not isinstance(fit, Fit):
         raise InputError(f"This plot takes what causalseq.fit returns, not a {type(fit).__name__}.")

@@ -12,7 +12,7 @@ from causalseq.plot import canvas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 
 def errors(fit: Fit, ax: Axes | None = None) -> Axes:
@@ -24,7 +24,7 @@ def errors(fit: Fit, ax: Axes | None = None) -> Axes:
         fit: From `causalseq.fit` or `causalseq.load`. It must have a posterior.
         ax: Where to draw. A new figure if left out.
     """
-    from causalseq.inference.evidence import error_draws
+    from causalseq.results.evidence import error_draws
 
     canvas.evidence_of(fit)
     if not (samples := error_draws(fit)):

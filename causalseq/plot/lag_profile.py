@@ -12,7 +12,7 @@ from causalseq.plot import canvas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 
 def lags(

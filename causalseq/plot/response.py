@@ -12,8 +12,8 @@ from causalseq.plot import canvas
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from causalseq.inference.evidence import Evidence
-    from causalseq.inference.result import Fit
+    from causalseq.results.evidence import Evidence
+    from causalseq.results.result import Fit
 
 _POINTS, _TRACED_STEPS, _STAGES = 250, 150, 25
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
@@ -12,23 +12,11 @@ from jax.tree_util import Partial
 from numpy.typing import ArrayLike
 
 from causalseq.policies.base import Agent, Controller
+from causalseq.policies.filters import Filter, filter_step
 from causalseq.policies.window import MemoryPolicy
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
-
-
-class Filter(Protocol):
-    """A pytree that tracks hypotheses. A state or an action comes with whether it is known."""
-
-    def start(self) -> Any:
-        """The memory before the first observation."""
-
-    def propose(self, memory: Any, state: Any) -> tuple[jax.Array, jax.Array]:
-        """Each hypothesis's probability, and the expert's action, or its distribution, under it."""
-
-    def update(self, memory: Any, state: Any, action: Any) -> Any:
-        """The memory after the step."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +29,7 @@ class BeliefPolicy(MemoryPolicy):
     state_names: tuple[str, ...]
     _actions: int | None
     _filter: Filter
+    _first_memory: Any
 
     def start(self, seed: int = 0, greedy: bool = False) -> Agent:
         memory, step = self._controller(greedy)
@@ -61,12 +50,12 @@ class BeliefPolicy(MemoryPolicy):
             grid = np.full((demos.episodes, int(demos.step.max()) + 1, rows.shape[1]), np.nan)
             grid[at] = rows
             logs.append((np.nan_to_num(grid), ~np.isnan(grid).any(axis=-1)))
-        expected = np.asarray(_expected(self._filter, *logs), dtype=float)
+        expected = np.asarray(_expected(self._filter, self._first_memory, *logs), dtype=float)
         return np.where(logs[0][1][..., None], expected, np.nan)[at]
 
     def _controller(self, greedy: bool = False) -> Controller:
         choose = _CHOICES[bool(self._actions), bool(greedy)]
-        return Controller(self._filter.start(), Partial(_step, Partial(choose), self._filter))
+        return Controller(self._first_memory, Partial(filter_step, Partial(choose), self._filter))
 
     def __repr__(self) -> str:
         return f"BeliefPolicy(state: {', '.join(self.state_names)})"
@@ -97,19 +86,14 @@ def _mixed(weights: jax.Array, actions: jax.Array) -> jax.Array:
     return jnp.sum(weights[:, None] * actions, axis=0)
 
 
-def _step(choose: Any, tracker: Filter, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:
-    action = choose(*tracker.propose(memory, (state, True)), key)
-    return tracker.update(memory, (state, True), (action, True)), action
-
-
 @jax.jit
 def _seeded(step: Any, memory: Any, state: Any, seed: Any) -> tuple[Any, Any]:
     return step(memory, state, jax.random.key(seed))
 
 
 @jax.jit
-def _expected(tracker: Filter, states: Any, actions: Any) -> jax.Array:
+def _expected(tracker: Filter, memory: Any, states: Any, actions: Any) -> jax.Array:
     def step(memory: Any, logged: Any) -> tuple[Any, jax.Array]:
         return tracker.update(memory, *logged), _mixed(*tracker.propose(memory, logged[0]))
 
-    return jax.vmap(lambda *logged: jax.lax.scan(step, tracker.start(), logged)[1])(states, actions)
+    return jax.vmap(lambda *logged: jax.lax.scan(step, memory, logged)[1])(states, actions)

@@ -102,12 +102,6 @@ def choosing(function: Any, numbers: np.ndarray, greedy: np.ndarray) -> Controll
     return Controller((), Partial(_step, function, numbers, greedy))
 
 
-def softmax(logits: Any) -> Any:
-    """Along the last axis, for NumPy or JAX arrays."""
-    weights = logits.__array_namespace__().exp(logits - logits.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
-
-
 def action_values(demos: Demonstrations, labels: Labels | None) -> np.ndarray:
     """The logged actions as a policy reads them: one-hot over `labels`, if there are any."""
     if labels is None:

@@ -18,19 +18,24 @@ from causalseq.policies.factors import (
     ProbabilityTable,
     Softmax,
     from_record,
-    log_normalised,
     to_record,
 )
+from causalseq.policies.filters import filter_step
+from causalseq.policies.mlp import by_blocks
 from causalseq.policies.window import MemoryPolicy
+from causalseq.stats.logistic import log_normalised
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
 
-_ROWS_AT_ONCE = 4096
+_ROWS_REMEMBERED = 4096
 
 
 class Contexts(NamedTuple):
-    """What the learner knows of each context. No factor for the actions is evidence here."""
+    """What the learner knows of each context, as a `Filter` in which no action is evidence.
+
+    Its memory is the log belief, the last state and action, and whether there has been a step.
+    """
 
     log_prior: Any
     first_state: tuple[Factor, ...]
@@ -43,6 +48,22 @@ class Contexts(NamedTuple):
             gain, intercept = self.experts
             return (gain * rows[..., None, None, -gain.shape[-1] :]).sum(-1) + intercept
         return rows.__array_namespace__().exp(self.experts.log_chances(rows))
+
+    def propose(self, memory: Any, state: Any) -> tuple[Any, Any]:
+        log_belief, row = self._conditioned(memory, state[0])
+        return row.__array_namespace__().exp(log_belief), self.actions(row)
+
+    def update(self, memory: Any, state: Any, action: Any) -> Any:
+        log_belief, row = self._conditioned(memory, state[0])
+        xp = row.__array_namespace__()
+        return log_belief, xp.append(state[0], action[0]), xp.asarray(True)
+
+    def _conditioned(self, memory: Any, state: Any) -> tuple[Any, Any]:
+        log_belief, last, started = memory
+        xp = last.__array_namespace__()
+        row = xp.concatenate([last, state])
+        first, later = _evidence(self.first_state, row), _evidence(self.next_state, row)
+        return log_normalised(log_belief + xp.where(started, later, first)), row
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +84,7 @@ class ContextPolicy(MemoryPolicy):
 
     def start(self, seed: int = 0, greedy: bool = False) -> Agent:
         labels, pick, read = self.labels, chooser(seed, greedy), self._reader
-        log_belief, last, started = self._contexts.log_prior, tuple(self._memory()[1]), False
+        log_belief, last, started = self._contexts.log_prior, tuple(self._first_memory[1]), False
 
         def agent(observation: ArrayLike) -> Any:
             nonlocal log_belief, last, started
@@ -82,7 +103,9 @@ class ContextPolicy(MemoryPolicy):
 
     @cached_property
     def _reader(self) -> Callable[[tuple[Any, ...], bool], tuple[Any, np.ndarray]]:
-        """A row's evidence and the experts' actions there. In a finite world, rows recur."""
+        """A row's evidence and the experts' actions there. In a finite world rows recur, so an
+        agent that keeps them is several times quicker than one that runs the `Filter`.
+        """
         contexts = self._contexts
 
         def read(values: tuple[Any, ...], started: bool) -> tuple[Any, np.ndarray]:
@@ -92,7 +115,7 @@ class ContextPolicy(MemoryPolicy):
             )
             return _evidence(factors, row), contexts.actions(row)
 
-        return lru_cache(_ROWS_AT_ONCE)(read)
+        return lru_cache(_ROWS_REMEMBERED)(read)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_reader"}
@@ -111,11 +134,13 @@ class ContextPolicy(MemoryPolicy):
         import jax
 
         choice = None if self.labels is None else (numbered(self.labels), greedy)
-        memory, *known = jax.tree.map(jax.numpy.asarray, (self._memory(), self._contexts, choice))
+        memory, *known = jax.tree.map(
+            jax.numpy.asarray, (self._first_memory, self._contexts, choice)
+        )
         return Controller(memory, jax.tree_util.Partial(_step, *known))
 
-    def _memory(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The belief, the last state and action, and whether there has been a step."""
+    @property
+    def _first_memory(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         experts = self._contexts.experts
         actions = experts.intercept.shape[1] if isinstance(experts, Gains) else 1
         return self._contexts.log_prior, np.zeros(len(self.state_names) + actions), np.array(False)
@@ -160,27 +185,16 @@ def transitions(demos: Demonstrations) -> np.ndarray:
     return np.hstack([np.where(before[:, None] < 0, np.nan, now[before]), now])
 
 
-def by_blocks(function: Any, rows: np.ndarray) -> np.ndarray:
-    """`function` on any number of rows, within bounded memory."""
-    starts = range(0, max(len(rows), 1), _ROWS_AT_ONCE)
-    return np.concatenate([function(rows[start : start + _ROWS_AT_ONCE]) for start in starts])
-
-
 def _evidence(factors: tuple[Factor, ...], row: Any) -> Any:
     return sum(factor.log_likelihood(row) for factor in factors)
 
 
 def _step(contexts: Contexts, choice: Any, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:
     import jax
-    import jax.numpy as jnp
 
-    log_belief, last, started = memory
-    row = jnp.concatenate([last, state])
-    first, later = _evidence(contexts.first_state, row), _evidence(contexts.next_state, row)
-    log_belief = log_normalised(log_belief + jnp.where(started, later, first))
-    action = taken = jnp.exp(log_belief) @ contexts.actions(row)
-    if choice is not None:
-        numbers, greedy = choice
-        action = choose(action, jax.random.uniform(key), greedy)
-        taken = numbers[action]
-    return (log_belief, jnp.append(state, action), jnp.array(True)), taken
+    def mixed(weights: Any, actions: Any, key: Any) -> Any:
+        action = weights @ actions
+        return action if choice is None else choose(action, jax.random.uniform(key), choice[1])
+
+    memory, action = filter_step(mixed, contexts, memory, state, key)
+    return memory, action if choice is None else choice[0][action]

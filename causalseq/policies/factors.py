@@ -10,12 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-
-def log_normalised(logits: Any) -> Any:
-    """Log probabilities along the last axis."""
-    xp = logits.__array_namespace__()
-    logits = logits - logits.max(-1, keepdims=True)
-    return logits - xp.log(xp.exp(logits).sum(-1, keepdims=True))
+from causalseq.stats.logistic import log_normalised
 
 
 def _equal(values: Any, levels: Any) -> Any:

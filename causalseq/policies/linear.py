@@ -11,13 +11,14 @@ from numpy.typing import ArrayLike
 from causalseq.errors import whole_number
 from causalseq.policies.base import Controller, Policy
 from causalseq.policies.draws import ExpertDraws, thinned
+from causalseq.policies.policy_class import PolicyClass, Traits
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
 
 
 @dataclass(frozen=True)
-class Linear:
+class Linear(PolicyClass):
     """The class of policies `action = gain @ state + intercept`.
 
     Args:
@@ -28,6 +29,10 @@ class Linear:
 
     def __post_init__(self) -> None:
         whole_number("history", self.history, least=0, most=100)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(linear=True, history=self.history)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.errors import whole_number
 from causalseq.policies.base import Controller, Policy
+from causalseq.policies.policy_class import PolicyClass, Traits
+from causalseq.stats.least_squares import Units, least_squares
 
 Layers = Sequence[tuple[Any, Any]]
 ROWS_AT_ONCE = 2048
+_RIDGE = 10.0  # in rows of standardised inputs
 
 
 @dataclass(frozen=True)
-class MLP:
+class MLP(PolicyClass):
     """The class of neural policies: a linear policy plus a network with SiLU activations.
 
     Args:
@@ -40,27 +45,12 @@ class MLP:
         whole_number("depth", self.depth, most=8)
         whole_number("history", self.history, least=0, most=100)
 
-
-@dataclass(frozen=True, eq=False)
-class Units:
-    """Each column's mean and standard deviation. A constant column has a `spread` of zero."""
-
-    centre: np.ndarray
-    spread: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> Units:
-        shifted = values - values[0]  # so that a constant column is exactly zero
-        spread = shifted.std(0)
-        varies = spread > 1e-14 * np.abs(values[0])
-        return cls(values[0] + shifted.mean(0), np.where(varies, spread, 0.0))
-
     @property
-    def gain(self) -> np.ndarray:
-        return 1 / np.where(self.spread > 0, self.spread, np.inf)
+    def traits(self) -> Traits:
+        return Traits(history=self.history)
 
-    def standard(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.centre) * self.gain
+    def _network(self, states: int, actions: int, random: np.random.Generator) -> Network:
+        return Network.fresh(states, actions, self, random)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +63,8 @@ class NetworkPolicy(Policy):
 
     def __call__(self, states: ArrayLike) -> np.ndarray:
         inputs = self.states.standard(self._checked(states))
-        rows = inputs.reshape(-1, inputs.shape[-1])
-        starts = range(0, max(len(rows), 1), ROWS_AT_ONCE)
-        outputs = np.concatenate([self._outputs(rows[i : i + ROWS_AT_ONCE]) for i in starts])
-        actions = self.actions.centre + self.actions.spread * outputs
+        outputs = by_blocks(self._outputs, inputs.reshape(-1, inputs.shape[-1]))
+        actions = self.actions.natural(outputs)
         return actions.reshape(*inputs.shape[:-1], actions.shape[-1])
 
     def _controller(self, greedy: bool = False) -> Controller:
@@ -109,6 +97,74 @@ class MLPPolicy(NetworkPolicy):
         return Partial(forward, self.layers)
 
 
+class Network(NamedTuple):
+    """The weights of an `MLP` while it is trained."""
+
+    layers: Layers
+
+    @classmethod
+    def fresh(cls, inputs: int, outputs: int, shape: MLP, random: np.random.Generator) -> Network:
+        """Random hidden layers under a last layer of zeros, so that it starts from the mean."""
+        layers = [
+            (
+                random.normal(0, before**-0.5, (before, after)),
+                random.normal(0, 0.1 if index else 0.5, after),
+            )
+            for index, (before, after) in enumerate(
+                pairwise([inputs, *[shape.width] * shape.depth])
+            )
+        ]
+        layers.append((np.zeros((inputs + shape.width, outputs)), np.zeros(outputs)))
+        return cls(_single(layers))
+
+    def started(self, inputs: np.ndarray, targets: np.ndarray) -> Network:
+        """A fresh network at the best linear fit, with hidden weights small enough to bend little.
+
+        It then gains curvature only in the directions where the data ask for it. Otherwise it
+        learns even a linear map through its random units, and their noise with it.
+        """
+        (first, bias), *middle, (last, level) = self.layers
+        size = inputs.shape[1]
+        slopes = least_squares(inputs, targets, ridge=_RIDGE)
+        layers = (
+            (0.3 * first, bias),
+            *((0.5 * weights, bias) for weights, bias in middle),
+            (np.vstack([slopes, last[size:]]), level),
+        )
+        return Network(_single(layers))
+
+    def __call__(self, inputs: Any) -> Any:
+        return forward(self.layers, inputs)
+
+    def on(self, inputs: np.ndarray) -> np.ndarray:
+        return self._in_blocks(forward, inputs)
+
+    def policy(self, state_names: tuple[str, ...], states: Units, actions: Units) -> MLPPolicy:
+        return MLPPolicy(state_names, states, actions, self.layers)
+
+    @property
+    def exposed(self) -> Network:
+        return self
+
+    def units(self, inputs: np.ndarray) -> np.ndarray:
+        """The last hidden layer."""
+        return self._in_blocks(hidden, inputs)
+
+    def moved(self, move: np.ndarray) -> Network:
+        """With (feature, action) weights added to the last layer. The last feature is constant."""
+        weights, bias = self.layers[-1]
+        return Network(_single((*self.layers[:-1], (weights + move[:-1], bias + move[-1]))))
+
+    def _in_blocks(self, function: Any, inputs: np.ndarray) -> np.ndarray:
+        return by_blocks(partial(function, self.layers), inputs.astype(np.float32)).astype(float)
+
+
+def by_blocks(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """`function` on any number of rows, within bounded memory."""
+    starts = range(0, max(len(rows), 1), ROWS_AT_ONCE)
+    return np.concatenate([function(rows[start : start + ROWS_AT_ONCE]) for start in starts])
+
+
 def hidden(layers: Layers, inputs: Any) -> Any:
     """The last hidden layer, for NumPy or JAX arrays."""
     for weights, bias in layers[:-1]:
@@ -127,3 +183,7 @@ def forward(layers: Layers, inputs: Any) -> Any:
 def _step(network: Any, units: Any, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:
     centre, gain, level, spread = units
     return memory, level + spread * network((state - centre) * gain)
+
+
+def _single(layers: Layers) -> Layers:
+    return tuple((np.asarray(w, np.float32), np.asarray(b, np.float32)) for w, b in layers)

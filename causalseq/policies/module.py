@@ -12,7 +12,43 @@ import numpy as np
 
 from causalseq.errors import InputError
 from causalseq.policies.mlp import ROWS_AT_ONCE, NetworkPolicy
+from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.policies.storage import fields_of
+from causalseq.stats.least_squares import Units
+
+
+@dataclass(frozen=True, eq=False)
+class ModuleClass(PolicyClass):
+    """Whatever else was passed as `policy=`. It is refused unless it is an Equinox module."""
+
+    module: Any
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.module, eqx.Module) or not callable(self.module):
+            raise InputError(
+                "policy= takes Linear(), MLP(), Recurrent(), Tabular() or a callable Equinox "
+                f"module, not a {type(self.module).__name__}. To score a policy from another "
+                "library, use fit.error_of."
+            )
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(foreign=True)
+
+    def _network(self, states: int, actions: int, random: np.random.Generator) -> Wrapped:
+        network = Wrapped.of(eqx.nn.inference_mode(self.module))
+        wanted = (
+            f"The module must map a state of shape ({states},) to an action of shape ({actions},)"
+        )
+        try:
+            returned = jax.eval_shape(network, jax.ShapeDtypeStruct((1, states), np.float32))
+        except Exception as error:  # the user's code, which may raise anything
+            raise InputError(f"{wanted}, but calling it raised {error!r}.") from error
+        if returned.shape != (1, actions):
+            raise InputError(f"{wanted}, but it returns {returned.shape[1]} numbers.")
+        if not network.weights:
+            raise InputError("The module has nothing to train. Give it float arrays as weights.")
+        return network
 
 
 @jax.tree_util.register_dataclass
@@ -50,6 +86,16 @@ class Wrapped:
         shape = (max(-(-len(inputs) // size), 1), size, inputs.shape[1])
         blocks = np.resize(inputs.astype(np.float32), shape)
         return np.concatenate([_apply(self, block) for block in blocks], dtype=float)[: len(inputs)]
+
+    def started(self, inputs: np.ndarray, targets: np.ndarray) -> Wrapped:
+        return self
+
+    def policy(self, state_names: tuple[str, ...], states: Units, actions: Units) -> ModulePolicy:
+        return ModulePolicy(state_names, states, actions, self)
+
+    @property
+    def exposed(self) -> None:
+        return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,26 +149,6 @@ class ModulePolicy(NetworkPolicy):
                 "with the same code and settings, its activations included."
             )
         return cls(fields["state_names"], fields["states"], fields["actions"], network)
-
-
-def checked_module(module: Any, states: int, actions: int) -> Wrapped:
-    """The module ready for training, refused unless it maps one state to one action."""
-    if not isinstance(module, eqx.Module) or not callable(module):
-        raise InputError(
-            f"policy= takes a class such as causalseq.MLP() or a callable Equinox module, not a "
-            f"{type(module).__name__}. To score a policy from another library, use fit.error_of."
-        )
-    network = Wrapped.of(eqx.nn.inference_mode(module))
-    wanted = f"The module must map a state of shape ({states},) to an action of shape ({actions},)"
-    try:
-        returned = jax.eval_shape(network, jax.ShapeDtypeStruct((1, states), np.float32))
-    except Exception as error:  # the user's code, which may raise anything
-        raise InputError(f"{wanted}, but calling it raised {error!r}.") from error
-    if returned.shape != (1, actions):
-        raise InputError(f"{wanted}, but it returns {returned.shape[1]} numbers.")
-    if not network.weights:
-        raise InputError("The module has nothing to train. Hold its parameters as float arrays.")
-    return network
 
 
 @jax.jit

@@ -10,17 +10,11 @@ from numpy.typing import ArrayLike
 
 from causalseq.errors import whole_number
 from causalseq.policies.base import Agent, Controller
-from causalseq.policies.choice import (
-    Labels,
-    action_values,
-    choose,
-    chooser,
-    numbered,
-    one_state,
-    softmax,
-)
-from causalseq.policies.mlp import Units
+from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
+from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.policies.window import MemoryPolicy
+from causalseq.stats.least_squares import Units
+from causalseq.stats.logistic import softmax
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -29,7 +23,7 @@ Weights = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Recurrent:
+class Recurrent(PolicyClass):
     """The class of policies that remember all their states and actions, in a gated recurrent unit.
 
     Args:
@@ -44,6 +38,10 @@ class Recurrent:
 
     def __post_init__(self) -> None:
         whole_number("width", self.width, most=1024)
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(recurrent=self.width)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +71,7 @@ class RecurrentPolicy(MemoryPolicy):
             memory, outputs = think(weights, memory, inputs)
             if self.labels is None:
                 last = outputs
-                return self.actions.centre + self.actions.spread * outputs
+                return self.actions.natural(outputs)
             index = pick(softmax(outputs))
             last = one_hot[index]
             return self.labels[index]
@@ -93,7 +91,7 @@ class RecurrentPolicy(MemoryPolicy):
             now = rows[starts[lengths > step] + step]
             memory, outputs[now] = think(self.weights, memory[: len(now)], inputs[now])
         if self.labels is None:
-            return self.actions.centre + self.actions.spread * outputs
+            return self.actions.natural(outputs)
         return softmax(outputs)
 
     def _controller(self, greedy: bool = False) -> Controller:
@@ -105,11 +103,6 @@ class RecurrentPolicy(MemoryPolicy):
 
     def _blank(self) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(len(self.weights["loop"])), np.zeros(len(self.weights["level"]))
-
-
-def has_memory(shape: Any) -> bool:
-    """Whether the policies of this class read their past."""
-    return isinstance(shape, Recurrent) or bool(getattr(shape, "history", 0))
 
 
 def logged_inputs(

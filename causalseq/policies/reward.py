@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from causalseq.errors import InputError
 from causalseq.policies.choice import Labels
-from causalseq.policies.mlp import Layers, Units, forward
+from causalseq.policies.mlp import Layers, forward
 from causalseq.policies.tabular import StateIndex
+from causalseq.stats.least_squares import Units
 
 
 class Reward(ABC):

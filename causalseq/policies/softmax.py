@@ -8,16 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from causalseq.policies.base import Controller
-from causalseq.policies.choice import (
-    ChoicePolicy,
-    Labels,
-    as_probabilities,
-    choosing,
-    numbered,
-    softmax,
-)
+from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities, choosing, numbered
 from causalseq.policies.draws import ExpertDraws, thinned
-from causalseq.policies.mlp import Layers, Units, forward
+from causalseq.policies.mlp import Layers, forward
+from causalseq.stats.least_squares import Units
+from causalseq.stats.logistic import softmax
+from causalseq.stats.subsamples import at_most
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -53,9 +49,7 @@ class SoftmaxDraws(ExpertDraws):
     biases: np.ndarray
 
     def squared_errors(self, demos: Demonstrations, actions: np.ndarray) -> np.ndarray:
-        rows = np.flatnonzero(demos.usable)
-        if len(rows) > _MOST_ROWS:
-            rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+        rows = at_most(np.flatnonzero(demos.usable), _MOST_ROWS)
         inputs = self.states.standard(demos.states[rows])
         theirs = as_probabilities(actions[rows], self.labels)
         errors = np.empty((*self.biases.shape[:2], 1))

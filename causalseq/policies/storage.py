@@ -21,7 +21,7 @@ KINDS = {
     "last_layer": "causalseq.policies.last_layer:LastLayerDraws",
     "linear": "causalseq.policies.linear:LinearPolicy",
     "linear/draws": "causalseq.policies.linear:LinearDraws",
-    "mlp/units": "causalseq.policies.mlp:Units",
+    "mlp/units": "causalseq.stats.least_squares:Units",
     "mlp": "causalseq.policies.mlp:MLPPolicy",
     "module": "causalseq.policies.module:ModulePolicy",
     "recurrent": "causalseq.policies.recurrent:RecurrentPolicy",

@@ -13,6 +13,7 @@ from causalseq.errors import InputError
 from causalseq.policies.base import Controller, Policy
 from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities, choosing, numbered
 from causalseq.policies.draws import ExpertDraws, thinned
+from causalseq.policies.policy_class import PolicyClass, Traits
 
 if TYPE_CHECKING:
     from causalseq.data import Demonstrations
@@ -21,12 +22,16 @@ MOST_STATES = 4096
 
 
 @dataclass(frozen=True)
-class Tabular:
+class Tabular(PolicyClass):
     """The class of policies with one row for each distinct state, of which there may be 4,096.
 
     In a state that it has never met, the policy chooses uniformly among discrete actions, and
     takes the mean of continuous ones.
     """
+
+    @property
+    def traits(self) -> Traits:
+        return Traits(tabular=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from causalseq.inference.diagnosis import LEVEL
-from causalseq.inference.evidence import evidence
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.explanation_graphs import LatentRole, latent_roles
+from causalseq.diagnosis.wording.details import DETAILS
 from causalseq.phrases import counted, listed
 from causalseq.report import tables, wording
+from causalseq.results.evidence import evidence
 
 if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 _GAINS_IN_PAGE, _GAINS_IN_NOTEBOOK = 16, 6
 
@@ -32,12 +34,19 @@ def page(fit: Fit) -> str:
         by_action=tables.errors_by_action(fit),
         chains=tables.chains(fit),
         pictures=pictures(fit),
+        roles=_latent_roles(fit),
     )
 
 
 def notebook_view(fit: Fit) -> str:
     """The verdict and the main figures, as a fragment whose styles touch nothing around it."""
     return _rendered("notebook.html", fit, gains=tables.gains(fit, _GAINS_IN_NOTEBOOK))
+
+
+def _latent_roles(fit: Fit) -> dict[str, LatentRole]:
+    """For a graph that has the whole state as `s` and the action as `a`."""
+    usual = fit.graph is not None and {"s", "a"} <= set(fit.graph.variables)
+    return latent_roles(fit.graph, ["s"], "a") if fit.graph and usual else {}
 
 
 def _rendered(template: str, fit: Fit, **parts: Any) -> str:
@@ -52,7 +61,7 @@ def _environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
     )
-    environment.globals.update(wording=wording, level=LEVEL)
+    environment.globals.update(wording=wording, details=DETAILS, level=thresholds.LEVEL)
     environment.filters.update(
         counted=counted,
         listed=listed,

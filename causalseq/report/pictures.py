@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 
 from causalseq import plot
 from causalseq.graph.causal_graph import fewest_steps
-from causalseq.inference.evidence import error_draws, evidence
 from causalseq.plot.autocorrelation import has_predictive_check
 from causalseq.plot.graph import draw as draw_graph
+from causalseq.results.evidence import error_draws, evidence
 
 if TYPE_CHECKING:
     from causalseq.graph import Graph
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 _PANELS, _EVIDENCE_PANELS = 4, 2
 _MOST_STEPS, _MOST_NODES, _MOST_EDGES = 7, 60, 200

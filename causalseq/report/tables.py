@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from causalseq.inference.evidence import draws_of, error_draws, evidence, has_draws
+from causalseq.diagnosis.thresholds import ADVISED_EFFECTIVE, ADVISED_R_HAT
 from causalseq.policies.linear import LinearPolicy
+from causalseq.results.evidence import draws_of, error_draws, evidence, has_draws
 
 if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 _MOST_ACTIONS, _MOST_UNKNOWNS = 8, 8
-# Vehtari and others (2021) recommend these limits.
-_WORST_R_HAT, _FEWEST_EFFECTIVE = 1.01, 400
 
 Ends = tuple[float | None, float | None]
 
@@ -119,12 +118,12 @@ def chains(fit: Fit) -> dict[str, Any] | None:
     return {
         "shape": diverging.shape,
         "checks": [
-            ("Largest R-hat", f"{r_hat:.3f}", f"at most {_WORST_R_HAT}", r_hat <= _WORST_R_HAT),
+            ("Largest R-hat", f"{r_hat:.3f}", f"at most {ADVISED_R_HAT}", r_hat <= ADVISED_R_HAT),
             (
                 "Smallest effective sample size",
                 f"{ess:,.0f}",
-                f"at least {_FEWEST_EFFECTIVE}",
-                ess >= _FEWEST_EFFECTIVE,
+                f"at least {ADVISED_EFFECTIVE}",
+                ess >= ADVISED_EFFECTIVE,
             ),
             ("Divergences", f"{divergences:,}", "none", not divergences),
         ],

@@ -12,20 +12,6 @@ HEADLINES = {
     None: "The log alone cannot vouch for this policy. Test it before you rely on it.",
 }
 
-# What each check asks, by its name. One that is not here is shown with its own words alone.
-QUESTIONS = {
-    "Joint instrument strength": "Do the instruments excite every direction of the state?",
-    "Over-identification": "Do other stretches of the past give the same policy?",
-    "Residual autocorrelation": "Does the noise die out when the fit assumes it does?",
-    "Unpredictable shocks": "Is the noise model's prediction error white?",
-    "Noise model against instruments": "Does a method that assumes less give the same policy?",
-    "Cloning against instruments": "Does a method that allows for lasting noise agree?",
-    "Markov states": "Is the logged state complete, and free of sensor noise?",
-    "Linear expert": "Is a straight line enough for the expert's response?",
-    "Posterior predictive": "Do logs that the model simulates look like this one?",
-    "Sampler": "Did the sampler settle on the gains?",
-    "Moment violation": "Is the past unrelated to what the policy leaves over?",
-}
 
 MEASURES = {
     "kappa": "How much the instruments magnify noise. 1 is ideal.",
@@ -44,11 +30,10 @@ MEASURES = {
     "revealed": "The belief in the true situation that the states give by an episode's end.",
 }
 
-# The hidden variables of the graphs that the data choose among.
-HIDDEN = {
-    "pi": "what the expert meant to do",
-    "u": "noise that nobody recorded",
-    "x": "the true state, which the sensor reads",
+LATENT_ROLES = {
+    "decision": "what the expert meant to do",
+    "shock": "noise that nobody recorded",
+    "true state": "the true state, which the sensor reads",
     "offset": "a constant of each episode",
 }
 

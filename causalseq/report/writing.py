@@ -11,7 +11,7 @@ from causalseq.errors import InputError
 from causalseq.report.pages import page
 
 if TYPE_CHECKING:
-    from causalseq.inference.result import Fit
+    from causalseq.results.result import Fit
 
 
 def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:

@@ -31,16 +31,21 @@ def as_actor(policy: Any, seed: int, greedy: bool) -> Actor:
     return policy if _takes_info(policy) else lambda observation, info: policy(observation)
 
 
+def accepts(function: Any, *arguments: Any, **named: Any) -> bool:
+    try:
+        inspect.signature(function).bind(*arguments, **named)
+    except TypeError:
+        return False
+    except ValueError:  # a built-in has no signature to check
+        pass
+    return True
+
+
 def _takes_info(function: Any) -> bool:
     try:
-        signature = inspect.signature(function)
-    except ValueError:  # built-in functions have none
+        return not accepts(function, None) or "info" in inspect.signature(function).parameters
+    except ValueError:
         return False
-    try:
-        signature.bind(None)
-    except TypeError:
-        return True
-    return "info" in signature.parameters
 
 
 def _controller_actor(controller: Controller, seed: int) -> Actor:

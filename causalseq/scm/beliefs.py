@@ -44,7 +44,7 @@ def belief_policy(system: System, on_policy: bool, likeliest: bool) -> BeliefPol
     check_interactive(system, "A belief policy")
     plan = _plan(system, (*system.state, system.action), on_policy, deciding=True)
     tracker = _Filter(system, plan, bool(likeliest))
-    return BeliefPolicy(columns(system, *system.state), system.actions, tracker)
+    return BeliefPolicy(columns(system, *system.state), system.actions, tracker, tracker.start())
 
 
 @dataclass(frozen=True)

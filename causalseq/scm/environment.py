@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -87,6 +87,22 @@ class Simulator:
                 return False
             pending += [(name_of(key), lag + lag_of(key)) for key in variable.reads]
         return True
+
+    def noise_from(self, keys: jax.Array) -> tuple[Values, Values]:
+        """For a `rollout`, the noise that `reset` and then each `step` would draw from `keys`."""
+        system = self.system
+        first = from_key((*system.constants, *system.timed), keys[0])
+        stepwise = jax.vmap(partial(from_key, system.timed))(keys[1:])
+        for name, words in stepwise.items():
+            if system[name].key in system.early:  # drawn by the step before
+                stepwise[name] = jnp.concatenate([first[name][None], words[:-1]])
+        return first, stepwise
+
+    def begin(self, noise: Values) -> World:
+        return begin(self.system, noise)
+
+    def following(self, world: World) -> World:
+        return next_step(world)
 
     def perceive(self, world: World, noise: Values) -> tuple[World, jax.Array]:
         """The first half of a step: all that comes before the decision."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,10 +12,11 @@ import numpy as np
 from causalseq.errors import InputError, whole_number
 from causalseq.policies.base import Controller, Policy
 from causalseq.progress import track
-from causalseq.scm.actors import as_actor, episode_seeds
+from causalseq.scm.actors import Actor, as_actor, episode_seeds
 from causalseq.scm.environment import Expert, simulator_of
 from causalseq.scm.intervention import controller_for
 from causalseq.scm.returns import batched_returns, compiled_returns, noise_for, stepwise_returns
+from causalseq.training.playing import play
 
 
 def evaluate(
@@ -94,16 +96,15 @@ def _gymnasium_returns(
 
     seeds, steps = episode_seeds(seed, episodes), whole_number("steps", steps)
     fitted = isinstance(policy, Policy | Controller)
+
+    def act(actor: Actor, step: int, observation: Any, info: Any, going: Any) -> Any:
+        seen = as_observation(env.observation_space, observation) if fitted else observation
+        return as_action(env.action_space, actor(seen, info))
+
     returns = np.zeros(len(seeds))
     for episode, episode_seed in enumerate(track(seeds, "Evaluating")):
         # Both might hand their seed to the same kind of generator, so the two must differ.
         actor = as_actor(policy, episode_seed + 1, greedy)
-        observation, info = env.reset(seed=episode_seed)
-        for _ in range(steps):
-            seen = as_observation(env.observation_space, observation) if fitted else observation
-            action = as_action(env.action_space, actor(seen, info))
-            observation, reward, terminated, truncated, info = env.step(action)
-            returns[episode] += float(reward)
-            if terminated or truncated:
-                break
+        played = play(env, partial(act, actor), steps, episode_seed)
+        returns[episode] = sum(float(step.reward) for step in played)
     return returns

@@ -18,8 +18,9 @@ from causalseq.scm import filtering
 from causalseq.scm.elimination import Plan, make_plan
 from causalseq.scm.filtering import Masked, MaskedValues
 from causalseq.scm.logs import axes, from_demonstrations
-from causalseq.scm.nuts import run_chains
 from causalseq.scm.system import ModelVariable, System, Values, name_of
+from causalseq.stats.chains import chain_dataset
+from causalseq.stats.nuts import run_chains
 
 _MOST_DENSE = 50  # parameters whose correlations the sampler learns
 
@@ -73,19 +74,15 @@ def infer(
             "distribution of the variable that it rules out."
         )
 
-    def group(variables: dict[str, tuple[list[str], np.ndarray]], **coordinates: Any) -> Any:
-        arrays = {name: (["chain", "draw", *dims], x) for name, (dims, x) in variables.items()}
-        coordinates |= {"chain": np.arange(chains), "draw": np.arange(draws)}
-        return xr.Dataset(arrays, coordinates, {"inference_library": "numpyro"})
-
+    groups = {
+        "posterior": chain_dataset({n: (tuple(axes(system[n])), samples[n]) for n in names}),
+        "sample_stats": chain_dataset({name: ((), values) for name, values in statistics.items()}),
+        "log_likelihood": chain_dataset(
+            {"log": (("episode",), pointwise)}, episode=list(demos.episode_labels)
+        ),
+    }
     return xr.DataTree.from_dict(
-        {
-            "posterior": group({name: (axes(system[name]), samples[name]) for name in names}),
-            "sample_stats": group({name: ([], values) for name, values in statistics.items()}),
-            "log_likelihood": group(
-                {"log": (["episode"], pointwise)}, episode=list(demos.episode_labels)
-            ),
-        }
+        {name: group.assign_attrs(inference_library="numpyro") for name, group in groups.items()}
     )
 
 

@@ -127,9 +127,7 @@ def _rewritten(graph: Graph, variable: ModelVariable, setting: Any) -> Graph:
         # The whole history has no finite list of parents, so it enters as a variable of its own.
         name = f"{variable.name}_memory"
         before = (structure.Node(name, 1), structure.Node(variable.name, 1))
-        memory = structure.Variable(
-            name, indexed=True, latent=True, parents=(*parents, *before)
-        )
+        memory = structure.Variable(name, indexed=True, latent=True, parents=(*parents, *before))
         graph = with_variables(graph, {**graph.variables, name: memory}.values())
         parents.append(memory.now)
     kept = variable.mechanism is not Steered and bool(parents)

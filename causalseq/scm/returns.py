@@ -19,6 +19,7 @@ from causalseq.scm.gym_view import checked_action, reward_in
 from causalseq.scm.noise import KEY_WORDS, as_key, stream
 from causalseq.scm.simulation import World, begin, checked_sizes, draw_noise, next_step
 from causalseq.scm.system import Values
+from causalseq.training.rollout import rollout
 
 _EXPERTS_AT_ONCE = 16
 
@@ -44,22 +45,16 @@ def compiled_returns(
 ) -> jax.Array:
     """Each episode's return, for an actor that is itself compiled."""
 
-    def step(carry: Any, drawn: Any) -> tuple[Any, None]:
-        (world, memory, total), (noise, words) = carry, drawn
-        world, observation = simulator.perceive(world, noise)
+    def agent(memory: Any, world: World, observation: Any, words: Any) -> tuple[Any, Any, None]:
         if isinstance(actor, Expert):
-            action = actor.decide(world, {actor._system.decision: words})
-        else:
-            memory, action = actor.step(memory, observation, as_key(words))
-        world = simulator.act(world, action, noise)
-        return (next_step(world), memory, _added(total, reward_in(simulator, world))), None
+            return memory, actor.decide(world, {actor._system.decision: words}), None
+        return *actor.step(memory, observation, as_key(words)), None
 
-    def episode(starts: Values, noise: Values, own: Any) -> jax.Array:
-        memory = actor.memory if isinstance(actor, Controller) else ()
-        carry = begin(simulator.system, starts), memory, jnp.zeros(())
-        return jax.lax.scan(step, carry, (noise, own))[0][-1]
+    def tally(total: Any, world: World) -> jax.Array:
+        return _added(total, reward_in(simulator, world))
 
-    return jax.vmap(episode)(starts, noise, own)
+    memory = actor.memory if isinstance(actor, Controller) else ()
+    return rollout(simulator, agent, memory, (starts, noise, own), tally)[1]
 
 
 @jax.jit

@@ -21,8 +21,8 @@ from causalseq.graph.causal_graph import as_graph, with_variables
 from causalseq.graph.identification import Identification
 from causalseq.graph.structure import Node, Variable, split_node
 from causalseq.methods.adjustment import Adjustment
-from causalseq.methods.base import Method
 from causalseq.methods.doubil import DoubIL
+from causalseq.methods.method import Method
 from causalseq.methods.residuil import ResiduIL
 from causalseq.scm.logs import to_demonstrations
 from causalseq.scm.model import Model

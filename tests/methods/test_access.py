@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.inference.diagnosis import Diagnosis
+from causalseq.diagnosis.check import Code, Skip, skipped
+from causalseq.diagnosis.findings import Findings
+from causalseq.methods.estimate import Estimate
+from tests.codes import cause, remarks
 from tests.methods.contexts.worlds import Bandit, bandit_log, tracking_log
 from tests.methods.test_hybrid_iv import Slope, slope_log
 
@@ -28,10 +31,11 @@ def untrained(monkeypatch):
     """The choice is under test here. Each online method's own tests train it."""
 
     def stand_in(method, problem, start=None):
-        return cs.Fit(None, type(method).__name__, problem.demos, Diagnosis(None, "Done."))
+        findings = Findings().adding(skipped(Code.POSTERIOR, Skip.ONLINE))
+        return Estimate(type(method).__name__, None, findings)
 
     for method in (cs.GAIL, cs.MaxEntIRL, cs.DAgger):
-        monkeypatch.setattr(method, "_run", stand_in)
+        monkeypatch.setattr(method, "_estimate", stand_in)
     monkeypatch.setattr(cs.HybridIV, "_from", stand_in)
 
 
@@ -63,24 +67,24 @@ def expert(observation, info):
 def test_it_picks_by_graph_log_and_access_and_says_why(log, graph, given, method):
     fit = cs.fit(log(), graph=graph and cs.Graph.parse(graph), **given)
     assert fit.method == method
-    assert f"Auto chose {method} because" in fit.diagnosis.reason
+    assert sum(remark.startswith("for_") for remark in remarks(fit)) == 1
 
 
 @pytest.mark.parametrize(
-    ("log", "graph", "given", "missing"),
+    ("log", "graph", "given", "code"),
     [
-        (lambda: bandit_log(error=0), None, {}, "Pass env="),
-        (slope_log, FADING, {"env": Slope()}, "expert="),
-        (plain_log, f"{NOISE}; u[t-1] -> a[t]", {"env": Bandit(2)}, "DAgger"),
+        (lambda: bandit_log(error=0), None, {}, "exploration"),
+        (slope_log, FADING, {"env": Slope()}, "graph_route"),
+        (plain_log, f"{NOISE}; u[t-1] -> a[t]", {"env": Bandit(2)}, "graph_allows_cloning"),
     ],
 )
-def test_it_names_the_access_that_would_help(log, graph, given, missing):
+def test_it_names_the_access_that_would_help(log, graph, given, code):
     fit = cs.fit(log(), graph=graph and cs.Graph.parse(graph), **given)
-    assert fit.verdict == "unidentified"
-    assert missing in fit.diagnosis.advice
+    assert (fit.verdict, cause(fit)) == ("unidentified", code)
+    assert ("ask_the_expert" in remarks(fit)) == ("env" in given)
 
 
 def test_an_expert_without_an_environment_is_not_silently_ignored():
     fit = cs.fit(slope_log(), expert=expert)
     assert fit.posterior is not None
-    assert any("pass env= too" in warning for warning in fit.diagnosis.warnings)
+    assert "unused_expert" in remarks(fit)

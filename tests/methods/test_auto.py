@@ -3,8 +3,9 @@ import pytest
 import statsmodels.api as sm
 
 import causalseq as cs
-from causalseq.inference import cells
+from causalseq.stats import subsamples
 from tests import plant
+from tests.codes import cause, failed, remarks
 
 FADING = {"weights": (1,), "feedback": 0.8}
 
@@ -36,7 +37,7 @@ def test_an_unconfounded_log_gets_cloning():
     demos = plant.log(weights=(1,))
     fit = cs.fit(demos)
     assert (fit.verdict, fit.method, fit.lag) == ("identified", "BC", 0)
-    assert "not confounded" in str(fit)
+    assert failed(fit) == []
     cloned = sm.OLS(demos.actions, sm.add_constant(demos.states)).fit().fittedvalues
     np.testing.assert_allclose(fit.policy(demos.states)[:, 0], cloned, atol=1e-9)
 
@@ -51,7 +52,9 @@ def test_two_actions_with_their_own_noise():
 
 
 def test_fading_noise_with_exact_dynamics_cannot_be_told():
-    assert cs.fit(plant.log(**FADING)).verdict == "unidentified"
+    fit = cs.fit(plant.log(**FADING))
+    assert fit.verdict == "unidentified"
+    assert cause(fit) in {"process_noise", "no_rival"}
 
 
 @pytest.mark.parametrize(
@@ -89,13 +92,13 @@ def test_interest_rates_suggest_the_last_rate():
 def test_position_alone_is_not_markov():
     fit = cs.fit(plant.reread(plant.log(), ["p"]))
     assert fit.verdict != "identified"
-    assert any("not Markov" in warning for warning in fit.diagnosis.warnings)
+    assert "markov" in failed(fit)
+    assert "not_markov" in remarks(fit)
 
 
 def test_a_nonlinear_expert_is_sent_to_mlp():
     fit = cs.fit(plant.log(bend=lambda state: 0.3 * np.tanh(5 * state)))
-    assert fit.verdict == "contradicted"
-    assert "MLP" in fit.diagnosis.advice
+    assert (fit.verdict, cause(fit)) == ("contradicted", "linearity")
 
 
 def test_a_short_log_is_never_trusted():
@@ -117,7 +120,7 @@ def test_a_noise_free_expert_is_recovered_exactly(method):
 
 
 def test_a_long_log_is_weighed_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr(cells, "_AFFORDABLE", (3000, 3000))
+    monkeypatch.setattr(subsamples, "_AFFORDABLE", (3000, 3000))
     demos = plant.log(episodes=300)
     fit = cs.fit(demos)
     assert (fit.verdict, fit.lag) == ("identified", 1)
@@ -125,19 +128,19 @@ def test_a_long_log_is_weighed_on_a_sample_and_fitted_whole(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("method", "settings", "advice"),
+    ("method", "settings", "code", "instead"),
     [
-        (cs.BC(), {}, "lag=1"),
-        (cs.DoubIL(1), {"weights": (1, 1, 1, 1)}, "lag=3"),
-        (cs.DoubIL(10), {**FADING, "process": 0.05}, "NoiseModel"),
-        (cs.ResiduIL(), {**FADING, "process": 0.05}, "NoiseModel"),
-        (cs.Adjustment(), {"process": 0.05, "sensor": 0.15}, "DoubIL"),
+        (cs.BC(), {}, "lag_valid", "DoubIL(lag=1)"),
+        (cs.DoubIL(1), {"weights": (1, 1, 1, 1)}, "lag_valid", "DoubIL(lag=3)"),
+        (cs.DoubIL(10), {**FADING, "process": 0.05}, "lag_valid", "NoiseModel"),
+        (cs.ResiduIL(), {**FADING, "process": 0.05}, "instruments_exist", "NoiseModel"),
+        (cs.Adjustment(), {"process": 0.05, "sensor": 0.15}, "markov", "DoubIL"),
     ],
 )
-def test_a_named_method_that_the_data_reject_says_what_would_work(method, settings, advice):
+def test_a_named_method_that_the_data_reject_says_what_would_work(method, settings, code, instead):
     fit = cs.fit(plant.log(**settings), method)
-    assert (fit.verdict, fit.method) == ("contradicted", type(method).__name__)
-    assert advice in fit.diagnosis.advice
+    assert (fit.verdict, fit.method, cause(fit)) == ("contradicted", type(method).__name__, code)
+    assert instead in fit.diagnosis.advice
 
 
 def test_the_lag_comes_from_the_data():

@@ -4,10 +4,11 @@ import statsmodels.api as sm
 from scipy import stats
 
 import causalseq as cs
-from causalseq.methods.cloning.regression import Split
-from causalseq.methods.cloning.residuals import Residuals
-from causalseq.policies.choice import softmax
+from causalseq.diagnosis.residual_checks import Residuals
+from causalseq.stats.logistic import softmax
+from causalseq.training.splits import held_out
 from models import bandit, brake_light
+from tests.codes import cause, remarks
 from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
 
 TABLE = np.array([[0.7, 0.2, 0.1], [0.1, 0.1, 0.8], [0.3, 0.4, 0.3], [0.05, 0.9, 0.05]])
@@ -103,7 +104,7 @@ def test_an_expert_who_changes_within_an_episode_is_contradicted():
     actions = states ^ (random.random(states.shape) < np.linspace(0.4, 0.1, 20))
     fit = cs.fit(cs.Demonstrations.from_arrays(states, actions, discrete=True), cs.BC())
     assert fit.verdict == "contradicted"
-    assert "changes within an episode" in fit.diagnosis.reason
+    assert cause(fit) == "steady_expert"
 
 
 def test_the_tests_of_residuals_keep_their_level_under_noise_that_lasts():
@@ -140,8 +141,8 @@ def test_a_hidden_context_shows_in_the_log_and_a_clone_with_memory_latches():
     assert cs.fit(demos, cs.BC()).verdict == "contradicted"
     fit = cs.fit(demos, cs.BC(), graph=graph)
     assert (fit.verdict, fit.posterior) == (None, None)
-    assert "acts on c" in fit.diagnosis.reason
-    assert "copycat" in " ".join(fit.diagnosis.warnings)
+    assert cause(fit) == "expert_inputs_logged"
+    assert "copycat" in remarks(fit)
     assert fit.diagnosis.measures["held_out_accuracy"] > 0.85
     assert late_rate(fit.policy, Bandit(5), 100, 40) < 0.45
 
@@ -150,8 +151,8 @@ def test_the_brake_light_is_never_called_identified():
     model = brake_light.model()
     fit = cs.fit(model.demonstrate(20, 200), cs.BC())
     assert fit.diagnosis.measures["held_out_accuracy"] > 0.95
-    assert fit.verdict == "unidentified"
-    assert "copycat" in " ".join(fit.diagnosis.warnings)
+    assert (fit.verdict, cause(fit)) == ("unidentified", "no_echo")
+    assert "copycat" in remarks(fit)
 
 
 def test_the_graph_decides():
@@ -162,7 +163,7 @@ def test_the_graph_decides():
 
 def test_held_out_rows_are_whole_episodes_or_blocks_with_a_gap():
     random = np.random.default_rng(0)
-    train, held, _ = Split.of(demos := tabular_log(0), random)
+    train, held = held_out(demos := tabular_log(0), random).split(np.arange(500))
     assert not set(demos.episode[train]) & set(demos.episode[held])
-    train, held, _ = Split.of(tabular_log(0, shape=(1, 1000)), random)
+    train, held = held_out(tabular_log(0, shape=(1, 1000)), random).split(np.arange(1000))
     assert np.abs(train[:, None] - held).min() >= 5

@@ -4,6 +4,7 @@ import pytest
 
 import causalseq as cs
 from causalseq.methods.interaction import arena
+from causalseq.policies.recurrent import RecurrentPolicy
 from models import bandit, cliff, lqg
 from tests import plant
 from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
@@ -24,7 +25,7 @@ def test_it_reaches_the_truth_under_correlated_noise_and_compiles_once():
 def test_with_memory_it_finds_the_hidden_context():
     model = bandit.model(arms=3, observation_error=0.1)
     fit = cs.fit(bandit_log(20, 20, 3), cs.DAgger(3), env=model.env, expert=model.expert)
-    assert "Recurrent" in fit.diagnosis.reason  # chosen from the labels, with no graph
+    assert isinstance(fit.policy, RecurrentPolicy)  # chosen from the labels, with no graph
     assert late_rate(fit.policy, Bandit(3, 0.1), steps=20) == pytest.approx(0.9, abs=0.05)
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.methods.contexts import program
+from causalseq.methods.contexts import mixture_program
 from models import bandit
+from tests.codes import cause, failed
 from tests.methods.contexts.worlds import (
     Bandit,
     bandit_arrays,
@@ -51,7 +52,7 @@ def test_a_flawless_expert_is_unidentified_until_the_learner_explores():
     demos = cs.Demonstrations.from_arrays(states, pulls + 3, discrete=True)
     logged = cs.fit(demos, METHOD)
     assert logged.verdict == "unidentified"
-    assert "env=" in logged.diagnosis.advice
+    assert cause(logged) == "exploration"
     explored = cs.fit(demos, cs.Deconfounded(explore=50), env=Bandit(first=3))
     assert explored.verdict == "identified"
     assert late_rate(explored.policy, Bandit(first=3)) > 0.97
@@ -77,45 +78,43 @@ def test_a_flawless_expert_is_enough_if_the_learner_never_has_to_guess():
 
 
 @pytest.mark.parametrize(
-    ("settings", "graph", "verdict", "words"),
+    ("settings", "graph", "verdict", "code"),
     [
-        ({"noise": 0.5}, None, "unidentified", "nothing in the states tells them apart"),
-        ({"switch": True}, None, "contradicted", "constant context"),
-        ({"episodes": 3}, None, ("weak", "unidentified"), "context"),
-        ({}, BANDIT, "identified", "4 values"),
-        ({}, "c -> a[t]; s[t] <- a[t-1]; c [latent]", "unidentified", "only shows"),
-        ({}, "a[t-1] -> s[t] -> a[t]", "contradicted", "graph has no hidden context"),
-        ({}, f"{BANDIT}; s[t] <- x[t] -> a[t]; x [latent]", "unidentified", "more than a constant"),
+        ({"noise": 0.5}, None, "unidentified", "contexts_distinct"),
+        ({"switch": True}, None, "contradicted", "constant_context"),
+        ({"episodes": 3, "arms": 2}, None, "weak", "episode_count"),
+        ({}, BANDIT, "identified", None),
+        ({}, "c -> a[t]; s[t] <- a[t-1]; c [latent]", "unidentified", "context_moves_states"),
+        ({}, "a[t-1] -> s[t] -> a[t]", "contradicted", "context_in_graph"),
+        ({}, f"{BANDIT}; s[t] <- x[t] -> a[t]; x [latent]", "unidentified", "graph_allows_cloning"),
     ],
 )
-def test_verdicts(settings, graph, verdict, words):
+def test_verdicts(settings, graph, verdict, code):
     fit = cs.fit(bandit_log(**settings), METHOD, graph=graph and cs.Graph.parse(graph))
-    assert fit.verdict in verdict
-    assert words in fit.diagnosis.reason
+    assert (fit.verdict, cause(fit)) == (verdict, code)
 
 
 @pytest.mark.parametrize(
-    ("logit", "failed"),
+    ("logit", "codes"),
     [
         (lambda x, side, time: side * (2 * x + 1), []),
         (lambda x, side, time: 200 * x + 100 * side, []),
-        (lambda x, side, time: 2 * side * x + x**2, ["Linear expert"]),
-        (lambda x, side, time: side * (2 * x**2 - 1), ["Linear expert"]),
-        (lambda x, side, time: 4 * side * x * time, ["Steady expert"]),
+        (lambda x, side, time: 2 * side * x + x**2, ["linear_logits"]),
+        (lambda x, side, time: side * (2 * x**2 - 1), ["linear_logits"]),
+        (lambda x, side, time: 4 * side * x * time, ["steady_expert"]),
     ],
     ids=["line", "sharp line", "one curve", "opposite curves", "learning"],
 )
-def test_each_contexts_expert_must_be_linear_and_steady(logit, failed):
+def test_each_contexts_expert_must_be_linear_and_steady(logit, codes):
     fit = cs.fit(logit_log(logit), METHOD)
-    assert [check.name for check in fit.diagnosis.checks if check.failed] == failed
-    assert fit.verdict == ("contradicted" if failed else "identified")
+    assert failed(fit) == codes
+    assert fit.verdict == ("contradicted" if codes else "identified")
 
 
 def test_a_continuous_expert_must_be_steady():
     demos = tracking_log([-1, -1], [-2, 2], episodes=20)
     drifting = replace(demos, actions=demos.actions + demos.step[:, None] / 100)
-    checks = cs.fit(drifting, METHOD).diagnosis.checks
-    assert "Steady expert" in [check.name for check in checks if check.failed]
+    assert "steady_expert" in failed(cs.fit(drifting, METHOD))
 
 
 def test_subjects_who_learn_are_not_contexts(shared):
@@ -127,7 +126,7 @@ def test_subjects_who_learn_are_not_contexts(shared):
         time="trial",
         discrete=True,
     )
-    assert "changes within an episode" in cs.fit(demos, METHOD).diagnosis.reason
+    assert cause(cs.fit(demos, METHOD)) == "steady_expert"
 
 
 def test_an_expert_with_inertia_is_not_a_context():
@@ -223,11 +222,11 @@ def test_a_state_never_seen_is_no_evidence(fit):
 
 
 def test_nuts_agrees_with_em(monkeypatch):
-    monkeypatch.setattr(program, "_WARMUP", 100)
-    monkeypatch.setattr(program, "_DRAWS", 200)
+    monkeypatch.setattr(mixture_program, "_WARMUP", 100)
+    monkeypatch.setattr(mixture_program, "_DRAWS", 200)
     demos = bandit_log(arms=2, episodes=30)
     sampled, em = (cs.fit(demos, cs.Deconfounded(sampler=s)) for s in ("nuts", None))
-    assert sampled.diagnosis.checks[-1].name == "Sampling"
+    assert (sampled.diagnosis.checks[-1].code, failed(sampled)) == ("sampler", [])
     assert 0 < np.abs(sampled.policy.predict(demos) - em.policy.predict(demos)).max() < 0.05
 
 

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.methods.cloning.learners import Dense
 from causalseq.methods.interaction.actor_critic import ActorCritic
 from causalseq.methods.interaction.rollouts import Episodes
 from causalseq.methods.interaction.session import Session
+from causalseq.training.learners import Dense
 from models import bandit, lqg
 from tests import plant
+from tests.codes import remarks
 from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
 from tests.methods.interaction.worlds import Corridor, corridor_log
 
@@ -40,7 +41,7 @@ def test_it_learns_continuous_actions_from_nothing_and_warns_of_lasting_noise(fr
     np.testing.assert_allclose(fit.policy.gain, plant.K, rtol=0.25)
     assert not fit.diagnosis.warnings
     warned = cs.fit(lasting, cs.GAIL(1, 32), env=env)
-    assert "HybridIV" in " ".join(warned.diagnosis.warnings)
+    assert "noise_lasts" in remarks(warned)
 
 
 def test_an_action_answers_for_its_later_effects():

@@ -5,6 +5,7 @@ import pytest
 
 import causalseq as cs
 from tests import plant
+from tests.codes import cause, remarks
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
 FADING = {"weights": (1,), "feedback": 0.8}
@@ -82,12 +83,12 @@ CONDITIONAL = "w -> z -> s -> a <- w; s <- u -> a; u [latent]"
 def test_a_conditional_instrument_from_extra_columns():
     fit = cs.fit(static(), graph=cs.Graph.parse(CONDITIONAL))
     assert fit.verdict == "identified"
-    assert "given w" in fit.diagnosis.reason
     np.testing.assert_allclose(fit.policy([[0.0], [1.0]]).ravel(), [5, 7], atol=0.25)
 
 
 def test_one_instrument_lacks_the_rank_for_two_states():
-    assert cs.fit(static(2), graph=cs.Graph.parse(CONDITIONAL)).verdict == "unidentified"
+    fit = cs.fit(static(2), graph=cs.Graph.parse(CONDITIONAL))
+    assert (fit.verdict, cause(fit)) == ("unidentified", "rank")
 
 
 def test_columns_override_names():
@@ -123,7 +124,7 @@ def test_lagged_columns_are_the_graphs_earlier_nodes(settings, state):
     fit = cs.fit(plant.reread(demos, state), graph=cs.Graph.parse(text))
     assert fit.verdict == "identified"
     np.testing.assert_allclose(fit.policy.gain[0, :2], plant.K[0], atol=0.35)
-    assert any("leaves out" in w for w in cs.fit(demos, graph=fit.graph).diagnosis.warnings)
+    assert "unlisted_inputs" in remarks(cs.fit(demos, graph=fit.graph))
 
 
 def test_a_confounder_that_bends_the_regression_is_not_a_nonlinear_expert():

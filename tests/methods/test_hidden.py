@@ -1,6 +1,7 @@
 import pytest
 
 import causalseq as cs
+from tests.codes import remarks
 from tests.methods.interaction.worlds import Corridor, corridor_log
 
 
@@ -13,5 +14,5 @@ def test_an_input_that_the_state_leaves_out_gets_a_warning(method, reads):
     )
     graph = cs.Graph.parse(f"a[t-1] -> s[t] -> a[t]; wind[t] -> {reads}")
     env = Corridor() if method.access == "online" else None
-    warnings = cs.fit(demos, method, graph=graph, env=env).diagnosis.warnings
-    assert any("also depends on wind[t]" in warning for warning in warnings) == (reads == "a[t]")
+    fit = cs.fit(demos, method, graph=graph, env=env)
+    assert ("unlisted_inputs" in remarks(fit)) == (reads == "a[t]")

@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.methods.matching.moments import Frame, Target
 from causalseq.methods.matching.replay import Replay
+from causalseq.methods.matching.targets import Frame, Target
 from causalseq.policies.corrected import corrected
 from causalseq.policies.linear import LinearPolicy
-from causalseq.policies.mlp import MLPPolicy, Units
+from causalseq.policies.mlp import MLPPolicy
+from causalseq.stats.least_squares import Units
 from models import ledge
+from tests.codes import remarks
 from tests.methods.contexts.worlds import bandit_log
 
 SMALL = {"rounds": 12, "episodes": 40}
@@ -78,7 +80,7 @@ def test_a_graph_without_instruments_stays_unidentified():
     graph = cs.Graph.parse("s[t-1] -> s[t] <- a[t-1]; s[t] -> a[t]; c -> {s[t] a[t]}; c [latent]")
     fit = cs.fit(slope_log(), cs.HybridIV(rounds=1, episodes=16), env=Slope(), graph=graph)
     assert fit.verdict == "unidentified"
-    assert "DAgger" in fit.diagnosis.advice
+    assert "ask_the_expert" in remarks(fit)
 
 
 def test_replayed_noise_keeps_its_correlation_and_white_noise_does_not():

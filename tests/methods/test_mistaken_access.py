@@ -5,6 +5,7 @@ import pytest
 
 import causalseq as cs
 from tests import plant
+from tests.codes import remarks
 from tests.methods.interaction.worlds import Corridor, corridor_log
 
 
@@ -24,7 +25,7 @@ def test_an_expert_that_cannot_be_asked_changes_nothing_but_a_warning():
     demos = plant.log(steps=30)
     alone, offered = cs.fit(demos), cs.fit(demos, expert=lambda observation, info: 0)
     assert offered.diagnosis.reason == alone.diagnosis.reason
-    assert "expert= was not used" in offered.diagnosis.warnings[-1]
+    assert remarks(offered) - remarks(alone) == {"unused_expert"}
 
 
 class Unseeded(Corridor):

@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.inference import sampling
+from causalseq.stats import laplace
 from tests import plant
 
 
 @pytest.fixture(scope="module")
 def sampled():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sampling, "_WARMUP", 40)
-        patch.setattr(sampling, "_DRAWS", 160)
+        patch.setattr(laplace, "_WARMUP", 40)
+        patch.setattr(laplace, "_DRAWS", 160)
         demos = plant.log(episodes=40, steps=15, weights=(1, 0.7))
         return cs.fit(demos, cs.NoiseModel(1, sampler="nuts"))
 
@@ -23,7 +23,7 @@ def test_nuts_agrees_with_the_approximation_and_serves_arviz(sampled, tmp_path):
     assert (abs(quick["mean"] - exact["mean"]) < 0.3 * exact["sd"]).all()
     np.testing.assert_allclose(quick["sd"], exact["sd"], rtol=0.25)
     assert sampled.verdict == "identified"
-    assert {"Sampler", "Posterior predictive"} <= {c.name for c in sampled.diagnosis.checks}
+    assert {"sampler", "posterior_predictive"} <= {c.code for c in sampled.diagnosis.checks}
 
     assert sampled.posterior["log_likelihood"]["log"].sizes["episode"] == 40
     # Unit normal shocks have an entropy of 1.42 a step.

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.inference.evidence import autocorrelation, evidence
 from causalseq.policies.linear import LinearPolicy
+from causalseq.results.evidence import autocorrelation, evidence
 from tests.report import fits
 
 
-class Curved(cs.Policy, kind="tests/curved"):
+class Curved(cs.Policy):
     state_names = ("gap", "speed")
 
     def __call__(self, states):

@@ -3,9 +3,9 @@
 import numpy as np
 
 import causalseq as cs
-from causalseq.methods.cloning.coding import Coding
-from causalseq.methods.cloning.learners import Dense, Gated, Table
 from causalseq.policies.tabular import StateIndex
+from causalseq.training.coding import Coding
+from causalseq.training.learners import Dense, Gated, Lookup
 
 LABELS = [0, 2, 3]
 CLASSES = [cs.Linear(history=2), cs.MLP(width=4, history=1), cs.Recurrent(4), cs.Tabular()]
@@ -30,9 +30,9 @@ def learner_and_coding(shape, demos):
     if isinstance(shape, cs.Tabular):
         index = StateIndex.of(demos.states)
         outputs = random.normal(size=(len(index.states) + 1, size))
-        return Table.of(coding, index, outputs, 32), coding
+        return Lookup.of(coding, index, outputs, 32), coding
     if isinstance(shape, cs.Recurrent):
-        learner = Gated.of(coding, shape.width, layer(*coding.sizes), random)
+        learner = Gated.of(coding, layer(*coding.sizes), random)
         learner.weights["readout"] += random.normal(size=(shape.width, size))
         learner.weights["direct"] += random.normal(0, 0.3, (width, size))
         return learner, coding

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.policies.choice import softmax
 from causalseq.policies.storage import pack, unpack
+from causalseq.stats.logistic import softmax
 from tests.policies import fitted
 
 every_kind = pytest.mark.parametrize(("shape", "discrete"), fitted.KINDS, ids=str)

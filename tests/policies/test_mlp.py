@@ -8,7 +8,8 @@ from scipy.special import expit
 
 import causalseq as cs
 from causalseq.policies.last_layer import LastLayerDraws
-from causalseq.policies.mlp import MLPPolicy, Units
+from causalseq.policies.mlp import MLPPolicy
+from causalseq.stats.least_squares import Units
 
 RANDOM = np.random.default_rng(0)
 STATES = RANDOM.normal(5, 3, (2500, 2))

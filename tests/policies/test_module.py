@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from tests.methods.neural.logs import error, pendulum
+from tests.methods.networks.logs import error, pendulum
 
 
 class Own(eqx.Module):

@@ -6,8 +6,12 @@ from functools import cache
 import numpy as np
 
 import causalseq as cs
-from causalseq.inference.diagnosis import Diagnosis
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.wording.composition import Diagnosis
+from causalseq.methods.estimate import Estimate, Posterior
+from causalseq.methods.method import Problem
 from causalseq.report.pages import page
+from causalseq.results.building import build_fit
 
 GAIN = np.array([-0.9, 0.4])
 AWKWARD = ("<b>x", "$a^$", "=1+1 速度\x07")
@@ -75,8 +79,6 @@ def sampled(apart=0.0, divergences=0):
     """A fit whose draws are laid out as four chains. One chain's error is moved `apart`."""
     import xarray as xr
 
-    from causalseq.inference.posterior import posterior_tree
-
     fit, random = identified(), np.random.default_rng(0)
     experts = replace(
         fit._experts,
@@ -94,5 +96,8 @@ def sampled(apart=0.0, divergences=0):
         "observed_data": xr.Dataset({name: (dimensions, [[0.6, 0.3, 0.5]])}, lags),
         "posterior_predictive": xr.Dataset({name: (samples + dimensions, simulated)}, lags),
     }
-    posterior = posterior_tree(fit.demos, experts, fit.policy, fit.bc, "NUTS.", groups=groups)
-    return replace(fit, posterior=posterior)
+    gains = {"coefficients": (("action", "state"), experts.gains)}
+    gains["intercepts"] = ("action",), experts.intercepts
+    posterior = Posterior(experts, None, gains, {}, {"state": fit.demos.state_names}, groups)
+    estimate = Estimate(fit.method, fit.policy, Findings(), posterior, fit.bc)
+    return replace(fit, posterior=build_fit(Problem(fit.demos), estimate).posterior)

@@ -5,13 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.methods.cloning.coding import Coding, PolicyClass
-from causalseq.methods.cloning.regression import mean_table
-from causalseq.methods.cloning.residuals import SLIGHT, Residuals, curvature
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.residual_checks import Residuals, curvature, exceeds
 from causalseq.policies.linear import Linear
 from causalseq.policies.mlp import MLP
+from causalseq.policies.policy_class import PolicyClass
 from causalseq.policies.recurrent import Recurrent
 from causalseq.policies.tabular import MOST_STATES, StateIndex, Tabular, distinct_states
+from causalseq.training.coding import Coding
+from causalseq.training.exact_fits import mean_table
 
 
 def simplest(demos: Demonstrations, recall: bool = False, countable: bool = False) -> PolicyClass:
@@ -28,13 +30,13 @@ def simplest(demos: Demonstrations, recall: bool = False, countable: bool = Fals
     if demos.discrete and _few_states(demos.states[usable], countable):
         shape, index = Tabular(), StateIndex.of(demos.states[usable])
         table = mean_table(index, demos.states[usable], targets[usable], True)
-        fitted, least = index.read(table, demos.states), SLIGHT
+        fitted, least = index.read(table, demos.states), thresholds.MATERIAL_SHARE
     else:
-        bends, fitted = curvature(coding)
+        linearity, fitted = curvature(coding)
         # The past also makes up for what these curves miss, so only a large gain counts.
-        shape, least = MLP() if bends else Linear(), 0.2
-    past = Residuals(demos, fitted, targets).by_past() if recall else None
-    return Recurrent() if past and past.exceeds(least) else shape
+        shape, least = MLP() if linearity.failed else Linear(), 0.2
+    recalls = recall and exceeds(Residuals(demos, fitted, targets).by_past(), least)
+    return Recurrent() if recalls else shape
 
 
 def _few_states(states: np.ndarray, countable: bool) -> bool:

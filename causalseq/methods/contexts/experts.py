@@ -11,19 +11,19 @@ from dataclasses import replace
 import numpy as np
 
 from causalseq.data.selection import select_rows
-from causalseq.inference.result import Fit
-from causalseq.methods.auto import offline
-from causalseq.methods.base import Problem
-from causalseq.methods.contexts.graphs import given_context
+from causalseq.graph.causal_graph import with_variables
+from causalseq.graph.structure import Node, Variable
+from causalseq.methods.best_route import BestRoute
 from causalseq.methods.contexts.mixture import Mixture
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.method import Problem
 from causalseq.policies.factors import Gains
-from causalseq.policies.linear import LinearPolicy
 
 _FEWEST_STEPS = 30  # for each coefficient of a context's own gain
 _DOUBT = ["identified", "weak", "contradicted", "unidentified"]
 
 
-def linear_experts(problem: Problem, mixture: Mixture) -> tuple[Gains, Fit]:
+def linear_experts(problem: Problem, mixture: Mixture) -> tuple[Gains, Estimate]:
     """The experts, and the most doubtful of the fits that they come from."""
     demos, count = problem.demos, mixture.contexts
     problem = replace(problem, policy=None, env=None, expert=None)
@@ -34,14 +34,14 @@ def linear_experts(problem: Problem, mixture: Mixture) -> tuple[Gains, Fit]:
     own = (steps >= _FEWEST_STEPS * gains.shape[2]) & (varying > 1)
     if not own[steps > 0].all():
         marked = np.flatnonzero(steps)[1:] if varying else np.zeros(0, dtype=int)
-        fits.append(offline(_with_indicators(problem, context[:, None] == marked)))
-        weights, width = _weights(fits[0]), len(demos.state_names)
+        fits.append(BestRoute()._estimate(_with_indicators(problem, context[:, None] == marked)))
+        weights, width = fits[0].weights, len(demos.state_names)
         gains[:] = np.delete(weights, np.s_[width:-1], axis=1)
         gains[marked, :, -1] += weights[:, width:-1].T
     for index in np.flatnonzero(own):
         its_rows = select_rows(demos, np.flatnonzero(context == index))
-        fits.append(offline(replace(given_context(problem), demos=its_rows)))
-        gains[index] = _weights(fits[-1])
+        fits.append(BestRoute()._estimate(replace(given_context(problem), demos=its_rows)))
+        gains[index] = fits[-1].weights
     worst = max(fits, key=lambda fit: _DOUBT.index(str(fit.verdict)))
     return Gains(gains[..., :-1], gains[..., -1]), worst
 
@@ -55,6 +55,19 @@ def _with_indicators(problem: Problem, indicators: np.ndarray) -> Problem:
     return replace(given_context(problem, names), demos=widened)
 
 
-def _weights(fit: Fit) -> np.ndarray:
-    assert isinstance(fit.policy, LinearPolicy)
-    return np.column_stack([fit.policy.gain, fit.policy.intercept])
+def given_context(problem: Problem, columns: tuple[str, ...] = ()) -> Problem:
+    """The problem once the context is known: held fixed, or else recorded in these `columns`."""
+    graph, contexts = problem.graph, problem.hidden.contexts
+    if graph is None or not contexts:
+        return problem
+    recorded = [Node(contexts[0])] if columns else []
+    variables = [Variable(node.name) for node in recorded]
+    for variable in graph.variables.values():
+        if variable.name not in contexts:
+            others = [parent for parent in variable.parents if parent.name not in contexts]
+            parents = others + recorded * (len(others) < len(variable.parents))
+            measures = None if variable.measures in contexts else variable.measures
+            variables.append(replace(variable, parents=tuple(parents), measures=measures))
+    pairs = [pair for pair in graph.bidirected if not any(n.name in contexts for n in pair)]
+    named = {**problem.columns, **{node.name: columns for node in recorded}}
+    return replace(problem, graph=with_variables(graph, variables, pairs), columns=named)

@@ -9,9 +9,9 @@ from typing import Literal
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.inference.moments import orthonormal, standardised, unexplained
 from causalseq.policies.contextual import transitions
 from causalseq.policies.factors import Features
+from causalseq.stats.least_squares import orthonormal, residualise, standardised
 
 EXACT = 1e-7  # a smaller share of a column's variance is rounding
 FEW_LEVELS = 16
@@ -101,7 +101,7 @@ class Log:
         """Whether the expert's `outputs` are a linear function of its `inputs`."""
         values = self.rows[self.known(inputs + outputs, self.episode < self.shown)]
         before, after = np.split(standardised(values[:, inputs + outputs]), [len(inputs)], axis=1)
-        return bool(unexplained(after, orthonormal(before)).var(0).max() < EXACT)
+        return bool(residualise(after, orthonormal(before)).var(0).max() < EXACT)
 
     def known(self, columns: tuple[int, ...], among: np.ndarray | bool = True) -> np.ndarray:
         """The rows that have all these columns."""

@@ -10,10 +10,10 @@ from functools import cache
 import numpy as np
 from scipy.special import entr, gammaln
 
+from causalseq.methods.contexts.dirichlet_tables import MOST_ENTRIES, Counts, TableFit
 from causalseq.methods.contexts.log import Log, Role, Site
 from causalseq.methods.contexts.regressions import Lines, LinesFit, Logits, LogitsFit
-from causalseq.methods.contexts.tables import MOST_ENTRIES, Counts, TableFit
-from causalseq.policies.factors import log_normalised
+from causalseq.stats.logistic import log_normalised
 
 Part = TableFit | LinesFit | LogitsFit
 Form = tuple[Counts | Lines | Logits, int]  # a site's model, and how much of it varies by context

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from causalseq.methods.contexts.log import EXACT, Log, Site
-from causalseq.policies.factors import Gaussian, Softmax, log_normalised
+from causalseq.policies.factors import Gaussian, Softmax
+from causalseq.stats.logistic import information, log_normalised
 
 PRIOR_SCALE = 5.0  # of every weight and every shift, in standard units
 _NEWTON_STEPS = 25
@@ -46,7 +47,7 @@ def _solve(curvature: np.ndarray, pull: np.ndarray, varying: int) -> tuple[Weigh
     return Weights(common, solved[..., -1] - solved[..., :-1] @ common), narrowing
 
 
-class Regression:
+class SiteRegression:
     """A site's features, and the means to sum its rows by episode."""
 
     def __init__(self, log: Log, site: Site) -> None:
@@ -61,7 +62,7 @@ class Regression:
         )
 
 
-class Lines(Regression):
+class Lines(SiteRegression):
     """A continuous site. All contexts share one noise level."""
 
     def __init__(self, log: Log, site: Site) -> None:
@@ -108,7 +109,7 @@ class LinesFit:
         )
 
 
-class Logits(Regression):
+class Logits(SiteRegression):
     """A discrete site with continuous parents. Its first level's logit is zero."""
 
     def __init__(self, log: Log, site: Site) -> None:
@@ -157,10 +158,7 @@ class Logits(Regression):
             chances = np.exp(logs[1:]).T
             value += share @ (logs[0] + ((logs[1:] - logs[0]).T * hits).sum(1))
             weighted = design * share[:, None]
-            spread = (design[:, :, None] * chances[:, None]).reshape(len(design), len(own))
-            blocks = (weighted.T @ spread).reshape(self.size, self.size, self.free)
-            diagonal = np.einsum("ijv,vw->ivjw", blocks, np.eye(self.free)).reshape(len(own), -1)
-            curvatures.append(diagonal - (spread * share[:, None]).T @ spread)
+            curvatures.append(information(design, chances, weighted))
             pulls.append((weighted.T @ (hits - chances)).ravel() + curvatures[-1] @ own)
         return value, np.array(curvatures), np.array(pulls)
 

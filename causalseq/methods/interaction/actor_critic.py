@@ -10,10 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.cloning.learners import Gated, Learner, fresh_layers, static
-from causalseq.methods.cloning.supervised import descended, resting
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.policies.mlp import MLP, forward
+from causalseq.training.adam import descended, resting
+from causalseq.training.learners import Learner, fresh_layers, static
 
 _DISCOUNT = 0.9
 # The reward changes every round, so the critic lags. A short trace would leave an action's later
@@ -60,7 +60,7 @@ class ActorCritic:
 
     def draws(self, random: np.random.Generator, episodes: int) -> np.ndarray:
         """The episodes of each minibatch. Passes through a memory are costly, so it gets fewer."""
-        epochs, parts = 1 if isinstance(self.learner, Gated) else _EPOCHS, min(4, episodes)
+        epochs, parts = 1 if self.learner.recurrent else _EPOCHS, min(4, episodes)
         order = [random.permutation(episodes)[: episodes // parts * parts] for _ in range(epochs)]
         return np.reshape(order, (epochs * parts, -1))
 
@@ -71,10 +71,10 @@ class ActorCritic:
         if self.soft:
             rewards -= jnp.where(episodes.live, before, 0)
         counted = episodes.live | episodes.ended
-        searches = self.learner.discrete and isinstance(self.learner, Gated)
+        searches = self.learner.discrete and self.learner.recurrent
         trace = _SEARCHING_TRACE if searches else _TRACE
-        advantages, returns = _advantages(standardised(rewards, counted), values, episodes, trace)
-        batch = episodes, before, standardised(advantages, episodes.live), returns
+        advantages, returns = _advantages(normalised(rewards, counted), values, episodes, trace)
+        batch = episodes, before, normalised(advantages, episodes.live), returns
 
         def loss(weights: Any, episodes: Episodes, before: Any, gain: Any, returns: Any) -> Any:
             now, entropy, values = self._judge(weights, episodes)
@@ -112,7 +112,7 @@ def mean(values: Any, counted: Any) -> Any:
     return jnp.where(counted, values, 0).sum() / jnp.maximum(counted.sum(), 1)
 
 
-def standardised(values: Any, counted: Any) -> Any:
+def normalised(values: Any, counted: Any) -> Any:
     centred = values - mean(values, counted)
     return jnp.where(counted, centred, 0) / jnp.sqrt(mean(centred**2, counted) + 1e-8)
 

@@ -10,15 +10,15 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.cloning.coding import Coding
-from causalseq.methods.cloning.learners import Learner, Table, fresh_layers
-from causalseq.methods.cloning.supervised import descended, resting
 from causalseq.methods.interaction.actor_critic import ActorCritic, mean
 from causalseq.methods.interaction.moves import Moves
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.session import Session
 from causalseq.policies.mlp import MLP, forward
 from causalseq.policies.reward import NetworkReward, drawn_in
+from causalseq.training.adam import descended, resting
+from causalseq.training.coding import Coding
+from causalseq.training.learners import Learner, fresh_layers
 
 _NETWORK = MLP(width=32, depth=2)
 _UPDATES, _ROWS, _RATE = 10, 256, 5e-3  # of the judge, in each round
@@ -101,7 +101,7 @@ class RewardModel(Judge):
             (*layers[:-1], (_NATS * layers[-1][0], _NATS * layers[-1][1]))
             for layers in jax.tree.map(lambda leaf: np.array(leaf, float), self.weights)
         )
-        index, demos = learner.index if isinstance(learner, Table) else None, coding.demos
+        index, demos = learner.index, coding.demos
         units = coding.states, coding.actions
         return NetworkReward(demos.state_names, demos.action_labels, index, *units, *parts)
 
@@ -147,6 +147,10 @@ class Contest:
     def learner(self) -> Learner:
         return self.actor.learner
 
+    def reward(self, coding: Coding) -> NetworkReward:
+        """The judge's, if it is a `RewardModel`."""
+        return self.judge.reward(self.learner, coding)
+
     def exploration(self, episodes: int) -> Exploration:
         return self.actor.exploration()
 
@@ -185,6 +189,6 @@ class Contest:
 def _blurred(moves: Moves, blur: Any, learner: Learner) -> Moves:
     """An expert without noise lies on a thin set, and so sharp a judge would show no way there."""
     state, action = jnp.split(blur, [learner.sizes[0]], axis=1)
-    if not isinstance(learner, Table):
+    if not learner.tabular:
         moves = moves._replace(states=moves.states + state, following=moves.following + state)
     return moves if learner.discrete else moves._replace(actions=moves.actions + action)

@@ -11,10 +11,11 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.methods.cloning.learners import Learner
-from causalseq.methods.cloning.supervised import Examples, minibatches, refitted, resting
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.session import Session
+from causalseq.training.adam import resting
+from causalseq.training.learners import Examples, Learner
+from causalseq.training.supervised import minibatches, refitted
 
 _MOST_VALUES = 250_000_000
 
@@ -75,12 +76,12 @@ def survey(session: Session) -> Demonstrations:
     lengths = np.cumprod(episodes.live & near, axis=1).sum(1)
     if not lengths.any():
         return arena.demos
-    states = coding.states.centre + coding.states.spread * episodes.states.astype(float)
+    states = coding.states.natural(episodes.states.astype(float))
     whole = np.round(states)  # coding in single precision must not hide that states are labels
     states = whole if np.allclose(states, whole, atol=1e-4, rtol=0) else states
     choices = arena.demos.action_labels
     labels = episodes.labels if choices is None else np.take(choices, episodes.labels.argmax(-1))
-    states, labels = (
+    seen, answers = (
         [row[:n] for row, n in zip(x, lengths, strict=True) if n] for x in (states, labels)
     )
-    return Demonstrations.from_arrays(states, labels, discrete=choices or False)
+    return Demonstrations.from_arrays(seen, answers, discrete=choices or False)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,12 +12,13 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.methods.cloning.coding import Coding
 from causalseq.methods.interaction.rollouts import Episodes, Simulation, Trainee, tidied
 from causalseq.phrases import counted
 from causalseq.policies.choice import numbered
 from causalseq.progress import track
+from causalseq.scm.actors import accepts
 from causalseq.scm.environment import Expert, simulator_of
+from causalseq.training.coding import Coding
 
 if TYPE_CHECKING:
     from causalseq.methods.interaction.vector import Spaces
@@ -142,7 +142,7 @@ def _check_expert(expert: Any) -> None:
         raise InputError(
             f"expert= takes a function of (observation, info), not a {type(expert).__name__}."
         )
-    if not _accepts(expert, None, None):
+    if not accepts(expert, None, None):
         raise InputError(
             "expert= is called with (observation, info). Wrap one that takes only the "
             "observation: lambda observation, info: agent(observation)."
@@ -159,19 +159,9 @@ def _gymnasium_spaces(env: Any) -> Spaces:
         )
     from causalseq.methods.interaction.vector import Spaces, not_gymnasium
 
-    if not _accepts(env.reset, seed=0):
+    if not accepts(env.reset, seed=0):
         raise not_gymnasium("reset must take seed=")
     return Spaces.of(env)
-
-
-def _accepts(function: Any, *arguments: Any, **named: Any) -> bool:
-    try:
-        inspect.signature(function).bind(*arguments, **named)
-    except TypeError:
-        return False
-    except ValueError:  # a built-in has no signature to check
-        pass
-    return True
 
 
 def _matched(demos: Demonstrations, width: int, actions: range | int) -> Demonstrations:

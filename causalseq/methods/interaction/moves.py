@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.cloning.coding import Coding
 from causalseq.methods.interaction.rollouts import Episodes
+from causalseq.training.coding import Coding
 
 _SAMPLE = 2**15
 

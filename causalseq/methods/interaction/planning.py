@@ -9,12 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.cloning.coding import Coding
-from causalseq.methods.cloning.learners import Learner, Table, static
 from causalseq.methods.interaction.moves import Moves
 from causalseq.methods.interaction.rollouts import Episodes, Exploration
 from causalseq.methods.interaction.session import Session
 from causalseq.policies.reward import TableReward
+from causalseq.training.coding import Coding
+from causalseq.training.learners import Learner, Lookup, static
 
 MOST_TRANSITIONS = 2**21
 _UPDATES, _SWEEPS, _RATE = 5, 30, 0.3
@@ -36,7 +36,7 @@ class Planner:
         target: (row, action) the expert's share of time.
     """
 
-    learner: Table
+    learner: Lookup
     of_state: Any
     of_action: Any
     values: Any
@@ -46,7 +46,7 @@ class Planner:
     steps: int = static()
 
     @classmethod
-    def of(cls, session: Session, learner: Table) -> Planner:
+    def of(cls, session: Session, learner: Lookup) -> Planner:
         rows, actions = learner.weights.shape
         moves = Moves.of_log(session.coding, session.arena.steps, (0, 1))
         now, later = (learner.index.rows(states) for states in (moves.states, moves.following))
@@ -62,8 +62,9 @@ class Planner:
 
     @staticmethod
     def suits(learner: Learner) -> bool:
-        small = isinstance(learner, Table) and learner.weights.size * len(learner.known)
-        return learner.discrete and 0 < small <= MOST_TRANSITIONS
+        if not (learner.tabular and learner.discrete):
+            return False
+        return learner.weights.size * (len(learner.weights) - 1) <= MOST_TRANSITIONS
 
     def exploration(self, episodes: int) -> Exploration:
         """Episodes only teach the dynamics, so most of them stray."""

@@ -12,9 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.methods.cloning.learners import Learner, static
 from causalseq.scm.environment import Expert, Simulator
-from causalseq.scm.simulation import begin, next_step
+from causalseq.scm.simulation import World
+from causalseq.training.learners import Learner, static
+from causalseq.training.rollout import rollout
 
 
 class Episodes(NamedTuple):
@@ -146,9 +147,8 @@ class Simulation:
         learner, simulator, expert = trainee.learner, self.simulator, self.expert
         centre, gain, level, spread = self.units
 
-        def step(carry: Any, drawn: Any) -> tuple[Any, Any]:
-            (world, memory, last), (first, noise, asking, stray) = carry, drawn
-            world, observation = simulator.perceive(world, noise)
+        def agent(carried: Any, world: World, observation: Any, cue: Any) -> tuple[Any, Any, Any]:
+            (memory, last), (first, asking, stray) = carried, cue
             state = (observation - centre) * gain
             memory, inputs, action = act(learner, memory, state, last, first, stray)
             label = view = None
@@ -159,14 +159,15 @@ class Simulation:
             if self.viewed:
                 view = observation, Expert(simulator.system).view(world)
             taken = action.argmax() if learner.discrete else level + spread * action
-            world = next_step(simulator.act(world, taken, noise))
-            return (world, memory, action), (state, inputs, action, label, view)
+            return (memory, action), taken, (state, inputs, action, label, view)
 
-        def episode(starts: Any, *stepwise: Any) -> Any:
-            start = begin(simulator.system, starts), learner.begin(), jnp.zeros(len(level))
-            return jax.lax.scan(step, start, (np.arange(self.steps) == 0, *stepwise))[1]
-
-        stray = straying(trainee, draws[-1])
-        states, inputs, actions, labels, views = jax.vmap(episode)(*draws[:-1], stray)
+        starts, noise, asking, luck = draws
+        first = np.tile(np.arange(self.steps) == 0, (self.episodes, 1))
+        blank, cues = (
+            (learner.begin(), jnp.zeros(len(level))),
+            (first, asking, straying(trainee, luck)),
+        )
+        records, _ = rollout(simulator, agent, blank, (starts, noise, cues))
+        states, inputs, actions, labels, views = records
         live = jnp.ones((self.episodes, self.steps), bool)
         return Episodes(states, inputs, actions, live, ~live, labels), views

@@ -15,6 +15,8 @@ import numpy as np
 
 from causalseq.methods.interaction.arena import Arena
 from causalseq.scm.environment import Simulator, simulator_of
+from causalseq.training.playing import play
+from causalseq.training.rollout import rollout
 
 # A rule is a `jax.tree_util.Partial` from a state, and one step's part of the script, to an action.
 # A script holds arrays shaped (episode, step, ...), and so do the states and actions of a run.
@@ -35,16 +37,13 @@ def staged(arena: Arena, episodes: int) -> Iterator[Run]:
 
 @jax.jit
 def simulated(simulator: Simulator, rule: Any, script: Any, seed: Any) -> tuple[Any, Any]:
-    def step(carry: Any, inputs: Any) -> tuple[Any, Any]:
-        (world, state), (cue, key) = carry, inputs
+    def agent(memory: Any, world: Any, state: Any, cue: Any) -> tuple[Any, Any, Any]:
         action = rule(state, cue)
-        return simulator.step(world, action, key), (state, action.reshape(-1))
-
-    def episode(cues: Any, keys: jax.Array) -> tuple[Any, Any]:
-        return jax.lax.scan(step, simulator.reset(keys[0]), (cues, keys[1:]))[1]
+        return memory, action, (state, action.reshape(-1))
 
     episodes, steps = jax.tree.leaves(script)[0].shape[:2]
-    return jax.vmap(episode)(script, jax.random.split(jax.random.key(seed), (episodes, steps + 1)))
+    keys = jax.random.split(jax.random.key(seed), (episodes, steps + 1))
+    return rollout(simulator, agent, (), (*jax.vmap(simulator.noise_from)(keys), script))[0]
 
 
 def _played(envs: Any, arena: Arena, rule: Any, script: Any, seed: int) -> tuple[Any, Any]:
@@ -57,20 +56,17 @@ def _played(envs: Any, arena: Arena, rule: Any, script: Any, seed: int) -> tuple
         np.full((passes * count, steps, len(names)), np.nan)
         for names in (demos.state_names, demos.action_names)
     )
+
+    def act(members: np.ndarray, step: int, observations: Any, infos: Any, going: Any) -> Any:
+        state = flattened(envs, observations)
+        cues = jax.tree.map(lambda leaf: leaf[members % episodes, step], script)
+        chosen = np.asarray(_batched(rule, state, cues)).reshape(count, -1)
+        action = np.clip(np.nan_to_num(chosen), *arena.bounds)
+        states[members[going], step], actions[members[going], step] = state[going], action[going]
+        return action.reshape(count, *space.shape).astype(space.dtype)
+
     for members in np.arange(passes * count).reshape(passes, count):
-        cues = jax.tree.map(lambda leaf, members=members: leaf[members % episodes], script)
-        observations, going = envs.reset(seed=seed + int(members[0]))[0], np.ones(count, bool)
-        for step in range(steps):
-            state = flattened(envs, observations)
-            chosen = _batched(rule, state, jax.tree.map(lambda leaf, t=step: leaf[:, t], cues))
-            action = np.clip(np.nan_to_num(np.asarray(chosen).reshape(count, -1)), *arena.bounds)
-            states[members[going], step] = state[going]
-            actions[members[going], step] = action[going]
-            taken = action.reshape(count, *space.shape).astype(space.dtype)
-            observations, _, terminated, truncated, _ = envs.step(taken)
-            going &= ~(terminated | truncated)
-            if not going.any():
-                break
+        list(play(envs, partial(act, members), steps, seed + int(members[0])))
     return states[:episodes], actions[:episodes]
 
 

@@ -1,4 +1,4 @@
-"""From a problem to a trained learner, and from that to a fit."""
+"""From a problem to a trained learner, and from that to an estimate."""
 
 from __future__ import annotations
 
@@ -10,24 +10,24 @@ import jax
 import numpy as np
 
 from causalseq.data import Demonstrations
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.check import Code, Skip, skipped
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.residual_checks import Residuals, curvature, exceeds
 from causalseq.errors import InputError
-from causalseq.inference.diagnosis import Diagnosis
-from causalseq.inference.result import Fit
-from causalseq.methods.base import Problem
 from causalseq.methods.cloning.choosing import simplest
-from causalseq.methods.cloning.coding import Coding
-from causalseq.methods.cloning.learners import Dense, Gated, Learner, Table
-from causalseq.methods.cloning.regression import Split, linear_layer, totals
-from causalseq.methods.cloning.residuals import Residuals, curvature
-from causalseq.methods.cloning.supervised import cloned_network
-from causalseq.methods.graph_routes import GraphRoutes
-from causalseq.methods.hidden import Hidden, unlisted_warnings
+from causalseq.methods.estimate import Estimate
 from causalseq.methods.interaction.arena import Arena, State
-from causalseq.methods.interaction.settings import MEASURE_IT, NO_VERDICT
+from causalseq.methods.method import Problem
 from causalseq.policies.linear import Linear
-from causalseq.policies.mlp import MLP
-from causalseq.policies.recurrent import Recurrent, has_memory
-from causalseq.policies.tabular import MOST_STATES, StateIndex, Tabular, too_many_states
+from causalseq.policies.recurrent import Recurrent
+from causalseq.policies.tabular import MOST_STATES, StateIndex, too_many_states
+from causalseq.training.coding import Coding
+from causalseq.training.exact_fits import linear_layer, totals
+from causalseq.training.learners import Dense, Gated, Learner, Lookup
+from causalseq.training.splits import held_out
+from causalseq.training.supervised import cloned_learner
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Session:
     ) -> Session:
         """`survey` gathers actions free of noise, by which to choose the policy class."""
         arena = Arena.of(problem.demos, problem.env, expert, episodes)
-        lasting, shape = Hidden.of(problem).lasting, problem.policy
+        lasting, shape = problem.hidden.lasting, problem.policy
         if shape is None and lasting:
             shape = Recurrent()
         elif shape is None:
@@ -63,14 +63,14 @@ class Session:
 
     @property
     def remembers(self) -> bool:
-        return has_memory(self.coding.shape)
+        return self.coding.shape.traits.remembers
 
     def train(self, begin: Callable[[Learner], State], rounds: int) -> State:
         """Train from `begin(learner)`. A table that fills up starts again, larger."""
         coding, seed = self.coding, self.problem.seed
         for learner in self.learners():
             trainee = self.arena.train(coding, begin(learner), rounds, seed, self.name)
-            if not (isinstance(trainee.learner, Table) and trainee.learner.full):
+            if not trainee.learner.full:
                 return trainee
         raise too_many_states()
 
@@ -82,7 +82,7 @@ class Session:
         coding, shape, demos = self.coding, self.coding.shape, self.arena.demos
         random, usable = np.random.default_rng(self.problem.seed), demos.usable
         states, targets = coding.states.standard(demos.states[usable]), coding.targets()[usable]
-        if isinstance(shape, Tabular):
+        if shape.traits.tabular:
             index = StateIndex.of(states)
             sums, counts = totals(index, states, targets)
             means = np.log(sums + 0.1) if demos.discrete else sums / np.maximum(counts, 1)
@@ -91,76 +91,49 @@ class Session:
             sizes = {
                 min(max(32, 1 << least.bit_length()) * 4**k, MOST_STATES + 1) for k in range(5)
             }
-            return [Table.of(coding, index, means, size) for size in sorted(sizes)]
-        if isinstance(shape, MLP):
-            plain = replace(coding, shape=replace(shape, history=0))
-            clone = cloned_network(plain, Split.of(demos, random), self.problem.seed)
-            return [Dense.of(coding, jax.tree.map(np.array, clone.weights))]
+            return [Lookup.of(coding, index, means, size) for size in sorted(sizes)]
+        if not (shape.traits.linear or shape.traits.recurrent):
+            plain = replace(coding, shape=shape._without_history())
+            clone = cloned_learner(plain, held_out(demos, random), self.problem.seed)
+            return [Dense.of(coding, jax.tree.map(np.float64, clone.weights))]
         line = linear_layer(states, targets, demos.discrete, ridge=1.0)
-        if isinstance(shape, Recurrent):
-            return [Gated.of(coding, shape.width, line, random)]
+        if shape.traits.recurrent:
+            return [Gated.of(coding, line, random)]
         return [Dense.of(coding, [line])]
 
-    def matched(self, learner: Learner, rounds: int, reward: Any = None) -> Fit:
-        """The fit of a method that matches the learner's transitions to the expert's."""
+    def matched(self, learner: Learner, rounds: int) -> Estimate:
+        """The estimate of a method that matches the learner's transitions to the expert's."""
         episodes = rounds * self.arena.episodes
-        warnings: tuple[str, ...] = ()
-        if self._noise_lasts():
-            warnings = (
-                "The expert's actions seem to carry noise that lasts. Matching then tends to the "
-                "same wrong policy as cloning does. Use HybridIV, or DAgger.",
-            )
-        return self.conclude(
-            learner,
-            f"{self.name} matched the expert's transitions over {episodes:,} episodes of its own.",
-            {"episodes": episodes},
-            ("The expert's actions carry no noise that lasts from one step to the next.",),
-            warnings,
-            reward,
-        )
+        done = Note(Remark.MATCHED_TRANSITIONS, method=self.name, episodes=episodes)
+        estimate = self.conclude(learner, done, episodes=episodes)
+        return estimate.adding(Note(Remark.NOISE_LASTS) if self._noise_lasts() else None)
 
-    def conclude(
-        self,
-        learner: Learner,
-        reason: str,
-        measures: dict[str, float],
-        assumptions: tuple[str, ...] = (),
-        warnings: tuple[str, ...] = (),
-        reward: Any = None,
-    ) -> Fit:
+    def conclude(self, learner: Learner, done: Note, **measures: float) -> Estimate:
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner.weights)):
             raise InputError(
                 f"{self.name} met no finite observation to learn from, or its training diverged. "
                 "Check that the environment's observations are in the units of the log."
             )
-        hidden = Hidden.of(self.problem)
-        if hidden.lasting and not self.remembers:
-            warnings += (
-                f"The graph shows a hidden context ({', '.join(hidden.known)}), which a policy "
-                "without memory cannot infer. Use policy=Recurrent().",
-            )
-        name = type(self.coding.shape).__name__
-        chosen = "" if self.problem.policy else f" It chose the policy class {name}."
-        diagnosis = Diagnosis(
-            None,
-            f"{reason}{chosen} {NO_VERDICT}",
-            MEASURE_IT,
-            ("The environment is the one that the policy will act in.", *assumptions),
-            warnings=warnings + unlisted_warnings(self.problem),
-            measures=measures,
+        hidden, chosen = self.problem.hidden, type(self.coding.shape).__name__
+        forgetful = hidden.lasting and not self.remembers
+        findings = Findings().adding(
+            skipped(Code.POSTERIOR, Skip.ONLINE),
+            done,
+            None if self.problem.policy else Note(Remark.CHOSE_CLASS, name=chosen),
+            Note(Remark.NEEDS_MEMORY, names=hidden.known) if forgetful else None,
+            hidden.unlisted_note(),
+            **measures,
         )
-        policy = learner.policy(self.coding)
-        return Fit(policy, self.name, self.arena.demos, diagnosis, reward=reward)
+        return Estimate(self.name, learner.policy(self.coding), findings, demos=self.arena.demos)
 
     def _noise_lasts(self) -> bool:
-        """By the graph, if there is one; else whether the residuals of the log can be foreseen."""
+        """By the graph, if there is one; else whether the residuals of the log can be predicted."""
         demos = self.arena.demos
         if self.problem.graph is not None:
-            route = GraphRoutes(self.problem).adjustment()
-            return not Hidden.of(self.problem).known and (route is None or bool(route.given))
+            return not (self.problem.hidden.known or self.problem.routes.cloning())
         if demos.discrete or self.remembers:
             return False
         coding = Coding.of(demos, Linear())
-        bends, fitted = curvature(coding)
-        past = None if bends else Residuals(demos, fitted, coding.targets()).by_past()
-        return past is not None and past.exceeds(0.02)
+        linearity, fitted = curvature(coding)
+        past = None if linearity.failed else Residuals(demos, fitted, coding.targets()).by_past()
+        return exceeds(past, thresholds.LASTING_NOISE_SHARE)

@@ -1,9 +1,6 @@
-"""The settings and the words that the learners that act have in common."""
+"""The settings that the learners that act have in common."""
 
 from causalseq.errors import whole_number
-
-NO_VERDICT = "A fit that learns by acting has no posterior or verdict to give."
-MEASURE_IT = "Measure the policy in the environment with causalseq.evaluate."
 
 
 def check_sizes(rounds: int | None, episodes: int | None) -> None:

@@ -15,11 +15,12 @@ from gymnasium.vector import SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
 from causalseq.errors import InputError
-from causalseq.methods.cloning.coding import Coding
-from causalseq.methods.cloning.learners import Learner
 from causalseq.methods.interaction.rollouts import Episodes, Trainee, act, chances, straying
 from causalseq.policies.choice import numbered
 from causalseq.scm.spaces import as_observation
+from causalseq.training.coding import Coding
+from causalseq.training.learners import Learner
+from causalseq.training.playing import play
 
 Seen = list[list[tuple[Any, Any]]]
 _MOST_COPIES = 32
@@ -145,12 +146,12 @@ def _one_pass(
         np.zeros((count, steps, size))
         for size in (learner.sizes[0], learner.width, learner.sizes[1])
     )
-    live, ended = np.zeros((2, count, steps), bool)
-    going, over = np.ones(count, bool), np.zeros(count, bool)
+    live = np.zeros((count, steps), bool)
     memory = jax.tree.map(lambda leaf: np.tile(leaf, (count, 1)), learner.begin())
     last = np.zeros((count, learner.sizes[1]))
-    observations, infos = envs.reset(seed=int(random.integers(2**31 - count)))
-    for step in range(steps):
+
+    def choose(step: int, observations: Any, infos: Any, going: np.ndarray) -> np.ndarray:
+        nonlocal memory, last
         state = coding.states.standard(flattened(envs, observations))
         now = stray[0][:, step], stray[1][:, step]
         memory, inputs[:, step], last = _act(learner, memory, state, last, step == 0, now)
@@ -161,15 +162,11 @@ def _one_pass(
                 if going[index]:
                     info = _info(envs, infos, index)  # copied, as the environment may reuse it
                     views[index].append((observation, copy.deepcopy(info) if info else {}))
-        observations, _, terminated, truncated, infos = envs.step(
-            _decoded(envs.single_action_space, coding, actions[:, step])
-        )
-        over |= going & terminated
-        going &= ~(terminated | truncated)
-        if not going.any():
-            break
-    ended[:] = ~live & over[:, None]
-    return states, inputs, actions, live, ended
+        return _decoded(envs.single_action_space, coding, actions[:, step])
+
+    played = play(envs, choose, steps, int(random.integers(2**31 - count)))
+    over = np.any([step.terminated for step in played], axis=0)
+    return states, inputs, actions, live, ~live & over[:, None]
 
 
 def flattened(envs: VectorEnv, observations: Any) -> np.ndarray:
@@ -183,7 +180,7 @@ def flattened(envs: VectorEnv, observations: Any) -> np.ndarray:
 def _decoded(space: Any, coding: Coding, actions: np.ndarray) -> np.ndarray:
     if coding.demos.action_labels is not None:
         return numbered(coding.demos.action_labels)[actions.argmax(1)].astype(space.dtype)
-    values = coding.actions.centre + coding.actions.spread * np.nan_to_num(actions)
+    values = coding.actions.natural(np.nan_to_num(actions))
     return np.clip(values.reshape(-1, *space.shape), space.low, space.high).astype(space.dtype)
 
 

@@ -5,11 +5,11 @@ from numpyro.infer.util import log_density
 from scipy import optimize, special, stats
 
 import causalseq as cs
-from causalseq.methods.contexts import program
+from causalseq.methods.contexts import mixture_program as program
+from causalseq.methods.contexts.dirichlet_tables import Counts
+from causalseq.methods.contexts.growth import best_mixture
 from causalseq.methods.contexts.log import Log
 from causalseq.methods.contexts.regressions import PRIOR_SCALE, Lines, Logits
-from causalseq.methods.contexts.search import search
-from causalseq.methods.contexts.tables import Counts
 from tests.methods.contexts.worlds import bandit_log, tracking_log
 
 
@@ -87,7 +87,7 @@ def test_logits_reach_the_mode_that_scipy_finds():
 
 
 def test_contexts_that_differ_only_in_a_slope_are_found():
-    mixture = search(Log.of(choices()), None, 0)
+    mixture = best_mixture(Log.of(choices()), None, 0)
     assert mixture.contexts == 2
     assert len({*zip(mixture.membership.argmax(1), np.arange(30) % 2, strict=True)}) == 2
 
@@ -97,11 +97,11 @@ def test_contexts_that_differ_only_in_an_interaction_are_found():
     states = random.integers(2, size=(40, 30))
     actions = states ^ np.arange(40)[:, None] % 2 ^ (random.random(states.shape) < 0.1)
     log = Log.of(cs.Demonstrations.from_arrays(states, actions, discrete=True))
-    assert search(log, None, 0).contexts == 2
+    assert best_mixture(log, None, 0).contexts == 2
 
 
 def test_em_ends_at_the_mode_of_the_numpyro_program():
-    mixture = search(Log.of(choices()), None, 0)
+    mixture = best_mixture(Log.of(choices()), None, 0)
     parts = [part for part in mixture.parts if part.varying]
     point = {f"{i}/{k}": v for i, part in enumerate(parts) for k, v in program._point(part).items()}
 

@@ -1,0 +1,94 @@
+"""Every limit on which a check, and so a verdict, depends; each with its reason."""
+
+# Significance
+
+# A fit runs several tests, and a false alarm from any one of them withholds a right answer.
+LEVEL = 0.005
+# When the states look noisily measured, a mild disagreement with instruments is enough.
+LEVEL_UNDER_SUSPICION = 0.05
+# With enough rows every real log fails an exact test of its form, so those look for what is plain.
+PLAIN_LEVEL = 1e-4
+# Likewise a smaller share of variance than this is a fault that any fit has.
+MATERIAL_SHARE = 0.005
+
+# Explanations
+
+# Within this much BIC of the best, an explanation has at least a twentieth of its support.
+BIC_WINDOW = 6
+# Instruments one step too near must fail this badly for the noise to have a clear end.
+SHARP_END = 1e-6
+# A likelihood's order confirms a lag that it passes by no more than this.
+ORDER_SLACK = 2
+# Past this lag a route's own tests have little power, so the explanations are weighed as well.
+SELF_TESTING_LAG = 2
+# Process noise below this share of the variance of the state's motion is rounding...
+EXACT_DYNAMICS = 1e-4
+# ...and a network leaves this much unexplained even where there is none.
+EXACT_CURVED_DYNAMICS = 0.005
+
+# Cut episodes
+
+# More than one gap in this many steps biases a likelihood.
+STEPS_PER_GAP = 500
+# Openings bias an estimate, in standard errors, as the root of episodes over their length. Below
+# the first ratio they are ignored; at the second, "cut" and "fresh" start at even odds.
+NEGLIGIBLE_OPENINGS, EVEN_ODDS_OPENINGS = 0.05, 8
+# Cloning's bias may show at only some openings. This share of it, at this t, is enough.
+OPENING_BIAS_SHARE, OPENING_BIAS_T = 0.15, 3.3
+# A false alarm here only keeps `contradicted` from becoming `unidentified`.
+OPENING_LEVEL = 0.1
+
+# Instruments
+
+# Staiger and Stock's rule: below this first-stage F, the usual intervals do not hold.
+FIRST_STAGE_F = 10
+# The t statistic that a learned first stage needs, on the held-out fifth of the log.
+HELD_OUT_T = 2.5
+# Shares of variance below which a policy's curvature, or a moment violation, is immaterial.
+MATERIAL_CURVATURE, MATERIAL_VIOLATION = 0.05, 0.01
+
+# Precision
+
+# With fewer steps than these, tests miss confounding and intervals are rough.
+FEWEST_STEPS, STEPS_PER_COEFFICIENT, FEWEST_NETWORK_STEPS = 100, 10, 2000
+# A policy is not pinned down if its error passes this share of the actions' standard deviation.
+# A linear policy's posterior is calibrated, so its 95% bound is judged. A network's interval is a
+# rule of thumb about three times wide, so its mean is, at half the limit. A table or a choice errs
+# in a few states and not evenly, so a smaller mean already hides a wrong one.
+IMPRECISE_BOUND, IMPRECISE_NETWORK, IMPRECISE_TABLE = 0.5, 0.25, 0.15
+# A user's module may miss a move by this many times the move's own squared error, or by this
+# share of the policy's variance, before it counts as too simple.
+SHORTFALL, IMMATERIAL_SHORTFALL = 2, 1e-3
+
+# Markov chains
+
+# Beyond these R-hat, effective sample size and share of divergences, the draws mislead.
+WORST_R_HAT, FEWEST_EFFECTIVE, MOST_DIVERGENT = 1.05, 100, 0.02
+# What Vehtari et al. (2021) advise for reporting, to which the report compares every unknown.
+ADVISED_R_HAT, ADVISED_EFFECTIVE = 1.01, 400
+
+# Hidden contexts
+
+# A learner recovers from its wrong guesses if few of them are untried, or tried this seldom.
+MOST_UNTRIED, MOST_SELDOM, FEW_TRIES = 0.25, 0.5, 5
+# Fewer departures from the expert than this in a whole episode need no recovery.
+HARMLESS_DEPARTURES = 0.1
+# Good and Turing: contexts never seen are about as common as those seen in only one episode.
+MOST_LONE_CONTEXTS = 0.15
+# Contexts show only between episodes.
+FEWEST_EPISODES = 5
+# Some trace of memory or of change is in every real log. It counts from this log Bayes factor,
+# and from this many nats a step, or this share of the episodes.
+DECISIVE_EVIDENCE, MATERIAL_MEMORY, MATERIAL_SWITCHING = 10.0, 0.02, 0.1
+
+# Warnings
+
+# The last action "nearly predicts" the next from this share; a state column "is" the last action
+# from this correlation.
+COPYCAT_SHARE, ECHO_CORRELATION = 0.8, 0.999
+# A correction that misses the logged actions by this many times cloning's miss is a gamble.
+LARGE_CORRECTION = 1.5
+# Residuals whose past predicts this share of the actions' variance mislead online matching.
+LASTING_NOISE_SHARE = 0.02
+# Below this belief in the true context at an episode's end, no learner can match the expert.
+REVEALED = 0.8

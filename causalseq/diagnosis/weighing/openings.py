@@ -1,0 +1,66 @@
+"""Whether a log's runs of steps open afresh, or in the middle of noise that has moved the state."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import betainc
+
+from causalseq.data import Demonstrations
+from causalseq.diagnosis import thresholds
+from causalseq.stats.least_squares import orthonormal, residualise, standardised, with_constant
+from causalseq.stats.subsamples import usable_runs
+
+
+def has_gaps(demos: Demonstrations) -> bool:
+    """Whether runs open within an episode often enough to bias a likelihood."""
+    runs = usable_runs(demos)
+    starts = np.flatnonzero(runs.position == 0)
+    gaps = np.count_nonzero(runs.episode_start[starts] != starts)
+    return bool(gaps > max(2, demos.steps / thresholds.STEPS_PER_GAP))
+
+
+def steps_to_condition_on(demos: Demonstrations) -> int:
+    """Two, which frees second-order autoregression of its opening, unless the runs are short."""
+    runs = usable_runs(demos)
+    return 2 if np.median(runs.position + runs.remaining) >= 5 else 1
+
+
+def opens_mid_noise(demos: Demonstrations, weights: np.ndarray, cloned: np.ndarray) -> bool:
+    """Whether the episodes look cut from a longer run, given a noise model's fit and cloning's.
+
+    In a fresh episode the noise has not yet moved the state, so the expert's own (action, state
+    + 1) `weights` predict the first action. In a cut one the first step is like any other, and
+    the `cloned` weights predict it better.
+    """
+    first = _first_rows(demos)
+    stakes = len(first) ** 2 / demos.steps
+    if stakes < thresholds.NEGLIGIBLE_OPENINGS:
+        return False
+    inputs = with_constant(demos.states[first])
+    missed, bias = demos.actions[first] - inputs @ weights.T, inputs @ (cloned - weights).T
+    variance = np.minimum((missed**2).mean(0), ((missed - bias) ** 2).mean(0))
+    precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
+    seen, expected = (missed * bias).sum(0) @ precision, (bias**2).sum(0) @ precision
+    # The likelihood ratio of the two, against odds that follow the cost of a mistake.
+    likelier = seen - expected / 2 > np.log(thresholds.EVEN_ODDS_OPENINGS / stakes)
+    plain = thresholds.OPENING_BIAS_T * np.sqrt(expected)
+    return bool(likelier or seen > max(thresholds.OPENING_BIAS_SHARE * expected, plain))
+
+
+def opens_unlike_the_rest(demos: Demonstrations, cloned: np.ndarray) -> bool:
+    """Whether the first actions depart from cloning's, which cut episodes would not."""
+    first = _first_rows(demos)
+    missed = demos.actions[first] - demos.states[first] @ cloned[:, :-1].T - cloned[:, -1]
+    basis = with_constant(orthonormal(standardised(demos.states[first])))
+    spare = len(first) - basis.shape[1]
+    if spare < 1:
+        return False
+    left, total = (residualise(missed, basis) ** 2).sum(0), (missed**2).sum(0)
+    shares = np.divide(left, total, out=np.ones_like(left), where=total > 0)
+    p_values = betainc(spare / 2, basis.shape[1] / 2, shares.clip(0, 1))  # the F test
+    return bool(p_values.min() * len(p_values) < thresholds.OPENING_LEVEL)
+
+
+def _first_rows(demos: Demonstrations) -> np.ndarray:
+    usable = np.flatnonzero(demos.usable)
+    return usable[np.diff(demos.episode[usable], prepend=-1) != 0]

@@ -1,1 +1,0 @@
-"""Posteriors, diagnostics, verdicts and the result of a fit."""

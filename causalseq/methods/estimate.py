@@ -1,0 +1,87 @@
+"""What every method returns: a policy, draws of the expert, and checks. It holds no prose."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.diagnosis.check import Check
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.notes import Note
+from causalseq.diagnosis.verdict import Verdict
+from causalseq.graph import Graph
+from causalseq.policies.base import Policy
+from causalseq.policies.draws import ExpertDraws
+from causalseq.policies.linear import LinearPolicy
+from causalseq.policies.reward import Reward
+from causalseq.stats.arma import Noise
+from causalseq.stats.chains import Variables
+from causalseq.stats.route import Route
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Draws of the expert, and whatever else belongs in `fit.posterior`.
+
+    Attributes:
+        kind: What kind of posterior the draws come from.
+        parameters: The policy's own.
+        extras: Other unknowns, such as the noise's.
+        coordinates: The labels of their dimensions, but for actions and lags.
+        groups: Further ArviZ groups. Draws from a Markov chain bring `sample_stats`.
+    """
+
+    experts: ExpertDraws
+    kind: Note | None = None
+    parameters: Variables = field(default_factory=dict)
+    extras: Variables = field(default_factory=dict)
+    coordinates: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    groups: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`results.building` makes a `Fit` of it, whose attributes of the same names these become.
+
+    Attributes:
+        findings: The checks, from which the verdict follows, and the notes.
+        demos: The log, if the method numbered its actions anew.
+        route: The moment conditions that a linear estimate solves, if it solves any.
+        noise: Otherwise, the noise of its likelihood.
+        conditioned: How many first steps of each run that likelihood conditions on.
+    """
+
+    method: str
+    policy: Policy
+    findings: Findings
+    posterior: Posterior | None = None
+    bc: Policy | None = None
+    lag: int = 0
+    graph: Graph | None = None
+    reward: Reward | None = None
+    demos: Demonstrations | None = None
+    route: Route | None = None
+    noise: Noise = Noise()  # noqa: RUF009 (it is frozen)
+    conditioned: int = 0
+
+    @property
+    def verdict(self) -> Verdict | None:
+        return self.findings.verdict
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(action, state + 1), with the intercept last. The policy must be linear."""
+        assert isinstance(self.policy, LinearPolicy)
+        return np.column_stack([self.policy.gain, self.policy.intercept])
+
+    def errors(self, demos: Demonstrations) -> np.ndarray:
+        """(chain, draw) distances of the policy from the expert. There must be a posterior."""
+        assert self.posterior is not None
+        return np.sqrt(self.posterior.experts.squared_errors_of(demos, self.policy).sum(-1))
+
+    def adding(self, *found: Check | Note | None) -> Estimate:
+        return replace(self, findings=self.findings.adding(*found))

@@ -1,0 +1,91 @@
+"""What a method is, and what it is given."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from causalseq.data import Demonstrations
+from causalseq.diagnosis.binding import Binding
+from causalseq.diagnosis.form_checks import Dynamics, dynamics
+from causalseq.diagnosis.graph_routes import GraphRoutes
+from causalseq.diagnosis.hidden import Hidden
+from causalseq.errors import InputError
+from causalseq.graph import Graph
+from causalseq.methods.estimate import Estimate
+from causalseq.policies.linear import Linear
+from causalseq.policies.policy_class import PolicyClass, Traits
+from causalseq.stats.subsamples import affordable_sample
+from causalseq.stats.two_stage import Stages, ordinary_least_squares
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything that `fit` was given, and what several steps of a fit ask about it.
+
+    `policy` is None if the method is to choose the class.
+    """
+
+    demos: Demonstrations
+    policy: PolicyClass | None = None
+    graph: Graph | None = None
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    env: Any = None
+    expert: Any = None
+    seed: int = 0
+
+    @property
+    def traits(self) -> Traits:
+        return (self.policy or Linear()).traits
+
+    @cached_property
+    def dynamics(self) -> Dynamics:
+        """What the log shows of how its states move."""
+        return dynamics(affordable_sample(self.demos))
+
+    @cached_property
+    def cloning(self) -> Stages:
+        return ordinary_least_squares(self.demos)
+
+    @cached_property
+    def binding(self) -> Binding:
+        assert self.graph is not None
+        return Binding(self.graph, self.demos, self.columns)
+
+    @cached_property
+    def routes(self) -> GraphRoutes:
+        """What the graph allows. There must be one."""
+        return GraphRoutes(self.binding, self.demos)
+
+    @cached_property
+    def hidden(self) -> Hidden:
+        return Hidden() if self.graph is None else Hidden.of(self.binding)
+
+
+class Method(ABC):
+    """A frozen dataclass of settings, every one with a default, that can solve a `Problem`.
+
+    `fit` refuses a problem that lacks the method's `access` before the method sees it.
+    """
+
+    access: ClassVar[Literal["offline", "online", "interactive"]] = "offline"
+
+    @abstractmethod
+    def _estimate(self, problem: Problem) -> Estimate:
+        """Fit a policy, and check what it rests on."""
+
+
+def require_continuous(demos: Demonstrations, method: str) -> None:
+    if demos.discrete:
+        raise InputError(
+            f"{method} takes the logged action for the expert's plus noise, and a discrete action "
+            "is not such a sum. Use Auto, BC or Deconfounded, or read the action as continuous."
+        )
+
+
+def check_sampler(sampler: object) -> None:
+    if sampler not in (None, "nuts"):
+        raise InputError(f"sampler= takes 'nuts' or None, not {sampler!r}.")

@@ -1,0 +1,120 @@
+"""The checks that only a network can make, beside those of the straightened log."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.check import Check, Code, advisory, failure, judged, tested
+from causalseq.diagnosis.explanation import Explanation, Habits
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.verdict import NO_ANSWER
+from causalseq.diagnosis.weighing.decision import tie
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.networks.critic import Critic, given_features
+from causalseq.stats.arma import Noise
+from causalseq.stats.clusters import block_scores
+from causalseq.stats.least_squares import orthonormal, residualise, standardised
+from causalseq.stats.route import whole_steps
+from causalseq.stats.significance import Significance
+
+
+def network_findings(linear: Estimate, clone: Clone, fit: NetworkFit) -> Findings:
+    """`linear` is the estimate from the straightened log."""
+    variances = clone.sample.action_units.spread**2
+    measures = {name: max(float(each @ variances), 0.0) for name, each in fit.measures.items()}
+    findings = replace(linear.findings, robust_intervals=None).adding(
+        _under_exact_dynamics(linear, clone), Note(Remark.NETWORK_SUFFICES), *fit.notes, **measures
+    )
+    if fit.critic is not None:
+        findings = _with_moment_checks(findings, fit.critic, fit.outputs)
+    return findings.adding(_capacity(fit))
+
+
+def _with_moment_checks(findings: Findings, critic: Critic, outputs: np.ndarray) -> Findings:
+    failed = [check for check in findings.checks if check.failed]
+    if [check.code for check in failed] == [Code.INSTRUMENT_STRENGTH]:
+        findings = findings.adding(advisory(*failed), Note(Remark.LEARNED_FIRST_STAGE))
+    strength = _held_out_strength(critic, outputs)
+    measures = {name: value for name, value in findings.measures.items() if name != "kappa"}
+    if strength.effect_size and strength.effect_size > 0:
+        measures["kappa"] = max(1 / strength.effect_size, 1.0)
+    return replace(findings, measures=measures).adding(strength, _violation(critic, outputs))
+
+
+def _held_out_strength(critic: Critic, outputs: np.ndarray) -> Check:
+    """The t statistic and the correlation of the direction that the first stage predicts least.
+
+    The directions are those of the state and of the policy's curvature. They are predicted on
+    held-out episodes, since a learned first stage predicts anything on its own training rows.
+    """
+    sample, rows = critic.sample, critic.rows
+    curvature = sample.curvature(outputs)[rows]
+    least = thresholds.MATERIAL_CURVATURE
+    curved = curvature.var(0) > least * np.maximum(outputs[rows].var(0), least)
+    moved = orthonormal(standardised(np.hstack([sample.states[rows], curvature[:, curved]])))
+    moved = residualise(moved, critic.given)
+    training, held = sample.split(rows)
+    predicted, at = critic.response(moved, training), np.searchsorted(rows, held)
+    axes = np.linalg.eigh(predicted.T @ predicted)[1]
+    predicted, moved = standardised(predicted[at] @ axes), standardised(moved[at] @ axes)
+    correlations = np.mean(predicted * moved, axis=0)
+    unpredicted = moved - correlations * predicted
+    scores = block_scores(critic.blocks[at], predicted * unpredicted, np.ones(len(at)))
+    # A few blocks may hold nearly all of a direction, and then they cannot show its noise.
+    variances = np.maximum((scores**2).sum(0), unpredicted.var(0) / len(at))
+    statistics = correlations / np.sqrt(variances + 1e-24)
+    statistic, correlation = statistics.min(initial=1e6), correlations.min(initial=1)
+    strong = statistic >= thresholds.HELD_OUT_T
+    return judged(Code.HELD_OUT_STRENGTH, strong, statistic, effect_size=correlation)
+
+
+def _violation(critic: Critic, outputs: np.ndarray) -> Check:
+    """Its effect size is the share of the residuals' variance that the instruments predict."""
+    residuals, least = critic.residuals(outputs), thresholds.MATERIAL_VIOLATION
+    violation = critic.violation(residuals, critic.rows)
+    share = max(violation.by_action.sum(), 0) / max(residuals.var(0).sum(), least)
+    score = violation.standard_score
+    if share <= least:
+        return judged(Code.MOMENT_VIOLATION, True, score, effect_size=share)
+    return tested(Code.MOMENT_VIOLATION, Significance(score, ndtr(-score), share))
+
+
+def _capacity(fit: NetworkFit) -> Check | None:
+    """A failure if the draws agree, beyond their own spread, on a move that was not made."""
+    if fit.network.exposed:  # it makes every move exactly
+        return None
+    missed = fit.moves.mean(0)
+    allowed = np.maximum(
+        thresholds.SHORTFALL * fit.layer.mean_square(fit.moves - missed).mean(0),
+        thresholds.IMMATERIAL_SHORTFALL * fit.outputs[fit.rows].var(0),
+    )
+    return failure(Code.CAPACITY) if np.any(fit.layer.mean_square(missed) > allowed) else None
+
+
+def _under_exact_dynamics(linear: Estimate, clone: Clone) -> Check | None:
+    """Curved dynamics pass for noisy ones in a linear diagnosis, which may rest on that noise."""
+    demos, deciding, inertia = clone.sample.demos, linear.findings.objection, Habits(inertia=True)
+    suggested = deciding and deciding.facts.get("suggested_state")
+    adjusting = linear.route is not None and set(whole_steps(demos, [1])) <= set(linear.route.given)
+    if linear.verdict == "contradicted" and suggested == inertia.state(demos):
+        check = tie(Explanation(habits=inertia), Explanation(Noise(autoregressive=1)), demos)
+    elif linear.verdict not in NO_ANSWER and (adjusting or linear.noise.autoregressive):
+        check = failure(Code.PROCESS_NOISE, adjusting=adjusting)
+    else:
+        return None
+    return check if _last_step_fixes_state(clone) else None
+
+
+def _last_step_fixes_state(clone: Clone) -> bool:
+    sample, last_step = clone.sample, whole_steps(clone.sample.demos, [1])
+    _, rows = sample.lagged(last_step)
+    states = sample.states[rows]
+    fresh = residualise(states, given_features(sample, last_step, clone.basis, rows))
+    motion = states - sample.states[sample.demos.earlier(1)[rows]]
+    return bool(np.all(fresh.var(0) <= thresholds.EXACT_CURVED_DYNAMICS * motion.var(0)))

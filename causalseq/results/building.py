@@ -1,0 +1,61 @@
+"""From a method's `Estimate` to the `Fit` that users hold."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from causalseq.data import Demonstrations, column_warnings
+from causalseq.diagnosis.copycat import copycat_note, reads_last_action
+from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.wording.composition import diagnosis_of, kind_of_posterior
+from causalseq.methods.estimate import Estimate, Posterior
+from causalseq.methods.method import Problem
+from causalseq.results.result import Fit
+from causalseq.stats.chains import chain_dataset
+
+
+def build_fit(problem: Problem, estimate: Estimate) -> Fit:
+    """Add what concerns the log itself, word the findings, and lay the draws out for ArviZ."""
+    given, demos, posterior = problem.demos, estimate.demos or problem.demos, estimate.posterior
+    findings = estimate.findings.adding(
+        copycat_note(given) if problem.env is None and reads_last_action(given) else None,
+        Note(Remark.SKIPPED_IMAGES, names=given.skipped_images) if given.skipped_images else None,
+    )
+    return Fit(
+        estimate.policy,
+        estimate.method,
+        demos,
+        diagnosis_of(findings, [*given.notices, *column_warnings(given)]),
+        estimate.lag,
+        problem.graph or estimate.graph,
+        _data_tree(demos, estimate, posterior) if posterior else None,
+        estimate.bc,
+        estimate.reward,
+        posterior.experts if posterior else None,
+    )
+
+
+def _data_tree(demos: Demonstrations, estimate: Estimate, posterior: Posterior) -> xr.DataTree:
+    """The posterior over the parameters, and over the errors of the policy and of cloning's."""
+    own = cloned = posterior.experts.squared_errors_of(demos, estimate.policy)
+    if estimate.bc is not None and estimate.bc is not estimate.policy:
+        cloned = posterior.experts.squared_errors_of(demos, estimate.bc)
+    variables = dict(posterior.parameters)
+    for name, squared in (("policy_error", own), ("bc_error", cloned)):
+        variables[name] = (), np.sqrt(squared.sum(-1))
+        variables[f"{name}_by_action"] = ("action",), np.sqrt(squared)
+    variables |= posterior.extras
+    labelled = {"action": demos.action_names, **posterior.coordinates}
+    coordinates: dict[str, Any] = {name: list(labels) for name, labels in labelled.items()}
+    for dimensions, draws in variables.values():
+        if dimensions and dimensions[-1].endswith("_lag"):
+            coordinates[dimensions[-1]] = np.arange(1, draws.shape[-1] + 1)
+    dataset = chain_dataset(variables, **coordinates).assign_attrs(
+        kind=kind_of_posterior(posterior.kind, "sample_stats" in posterior.groups),
+        inference_library="causalseq",
+        verdict=str(estimate.verdict),
+    )
+    return xr.DataTree.from_dict({"posterior": dataset, **posterior.groups})

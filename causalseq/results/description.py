@@ -1,0 +1,192 @@
+"""A fit in words, as a table, and as JSON."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from causalseq.phrases import counted
+from causalseq.policies.base import Policy
+from causalseq.policies.linear import LinearPolicy
+from causalseq.policies.window import WindowPolicy
+from causalseq.stats.chains import interval
+
+if TYPE_CHECKING:
+    from causalseq.results.result import Fit
+
+_WIDTH = 88
+_MOST_COEFFICIENTS = 24
+
+
+def summary(fit: Fit) -> pd.DataFrame:
+    """See `Fit.summary`."""
+    rows = {
+        label: {"sd": float(draws.std(ddof=1))} | interval(draws) | _chain_checks(fit, draws)
+        for label, draws in _scalars(fit)
+    }
+    columns = ["mean", "sd", "low", "high", *(["r_hat", "ess"] if _has_chains(fit) else [])]
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
+    if fit.verdict != "identified":
+        table.insert(0, "verdict", fit.verdict)
+    return table
+
+
+def as_json(fit: Fit) -> dict[str, Any]:
+    """The object that `causalseq fit --json` prints."""
+    coefficients, intercepts = {}, {}
+    if linear := _linear(fit.policy):
+        for row, action in enumerate(fit.demos.action_names):
+            intercepts[action] = _estimate(fit, "intercepts", linear.intercept, row)
+            coefficients[action] = {
+                state: _estimate(fit, "coefficients", linear.gain, row, column)
+                for column, state in enumerate(linear.state_names)
+            }
+    errors = {
+        name: None if fit.posterior is None else interval(fit.posterior["posterior"][name])
+        for name in ("policy_error", "bc_error")
+    }
+    return {
+        "verdict": fit.verdict,
+        "reason": fit.diagnosis.reason,
+        "advice": fit.diagnosis.advice,
+        "method": fit.method,
+        "lag": fit.lag,
+        "episodes": fit.demos.episodes,
+        "steps": fit.demos.steps,
+        "coefficients": coefficients,
+        "intercepts": intercepts,
+        **errors,
+        "suggested_state": fit.diagnosis.suggested_state,
+        "warnings": list(fit.diagnosis.warnings),
+    }
+
+
+def in_words(fit: Fit) -> str:
+    """What `print(fit)` shows: the verdict, why, what to do, and then the figures."""
+    diagnosis, record = fit.diagnosis, as_json(fit)
+    sizes = f"{counted(fit.demos.episodes, 'episode')}, {counted(fit.demos.steps, 'step')}"
+    lag = f" at lag {fit.lag}" if fit.lag and fit.method != "NoiseModel" else ""
+    paragraphs = [
+        f"Verdict: {fit.verdict or 'none to give'}\n{_wrapped(diagnosis.reason)}",
+        _wrapped(diagnosis.advice, "Next: "),
+        f"Fitted to {sizes}, by {fit.method}{lag}.",
+        _errors(fit, record),
+        _coefficients(fit, record),
+        _listed("Assumed", diagnosis.assumptions),
+        _listed("Checks", [f"{c.name}, {c.outcome}: {c.detail}" for c in diagnosis.checks]),
+        _listed("Warnings", diagnosis.warnings),
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _errors(fit: Fit, record: dict[str, Any]) -> str:
+    if fit.posterior is None:
+        return "This fit has no posterior over its error."
+    rows = [["Distance from the expert", "mean", "90% interval"]]
+    shown = {"this policy": "policy_error", "behavioural cloning": "bc_error"}
+    if fit.method == "BC":
+        shown = {"cloning, if nothing confounds it": "bc_error"}
+    for label, name in shown.items():
+        mean, low, high = record[name].values()
+        rows.append([f"  {label}", f"{mean:.3g}", _range(low, high, 3)])
+    caveat = "" if fit.verdict == "identified" else "The intervals below may not hold.\n"
+    return caveat + _aligned(rows)
+
+
+def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
+    count = sum(map(len, record["coefficients"].values()))
+    if count > _MOST_COEFFICIENTS:
+        return f"The policy has {count:,} coefficients: see fit.summary() or --json."
+    cloned = None if fit.method == "BC" else _linear(fit.bc)
+    rows = []
+    for row, (action, slopes) in enumerate(record["coefficients"].items()):
+        estimates = [*slopes.values(), record["intercepts"][action]]
+        columns = {
+            f"Action {action}": [f"  {name}" for name in (*slopes, "intercept")],
+            "estimate": [f"{estimate['mean']:.4g}" for estimate in estimates],
+        }
+        if estimates[0]["low"] is not None:
+            columns["90% interval"] = [_range(e["low"], e["high"]) for e in estimates]
+        if cloned:
+            columns["cloned"] = [f"{x:.4g}" for x in (*cloned.gain[row], cloned.intercept[row])]
+        if robust := fit.diagnosis.robust_intervals:
+            ends = [robust.get(action, {}).get(name) for name in slopes]
+            columns["valid if weak"] = [_range(*pair) if pair else "" for pair in (*ends, None)]
+        rows += [list(columns), *map(list, zip(*columns.values(), strict=True))]
+    return _aligned(rows)
+
+
+def _linear(policy: Policy | None) -> LinearPolicy | None:
+    """The policy if it is linear, in the state or in a window of history."""
+    inner = policy.inner if isinstance(policy, WindowPolicy) else policy
+    return inner if isinstance(inner, LinearPolicy) else None
+
+
+def _estimate(fit: Fit, name: str, point: np.ndarray, *index: int) -> dict[str, float | None]:
+    """The policy's own value, which the draws are centred on, and its interval."""
+    ends: dict[str, Any] = {"low": None, "high": None}
+    if fit.posterior is not None and name in fit.posterior["posterior"]:
+        draws = np.asarray(fit.posterior["posterior"][name])
+        ends = interval(np.moveaxis(draws, (0, 1), (-2, -1))[index])
+    return {"mean": float(point[index]), "low": ends["low"], "high": ends["high"]}
+
+
+def _scalars(fit: Fit) -> Iterator[tuple[str, np.ndarray]]:
+    if fit.posterior is None:
+        return
+    for name, variable in fit.posterior["posterior"].data_vars.items():
+        if str(name).endswith("_by_action") and variable.sizes["action"] == 1:
+            continue
+        labels = [variable[dimension].values for dimension in variable.dims[2:]]
+        for index in np.ndindex(variable.shape[2:]):
+            where = ", ".join(str(names[i]) for names, i in zip(labels, index, strict=True))
+            yield f"{name}[{where}]" if index else str(name), variable.values[(..., *index)]
+
+
+def _has_chains(fit: Fit) -> bool:
+    return fit.posterior is not None and "sample_stats" in fit.posterior.children
+
+
+def _chain_checks(fit: Fit, draws: np.ndarray) -> dict[str, float]:
+    if not _has_chains(fit):
+        return {}
+    from arviz_stats.base import array_stats
+
+    return {"r_hat": float(array_stats.rhat(draws)), "ess": float(array_stats.ess(draws))}
+
+
+def _range(low: float | None, high: float | None, digits: int = 4) -> str:
+    ends = -np.inf if low is None else low, np.inf if high is None else high
+    return " to ".join(f"{end:.{digits}g}" for end in ends)
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "   ".join(
+            block.rjust(width) if column else block.ljust(width)
+            for column, (block, width) in enumerate(zip(row, widths, strict=True))
+            if width
+        ).rstrip()
+        for row in rows
+    )
+
+
+def _wrapped(text: str, first: str = "", rest: str = "") -> str:
+    # Names and options must stay whole, to be copied.
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _listed(title: str, items: Any) -> str:
+    return "\n".join([title, *(_wrapped(item, "  - ", "    ") for item in items)]) if items else ""

@@ -1,0 +1,1 @@
+"""Numerics that estimators and checks share. They word nothing, and decide no verdict."""

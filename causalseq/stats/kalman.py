@@ -1,0 +1,97 @@
+"""The exact likelihood of a linear-Gaussian state-space model, by a Kalman filter.
+
+    z[t+1] = F z[t] + input[t] + w[t]       w ~ N(0, Q),  z[0] ~ N(0, P)
+    y[t]   = H z[t] + v[t]                  v ~ N(0, diag r)
+
+The covariance does not depend on the data, so many runs share its recursion.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import block_diag
+
+_JITTER = 1e-9
+
+
+class StateSpace(NamedTuple):
+    """F, Q, P, H and r, in that order."""
+
+    transition: jax.Array
+    process_covariance: jax.Array
+    first_covariance: jax.Array
+    emission: jax.Array
+    emission_variances: jax.Array
+
+
+class Belief(NamedTuple):
+    """The filter's belief: a (run, z) `mean`, and the `covariance` that all runs share."""
+
+    mean: jax.Array
+    covariance: jax.Array
+
+
+def log_densities(model: StateSpace, observed: jax.Array, inputs: jax.Array) -> jax.Array:
+    """(step, run): the log density of each of (step, run, y) given the steps before it."""
+
+    def step(belief: Belief, row: tuple[jax.Array, jax.Array]) -> tuple[Belief, jax.Array]:
+        belief, density = _condition_on(model, belief, row[0])
+        return _predict(model, belief, row[1]), density
+
+    mean = jnp.zeros((observed.shape[1], len(model.transition)))
+    return jax.lax.scan(step, Belief(mean, model.first_covariance), (observed, inputs))[1]
+
+
+def _predict(model: StateSpace, belief: Belief, inputs: jax.Array) -> Belief:
+    """m ← F m + input,  P ← F P F' + Q."""
+    forward = model.transition
+    covariance = forward @ belief.covariance @ forward.T + model.process_covariance
+    return Belief(belief.mean @ forward.T + inputs, covariance)
+
+
+def _condition_on(model: StateSpace, belief: Belief, values: jax.Array) -> tuple[Belief, jax.Array]:
+    """For each row h of H in turn, so that nothing is inverted:
+
+    S = h'P h + r,  K = P h / S,  m ← m + K (y − h'm),  P ← P − K S K'.
+    """
+    (mean, covariance), density = belief, jnp.zeros(())
+    for index, row in enumerate(model.emission):
+        shared = covariance @ row
+        variance = row @ shared + model.emission_variances[index] + _JITTER
+        innovation = values[:, index] - mean @ row
+        density -= (jnp.log(2 * jnp.pi * variance) + innovation**2 / variance) / 2
+        mean += jnp.outer(innovation, shared / variance)
+        covariance -= jnp.outer(shared, shared / variance)
+    return Belief(mean, covariance), density
+
+
+def arma(feedback: jax.Array, weights: jax.Array, scale: jax.Array) -> StateSpace:
+    """Stationary ARMA noise whose shocks have this `scale`, in Harvey's form."""
+    size = max(len(feedback), len(weights) + 1)
+    transition = jnp.eye(size, k=1).at[: len(feedback), 0].set(feedback)
+    loading = jnp.eye(size)[0].at[1 : len(weights) + 1].set(weights)
+    first = shocks = scale**2 * jnp.outer(loading, loading)
+    # The stationary covariance is a sum over the past; each doubling adds as many terms again.
+    power = transition
+    for _ in range(20 if len(feedback) else (size - 1).bit_length()):
+        first, power = first + power @ first @ power.T, power @ power
+    return StateSpace(transition, shocks, first, jnp.eye(1, size), jnp.zeros(1))
+
+
+def with_offset(model: StateSpace, scale: jax.Array) -> StateSpace:
+    """A model of one series, plus a normal constant for each run."""
+    one = jnp.ones((1, 1))
+    both = side_by_side(model, StateSpace(one, 0 * one, scale**2 * one, one, jnp.zeros(1)))
+    return both._replace(
+        emission=both.emission.sum(0, keepdims=True), emission_variances=model.emission_variances
+    )
+
+
+def side_by_side(*models: StateSpace) -> StateSpace:
+    """Independent models as one."""
+    *matrices, variances = zip(*models, strict=True)
+    transition, process, first, emission = (block_diag(*blocks) for blocks in matrices)
+    return StateSpace(transition, process, first, emission, jnp.concatenate(variances))

@@ -1,0 +1,90 @@
+"""Standardising, whitening, residualising and least squares, on arrays that fit in memory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+# A direction that keeps less than this share of its variance is rounding error.
+NEGLIGIBLE = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Each column's mean and standard deviation. A constant column has a `spread` of zero."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, keep_constants: bool = False) -> Units:
+        """With `keep_constants`, a constant column has a spread of one, so that it may yet move."""
+        shifted = values - values[0]  # so that a constant column is exactly zero
+        spread = shifted.std(0)
+        varies = spread > 1e-14 * np.abs(values[0])
+        return cls(values[0] + shifted.mean(0), np.where(varies, spread, float(keep_constants)))
+
+    @property
+    def divisor(self) -> np.ndarray:
+        """The spread, or infinity for a constant column, which dividing by it then drops."""
+        return np.where(self.spread > 0, self.spread, np.inf)
+
+    @property
+    def gain(self) -> np.ndarray:
+        return 1 / self.divisor
+
+    def standard(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.centre) * self.gain
+
+    def natural(self, values: np.ndarray) -> np.ndarray:
+        """Undo `standard`."""
+        return self.centre + self.spread * values
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Columns with zero mean and unit variance; constant ones are zero."""
+    shifted = values - values[0]  # so that a large offset leaves no rounding in the mean
+    return (shifted - shifted.mean(0)) / Units.of(values).divisor
+
+
+def with_constant(values: np.ndarray) -> np.ndarray:
+    return np.column_stack([values, np.ones(len(values))])
+
+
+def whitener(covariance: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
+    """`W` with `W' C W = I`, without negligible directions, for variables of about unit scale."""
+    variances, directions = np.linalg.eigh(covariance)
+    kept = variances > floor
+    return directions[:, kept] / np.sqrt(variances[kept])
+
+
+def orthonormal(values: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
+    """The principal components above `floor`, smallest first, each with a mean square of one."""
+    return values @ whitener(values.T @ values / len(values), floor)
+
+
+def residualise(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """What is left of `values` after regression on `orthonormal` columns."""
+    return values - basis @ (basis.T @ values) / len(basis)
+
+
+def least_squares(
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    instruments: np.ndarray | None = None,
+    *,
+    ridge: float = 0.0,
+    rcond: float | None = None,
+) -> np.ndarray:
+    """The (input, ...) slopes `b` that solve `(Z'X + ridge I) b = Z'y`, with `Z = X` by default.
+
+    Args:
+        rcond: For inputs that may be collinear: directions of `Z'X` below this share of its
+            largest get no slope.
+    """
+    instruments = inputs if instruments is None else instruments
+    products = instruments.T @ inputs + ridge * np.eye(inputs.shape[1])
+    if rcond is None:
+        return np.linalg.solve(products, instruments.T @ targets)
+    return np.linalg.lstsq(products, instruments.T @ targets, rcond)[0]

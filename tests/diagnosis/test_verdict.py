@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import causalseq as cs
+from causalseq.diagnosis.check import Check, Code, advisory, failure
+from causalseq.diagnosis.notes import Remark
+from causalseq.diagnosis.verdict import CONSEQUENCES, verdict
+from causalseq.diagnosis.wording import remarks
+from causalseq.diagnosis.wording.details import DETAILS
+from causalseq.diagnosis.wording.objections import OBJECTIONS
+from tests import plant
+
+OUTCOMES = st.dictionaries(st.sampled_from(Code), st.sampled_from(["passed", "failed", "skipped"]))
+
+
+@pytest.mark.parametrize(
+    ("codes", "expected"),
+    [
+        ([], "identified"),
+        (["overidentification"], "contradicted"),
+        (["overidentification", "instrument_strength"], "weak"),
+        (["instrument_strength", "rank"], "unidentified"),
+        (["linearity", "instrument_strength"], "weak"),
+        (["linearity", "no_rival"], "contradicted"),
+        (["linearity", "graph_route"], "unidentified"),
+        (["precision", "innovations"], "contradicted"),
+        (["no_echo", "expert_inputs_logged"], None),
+    ],
+)
+def test_the_gravest_failure_decides(codes, expected):
+    assert verdict(failure(Code(code)) for code in codes) == expected
+
+
+@given(OUTCOMES, st.randoms())
+def test_identified_means_that_nothing_failed_in_whatever_order(outcomes, random):
+    checks = [Check(code, outcome) for code, outcome in outcomes.items()]
+    clean = "failed" not in outcomes.values() and Code.POSTERIOR not in outcomes
+    assert (verdict(checks) == "identified") == clean
+    assert verdict(random.sample(checks, len(checks))) == verdict(checks)
+    assert verdict(map(advisory, checks)) == "identified"
+
+
+def test_every_code_and_remark_has_its_consequence_and_its_words():
+    assert set(CONSEQUENCES) == set(DETAILS) == set(OBJECTIONS) == set(Code)
+    tables = "CLAIMS", "ASSUMPTIONS", "ASIDES", "ADVICE", "WARNINGS", "POSTERIORS"
+    assert {remark for table in tables for remark in getattr(remarks, table)} == set(Remark)
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "expected"),
+    [
+        (cs.Auto(), {}, "identified"),
+        (cs.BC(), {}, "contradicted"),
+        (cs.DoubIL(1), {"episodes": 2, "steps": 20}, "weak"),
+        (cs.Adjustment(), {}, "unidentified"),
+    ],
+)
+def test_a_saved_runs_checks_give_its_verdict(method, settings, expected, tmp_path):
+    cs.fit(plant.log(**{"steps": 60} | settings), method).save(tmp_path)
+    loaded = cs.load(tmp_path)
+    assert verdict(loaded.diagnosis.checks) == loaded.verdict == expected
+
+
+def check_of(fit, code):
+    return next(check for check in fit.diagnosis.checks if check.code == code)
+
+
+def test_effect_sizes_are_the_shares_of_variance_that_were_put_in():
+    states, shocks = np.random.default_rng(0).normal(size=(2, 100, 201))
+    lasting = cs.Demonstrations.from_arrays(states[:, 1:], shocks[:, 1:] + 0.2 * shocks[:, :-1])
+    check = check_of(cs.fit(lasting, cs.BC()), "residual_autocorrelation")
+    assert check.effect_size == pytest.approx(0.04 / 1.04, rel=0.2)  # the last shock's part
+
+    curve = np.tanh(states / 2) ** 2
+    curved = cs.Demonstrations.from_arrays(states, shocks + 0.5 * curve / curve.std())
+    check = check_of(cs.fit(curved, cs.BC()), "linearity")
+    assert check.effect_size == pytest.approx(0.25 / 1.25, abs=0.03)  # 3 standard errors
+
+
+def test_hausmans_effect_size_is_the_distance_between_the_two_policies():
+    demos = plant.log(process=0.05, sensor=0.15)
+    model, instruments = cs.fit(demos, cs.NoiseModel(1)), cs.fit(demos, cs.DoubIL(1))
+    distance = (model.policy(demos.states) - instruments.policy(demos.states)).std()
+    assert check_of(model, "hausman").effect_size == pytest.approx(distance / demos.actions.std())
