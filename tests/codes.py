@@ -14,4 +14,4 @@ def failed(fit):
 
 
 def remarks(fit):
-    return {remark.name.lower() for remark in fit.diagnosis._remarks}
+    return fit.diagnosis._remarks

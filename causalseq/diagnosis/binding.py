@@ -1,7 +1,5 @@
 """Which columns of a log a graph's variables stand for."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 

@@ -1,92 +1,83 @@
 """A check: one test of a log, as a stable code and numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum, StrEnum, auto
-from typing import Any, Literal
+from enum import StrEnum
+from typing import Any, Literal, Self
 
 from causalseq.diagnosis import thresholds
 from causalseq.stats.significance import Significance
 
+Verdict = Literal["identified", "weak", "contradicted", "unidentified"]
 Outcome = Literal["passed", "failed", "skipped"]
 
 
 class Code(StrEnum):
-    """Each names what must hold for the check to pass. Saved runs store them, so none changes."""
+    """Each names what must hold, and gives the verdict if it does not. Saved runs store them.
 
-    # What a declared graph allows
-    GRAPH_ROUTE = auto()
-    GRAPH_ALLOWS_CLONING = auto()
-    EXPERT_INPUTS_LOGGED = auto()
-    INDEPENDENT_ROWS = auto()
-    DECLARED_PROCESS_NOISE = auto()
-    # The weighing of explanations
-    CONSECUTIVE_STEPS = auto()
-    EXPLAINED = auto()
-    NO_RIVAL = auto()
-    NO_HABITS = auto()
-    PROCESS_NOISE = auto()
-    STATE_COMPLETE = auto()
-    # Instruments
-    INSTRUMENTS_EXIST = auto()
-    RANK = auto()
-    INSTRUMENT_STRENGTH = auto()
-    OVERIDENTIFICATION = auto()
-    RESIDUAL_AUTOCORRELATION = auto()
-    LAG_VALID = auto()
-    LAG_TESTED = auto()
-    # Noise models
-    INNOVATIONS = auto()
-    HAUSMAN = auto()
-    FRESH_OPENINGS = auto()
-    EPISODE_LENGTH = auto()
-    POSTERIOR_PREDICTIVE = auto()
-    SAMPLER = auto()
-    # The form of the plant and of the expert
-    MARKOV = auto()
-    LINEARITY = auto()
-    LINEAR_LOGITS = auto()
-    PAST_ADDS_NOTHING = auto()
-    STEADY_EXPERT = auto()
-    NO_ECHO = auto()
-    # Networks
-    HELD_OUT_STRENGTH = auto()
-    MOMENT_VIOLATION = auto()
-    CAPACITY = auto()
-    # Hidden contexts
-    CONTEXT_IN_GRAPH = auto()
-    CONTEXT_MOVES_STATES = auto()
-    CONSTANT_CONTEXT = auto()
-    MEMORYLESS_EXPERT = auto()
-    EXPLORATION = auto()
-    CONTEXTS_DISTINCT = auto()
-    EPISODE_COUNT = auto()
-    FEW_CONTEXTS = auto()
-    CONTEXTS_RECUR = auto()
-    AMPLE_EXPLORATION = auto()
-    CONTEXT_FOUND = auto()
-    # The posterior
-    STEP_COUNT = auto()
-    PRECISION = auto()
-    POSTERIOR = auto()
+    The first to fail decides, so each stands before those whose meaning depends on it: a test of
+    over-identification says nothing if the instruments are weak.
+    """
 
+    consequence: Verdict | None
 
-class Skip(Enum):
-    """Why a check could not be computed."""
+    def __new__(cls, code: str, consequence: Verdict | None = None) -> Self:
+        member = str.__new__(cls, code)
+        member._value_, member.consequence = code, consequence
+        return member
 
-    FEW_STEPS = auto()
-    FEW_BLOCKS = auto()
-    EXACTLY_IDENTIFIED = auto()
-    NO_INSTRUMENT = auto()
-    WEAK_INSTRUMENT = auto()
-    LAGGED_STATE = auto()
-    NONLINEAR_DYNAMICS = auto()
-    ONE_CONTEXT = auto()
-    MEMORY = auto()
-    POLICY_CLASS = auto()
-    ONLINE = auto()
+    # Is the action a function of what was logged, or of that and a context?
+    EXPERT_INPUTS_LOGGED = "expert_inputs_logged", None
+    GRAPH_ALLOWS_CLONING = "graph_allows_cloning", "unidentified"
+    CONTEXT_IN_GRAPH = "context_in_graph", "contradicted"
+    CONTEXT_MOVES_STATES = "context_moves_states", "unidentified"
+    CONSTANT_CONTEXT = "constant_context", "contradicted"
+    MEMORYLESS_EXPERT = "memoryless_expert", "contradicted"
+    LINEAR_LOGITS = "linear_logits", "contradicted"
+    PAST_ADDS_NOTHING = "past_adds_nothing", "contradicted"
+    STEADY_EXPERT = "steady_expert", "contradicted"
+    NO_ECHO = "no_echo", "unidentified"
+    EXPLORATION = "exploration", "unidentified"
+    CONTEXTS_DISTINCT = "contexts_distinct", "unidentified"
+    # Is there a route?
+    GRAPH_ROUTE = "graph_route", "unidentified"
+    CONSECUTIVE_STEPS = "consecutive_steps", "unidentified"
+    NO_RIVAL = "no_rival", "unidentified"
+    STATE_COMPLETE = "state_complete", "unidentified"
+    NO_HABITS = "no_habits", "contradicted"
+    EXPLAINED = "explained", "contradicted"
+    INSTRUMENTS_EXIST = "instruments_exist", "contradicted"
+    PROCESS_NOISE = "process_noise", "unidentified"
+    DECLARED_PROCESS_NOISE = "declared_process_noise", "unidentified"
+    RANK = "rank", "unidentified"
+    # Do the data bear it out?
+    INSTRUMENT_STRENGTH = "instrument_strength", "weak"
+    LAG_VALID = "lag_valid", "contradicted"
+    INNOVATIONS = "innovations", "contradicted"
+    HAUSMAN = "hausman", "contradicted"
+    FRESH_OPENINGS = "fresh_openings", "weak"
+    EPISODE_LENGTH = "episode_length", "weak"
+    SAMPLER = "sampler", "weak"
+    OVERIDENTIFICATION = "overidentification", "contradicted"
+    RESIDUAL_AUTOCORRELATION = "residual_autocorrelation", "contradicted"
+    POSTERIOR_PREDICTIVE = "posterior_predictive", "contradicted"
+    INDEPENDENT_ROWS = "independent_rows", "contradicted"
+    MARKOV = "markov", "contradicted"
+    HELD_OUT_STRENGTH = "held_out_strength", "weak"
+    MOMENT_VIOLATION = "moment_violation", "contradicted"
+    LAG_TESTED = "lag_tested", "weak"
+    # Can the policy class follow the expert?
+    LINEARITY = "linearity", "contradicted"
+    CAPACITY = "capacity", "contradicted"
+    # Is there enough of the log?
+    STEP_COUNT = "step_count", "weak"
+    PRECISION = "precision", "weak"
+    EPISODE_COUNT = "episode_count", "weak"
+    FEW_CONTEXTS = "few_contexts", "weak"
+    CONTEXTS_RECUR = "contexts_recur", "weak"
+    AMPLE_EXPLORATION = "ample_exploration", "weak"
+    CONTEXT_FOUND = "context_found", "weak"
+    POSTERIOR = "posterior", None  # this one counts when it is skipped: there is nothing to promise
 
 
 @dataclass(frozen=True)
@@ -134,7 +125,7 @@ def judged(
 def tested(code: Code, result: Significance | None, **facts: Any) -> Check:
     """The check that fails if `result` is significant. None stands for too short a log."""
     if result is None:
-        return skipped(code, Skip.FEW_BLOCKS)
+        return skipped(code, "few_blocks")
     return judged(code, result.p_value >= thresholds.LEVEL, *result, **facts)
 
 
@@ -143,7 +134,8 @@ def failure(code: Code, statistic: float | None = None, **facts: Any) -> Check:
     return judged(code, False, statistic, **facts)
 
 
-def skipped(code: Code, why: Skip) -> Check:
+def skipped(code: Code, why: str) -> Check:
+    """`why` is a key of `skipped` in sentences/checks.toml."""
     return Check(code, "skipped", facts={"why": why})
 
 

@@ -1,13 +1,11 @@
 """The copycat shortcut: a log in which the last action nearly predicts the next."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, failure
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Note
 from causalseq.lags import lagged
 from causalseq.stats.least_squares import standardised
 from causalseq.stats.subsamples import consecutive_rows
@@ -26,10 +24,10 @@ def copycat_note(demos: Demonstrations) -> Note | None:
         chance = np.sum((np.bincount(now[:, 0].astype(int)) / len(now)) ** 2)
         # An action that is nearly always the same repeats without the last one telling anything.
         telling = repeats >= thresholds.COPYCAT_SHARE and repeats - chance > (1 - chance) / 2
-        return Note(Remark.COPYCAT, share=repeats) if telling else None
+        return Note("copycat", share=repeats) if telling else None
     shares = np.diag(_correlations(now, last)) ** 2
     names = [demos.action_names[i] for i in np.flatnonzero(shares >= thresholds.COPYCAT_SHARE)]
-    return Note(Remark.COPYCAT, share=shares.max(), names=names) if names else None
+    return Note("copycat", share=shares.max(), names=names) if names else None
 
 
 def echo_check(demos: Demonstrations) -> Check | None:

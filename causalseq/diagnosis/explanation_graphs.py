@@ -1,7 +1,5 @@
 """From an explanation to its causal graph and back. Only structure is read, never a name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Literal
 

@@ -4,19 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from causalseq.diagnosis.check import Check, Code
+from causalseq.diagnosis.check import Check, Code, Verdict
 from causalseq.diagnosis.explanation import Explanation
-from causalseq.diagnosis.notes import Note, Remark
-from causalseq.diagnosis.verdict import Verdict, objection, verdict
+from causalseq.diagnosis.verdict import objection, verdict
 from causalseq.stats.anderson_rubin import Bounds
+
+
+class Note:
+    """What a fit has to say besides its checks. It has no bearing on the verdict.
+
+    `remark` is a key in sentences/remarks.toml, and `facts` are what its sentences need.
+    """
+
+    def __init__(self, remark: str, **facts: Any) -> None:
+        self.remark, self.facts = remark, facts
 
 
 class Weighed(NamedTuple):
     """An explanation, or a route that needs none, and how far its BIC trails the best."""
 
-    subject: Explanation | Remark
+    subject: Explanation | Note
     supported: bool
     deficit: float | None = None
 

@@ -1,7 +1,5 @@
 """What a log shows about its dynamics and its expert, whichever route is taken."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, Skip, judged, skipped
+from causalseq.diagnosis.check import Check, Code, judged, skipped
 from causalseq.lags import unlagged
 from causalseq.stats.least_squares import NEGLIGIBLE, orthonormal, residualise, standardised
 from causalseq.stats.route import Route, present_state, terms, values_of, whole_steps
@@ -27,13 +25,13 @@ class Dynamics:
 def dynamics(demos: Demonstrations) -> Dynamics:
     """Regress the state on the step before, and see whether older steps add anything."""
     if any(unlagged(name)[1] for name in demos.state_names):
-        return Dynamics(False, skipped(Code.MARKOV, Skip.LAGGED_STATE))
+        return Dynamics(False, skipped(Code.MARKOV, "lagged_state"))
     width, columns = len(demos.state_names), len(demos.state_names + demos.action_names)
     depth = int(np.clip(min(np.median(demos.step) // 2, 30 // columns), 2, 5))
     past = whole_steps(demos, range(1, depth + 1))
     table = _complete(values_of(demos, present_state(demos) + past))
     if len(table) < 10 * len(past):
-        return Dynamics(False, skipped(Code.MARKOV, Skip.FEW_STEPS))
+        return Dynamics(False, skipped(Code.MARKOV, "few_steps"))
     now, last, before = np.split(standardised(table), [width, width + columns], axis=1)
     basis = orthonormal(last)
     innovations = residualise(now, basis)
@@ -50,7 +48,7 @@ def dynamics(demos: Demonstrations) -> Dynamics:
             tests[demos.state_names[column]] = test
     check = _plain_check(Code.MARKOV, tests)
     if bent and not check.failed:
-        return Dynamics(False, skipped(Code.MARKOV, Skip.NONLINEAR_DYNAMICS))
+        return Dynamics(False, skipped(Code.MARKOV, "nonlinear_dynamics"))
     return Dynamics(not len(noisy), check)
 
 
@@ -65,7 +63,7 @@ def linearity(demos: Demonstrations) -> Check:
     recent = values_of(demos, terms(names, range(depth + 1)))
     table = _complete(np.hstack([recent, _running_means(demos)]))
     if len(table) < 10 * (table.shape[1] + 3 * width):
-        return skipped(Code.LINEARITY, Skip.FEW_STEPS)
+        return skipped(Code.LINEARITY, "few_steps")
     states, actions, past = np.split(standardised(table), [width, len(names)], axis=1)
     basis = orthonormal(np.hstack([states, past]))
     earlier = [_curves(past[:, :width])] if depth else []
@@ -82,7 +80,7 @@ def linearity_through(demos: Demonstrations, route: Route, gain: np.ndarray) -> 
     nearest = tuple(term for term in route.instruments if term.lag <= route.lag)
     table = _complete(np.hstack([residuals, values_of(demos, nearest + route.given)]))
     if len(table) < 40 * table.shape[1]:
-        return skipped(Code.LINEARITY, Skip.FEW_STEPS)
+        return skipped(Code.LINEARITY, "few_steps")
     residuals, known = np.split(standardised(table), [len(gain)], axis=1)
     return _curvature(demos, residuals, orthonormal(known), _curves(known[:, : len(nearest)]))
 

@@ -1,7 +1,5 @@
 """The routes that a declared graph allows, in the log's own columns."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from causalseq.diagnosis.binding import Binding
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Note
 
 
 class Hidden(NamedTuple):
@@ -51,4 +51,4 @@ class Hidden(NamedTuple):
         return cls(tuple(sorted(known)), lasting, contexts, moves, (*binding.unlisted_inputs(),))
 
     def unlisted_note(self) -> Note | None:
-        return Note(Remark.UNLISTED_INPUTS, names=self.unlisted) if self.unlisted else None
+        return Note("unlisted_inputs", names=self.unlisted) if self.unlisted else None

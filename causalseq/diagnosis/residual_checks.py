@@ -1,7 +1,5 @@
 """What a fit leaves unexplained: by the past, by curves in the state, or by the step's number."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +9,7 @@ from scipy.special import chdtrc
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, Skip, judged, skipped
+from causalseq.diagnosis.check import Check, Code, judged, skipped
 from causalseq.stats.least_squares import standardised
 from causalseq.stats.logistic import softmax
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni
@@ -65,7 +63,7 @@ class Residuals(NamedTuple):
 
     def memory(self) -> Check:
         if (test := self.by_past()) is None:
-            return skipped(Code.PAST_ADDS_NOTHING, Skip.FEW_STEPS)
+            return skipped(Code.PAST_ADDS_NOTHING, "few_steps")
         return _material(Code.PAST_ADDS_NOTHING, test)
 
     def linearity(self) -> Check:

@@ -1,14 +1,12 @@
 """Tests of what a route claims, robust to dependence between steps."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, Skip, judged, skipped, tested
+from causalseq.diagnosis.check import Check, Code, judged, skipped, tested
 from causalseq.stats.clusters import block_edges, partition
 from causalseq.stats.least_squares import NEGLIGIBLE
 from causalseq.stats.route import Route, column_of, present_state
@@ -74,7 +72,7 @@ def _moment_check(
     """Its effect size is the share of the residuals' variance that the further terms predict."""
     count, moments = max((scores.shape for scores in by_action), key=lambda shape: shape[1])
     if count and not moments:
-        return skipped(code, Skip.EXACTLY_IDENTIFIED)
+        return skipped(code, "exactly_identified")
     tests = (
         hotelling(_tempered(scores), (scores.sum(0) ** 2).sum() / variance if variance > 0 else 0)
         for scores, variance in zip(by_action, variances, strict=True)

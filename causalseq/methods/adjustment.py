@@ -7,14 +7,11 @@ If w blocks every back-door path from the state to the action, then
 and regression on both recovers π, wherever s still varies once w is fixed.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.explanation_graphs import graph_of
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.methods.by_route import by_graph, by_route
 from causalseq.methods.control_function import with_controls
 from causalseq.methods.estimate import Estimate
@@ -38,7 +35,7 @@ class Adjustment(Offline):
     def _linear(self, problem: Problem) -> Estimate:
         if problem.graph is not None:
             return by_graph(problem, "Adjustment", [problem.routes.adjustment()])
-        return by_last_step(problem, Findings().adding(Note(Remark.ADJUSTMENT)))
+        return by_last_step(problem, Findings().adding(Note("adjustment")))
 
     def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
         assert linear.route is not None

@@ -6,18 +6,15 @@
 | noise that lasts | `BestRoute`              | HybridIV                         | DAgger        |
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 
 from causalseq.diagnosis.check import Code
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Note
 from causalseq.diagnosis.verdict import NO_ANSWER
 from causalseq.errors import InputError
 from causalseq.methods.bc import BC
 from causalseq.methods.best_route import BestRoute
-from causalseq.methods.cloning.choosing import simplest
 from causalseq.methods.dagger import DAgger
 from causalseq.methods.deconfounded import Deconfounded
 from causalseq.methods.estimate import Estimate
@@ -25,6 +22,7 @@ from causalseq.methods.gail import GAIL
 from causalseq.methods.hybrid_iv import HybridIV
 from causalseq.methods.maxent_irl import MaxEntIRL
 from causalseq.methods.method import Method, Problem
+from causalseq.methods.simplest_class import simplest
 from causalseq.policies.mlp import MLP
 from causalseq.stats.subsamples import study_sample
 
@@ -42,9 +40,9 @@ class Auto(Method):
         if problem.env is None and problem.expert is None:
             return _from_the_log(problem)
         if problem.env is None:
-            return _from_the_log(replace(problem, expert=None)).adding(Note(Remark.UNUSED_EXPERT))
+            return _from_the_log(replace(problem, expert=None)).adding(Note("unused_expert"))
         if problem.expert is not None:
-            return _because(Remark.FOR_THE_EXPERT, DAgger()._estimate(problem))
+            return _because("expert", DAgger()._estimate(problem))
         from causalseq.methods.interaction.arena import Arena
 
         Arena.of(problem.demos, problem.env)  # a wrong one is refused even if the choice ignores it
@@ -57,8 +55,8 @@ def _from_the_log(problem: Problem) -> Estimate:
         if estimate.verdict != "unidentified" or not problem.hidden.contexts:
             return estimate
         if not problem.traits.remembers:
-            return _with_context(problem) or estimate.adding(Note(Remark.ASK_THE_EXPERT))
-    return _with_context(problem) or _because(Remark.FOR_POLICY_CLASS, BC()._estimate(problem))
+            return _with_context(problem) or estimate.adding(Note("ask_the_expert"))
+    return _with_context(problem) or _because("policy_class", BC()._estimate(problem))
 
 
 def _with_context(problem: Problem) -> Estimate | None:
@@ -82,23 +80,22 @@ def _with_context(problem: Problem) -> Estimate | None:
         return None
     if problem.env is not None or sample is not problem.demos:
         estimate = Deconfounded()._estimate(problem)
-    why = Remark.FOR_DECLARED_CONTEXT if declared else Remark.FOR_FOUND_CONTEXT
-    return _because(why, estimate, names=declared)
+    return _because("declared_context" if declared else "found_context", estimate, names=declared)
 
 
 def _by_acting(problem: Problem) -> Estimate:
     hidden, traits = problem.hidden, problem.traits
     if hidden.lasting:
-        return _because(Remark.FOR_HIDDEN_STATE, GAIL()._estimate(problem), names=hidden.known)
+        return _because("hidden_state", GAIL()._estimate(problem), names=hidden.known)
     if not problem.demos.discrete and traits.deconfoundable and not traits.remembers:
         return _from_offline(problem)
     if problem.graph is not None and not hidden.known:
         cloned = BC()._estimate(replace(problem, env=None))
         if cloned.verdict == "unidentified":
-            return _because(Remark.FOR_CONFOUNDED_GRAPH, cloned)
+            return _because("confounded", cloned)
     if (problem.policy or simplest(problem.demos, recall=problem.graph is None)).traits.tabular:
-        return _because(Remark.FOR_FEW_STATES, MaxEntIRL()._estimate(problem))
-    return _because(Remark.FOR_THE_ENVIRONMENT, GAIL()._estimate(problem))
+        return _because("few_states", MaxEntIRL()._estimate(problem))
+    return _because("environment", GAIL()._estimate(problem))
 
 
 def _from_offline(problem: Problem) -> Estimate:
@@ -107,9 +104,9 @@ def _from_offline(problem: Problem) -> Estimate:
     if start.findings.failed(Code.LINEARITY) and problem.policy is None:
         start = BestRoute()._estimate(replace(problem, env=None, policy=MLP()))
     if start.verdict in NO_ANSWER:
-        return _because(Remark.FOR_FAILED_OFFLINE_FIT, start).adding(Note(Remark.ASK_THE_EXPERT))
-    return _because(Remark.FOR_UNSEEN_STATES, HybridIV()._from(problem, start))
+        return _because("failed_offline", start).adding(Note("ask_the_expert"))
+    return _because("unseen_states", HybridIV()._from(problem, start))
 
 
-def _because(why: Remark, estimate: Estimate, **facts: Any) -> Estimate:
-    return estimate.adding(Note(why, method=estimate.method, **facts))
+def _because(why: str, estimate: Estimate, **facts: Any) -> Estimate:
+    return estimate.adding(Note("chosen", why=why, method=estimate.method, **facts))

@@ -5,12 +5,10 @@
 It finds the expert only if E[noise | s] = 0. Its posterior assumes so, and its checks test that.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from causalseq.methods.by_route import at_lags, by_graph
-from causalseq.methods.cloning.maximum_likelihood import by_maximum_likelihood
+from causalseq.methods.cloning import by_maximum_likelihood
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.method import Problem
 from causalseq.methods.networks.clone import Clone, NetworkFit

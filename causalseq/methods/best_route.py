@@ -1,7 +1,5 @@
 """The most accurate offline route for continuous actions, whichever method takes it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from causalseq.diagnosis.weighing.decision import weigh

@@ -3,8 +3,6 @@
 The route comes from a declared graph, from lags that the user gave, or from the method itself.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,8 +11,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, failure
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.explanation_graphs import graph_of
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.route_checks import independence_check, restriction_checks, strength_check
 from causalseq.diagnosis.weighing.decision import Decision, weigh
 from causalseq.errors import TooFewSteps
@@ -56,7 +53,7 @@ def by_route(
         "DoubIL" if not route.is_regression else "Adjustment" if route.given else "BC"
     )
     clusters, by_episode = len(weights.by_cluster()), weights.partition.by_episode
-    kind = Note(Remark.CLUSTERED_T, clusters=clusters, by_episode=by_episode)
+    kind = Note("clustered_t", clusters=clusters, by_episode=by_episode)
     draws = weights.draws(problem.seed)[None]
     estimate = linear_estimate(problem, name, weights.weights, draws, findings, kind=kind)
     return replace(estimate, lag=route.lag, route=route)
@@ -72,7 +69,7 @@ def by_graph(problem: Problem, method: str | None, routes: Sequence[Route | None
     estimate = by_route(problem, method, allowed, Findings())
     route = estimate.route
     assert route is not None
-    claim = Note(Remark.GRAPH_ROUTE, route=route, tested=_tested(estimate.findings))
+    claim = Note("graph_route", route=route, tested=_tested(estimate.findings))
     estimate = estimate.adding(claim, problem.hidden.unlisted_note())
     if graph.timeless and estimate.verdict == "identified":
         independence = independence_check(demos, estimate.weights[:, :-1])
@@ -85,9 +82,9 @@ def by_graph(problem: Problem, method: str | None, routes: Sequence[Route | None
 def at_lags(problem: Problem, method: str, lags: Sequence[int]) -> Estimate:
     """The states at these lags as instruments, with no graph. Lag 0 is plain regression."""
     lag, route = min(lags), lagged_route(problem.demos, lags)
-    claims = [Note(Remark.INSTRUMENTS, lag=lag)]
+    claims = [Note("instruments", lag=lag)]
     if not lag:
-        claims = [Note(Remark.LIKELIHOOD, explanation=Explanation()), Note(Remark.UNCONFOUNDED)]
+        claims = [Note("likelihood", explanation=Explanation()), Note("unconfounded")]
     estimate = by_route(problem, method, [route], Findings().adding(*claims))
     findings = estimate.findings
     doubtful = lag > thresholds.SELF_TESTING_LAG and findings.verdict == "identified"

@@ -13,8 +13,6 @@ this is two-stage least squares again. For a network it is where DoubIL and Resi
 features of what is conditioned on in the place of v, it is adjustment.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

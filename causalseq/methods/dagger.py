@@ -5,19 +5,17 @@
 The round is `interaction.aggregation`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Note
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.interaction.settings import check_sizes
-from causalseq.methods.method import Method, Problem
+from causalseq.methods.interaction.settings import Acting
+from causalseq.methods.method import Problem
 
 
 @dataclass(frozen=True)
-class DAgger(Method):
+class DAgger(Acting):
     """Interactive imitation (Ross, Gordon and Bagnell, 2011). It needs `env=` and `expert=`.
 
     The log only gives the starting point. The expert never takes the controls, and the logged
@@ -34,12 +32,6 @@ class DAgger(Method):
 
     access: ClassVar = "interactive"
 
-    rounds: int | None = None
-    episodes: int | None = None
-
-    def __post_init__(self) -> None:
-        check_sizes(self.rounds, self.episodes)
-
     def _estimate(self, problem: Problem) -> Estimate:
         from causalseq.methods.interaction.aggregation import Aggregation, survey
         from causalseq.methods.interaction.session import Session
@@ -49,6 +41,4 @@ class DAgger(Method):
         episodes, steps = rounds * session.arena.episodes, session.arena.steps
         trained = session.train(lambda start: Aggregation.of(start, episodes, steps), rounds)
         labels = int((trained.examples.weights > 0).sum())
-        return session.conclude(
-            trained.learner, Note(Remark.LABELLED, labels=labels), labels=labels
-        )
+        return session.conclude(trained.learner, Note("labelled", labels=labels), labels=labels)

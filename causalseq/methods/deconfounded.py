@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from causalseq.diagnosis.check import Check, advisory
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Note
 from causalseq.errors import InputError, whole_number
 from causalseq.methods.contexts.experts import linear_experts
 from causalseq.methods.contexts.growth import MOST_CONTEXTS, best_mixture
@@ -68,14 +68,14 @@ class Deconfounded(Method):
             problem, log, mixture = self._explored(problem)
 
         log_prior, factors = mixture.log_prior, _factors(mixture)
-        found: list[Check | Note] = [Note(Remark.UNUSED_POLICY)] if problem.policy else []
+        found: list[Check | Note] = [Note("unused_policy")] if problem.policy else []
         if self.sampler and any(part.varying for part in mixture.parts):
             from causalseq.methods.contexts.mixture_program import posterior_means
 
             log_prior, sampled, check = posterior_means(mixture, problem.seed)
             factors |= sampled
             # Only the chains' means are used, and no interval rests on them.
-            found += [advisory(check), *[Note(Remark.UNMIXED_CHAIN)] * check.failed]
+            found += [advisory(check), *[Note("unmixed_chain")] * check.failed]
 
         demos = problem.demos
         contexts, within = _contexts(problem, mixture, factors)

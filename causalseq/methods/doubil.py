@@ -12,26 +12,27 @@ would also hold the variance of Ï€(s) given z, which flattens the policy. With Î
 For a linear policy the minimum is two-stage least squares: see `instrumental`.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Note
 from causalseq.methods.instrumental import Instrumental, Lags
 from causalseq.methods.method import Problem
 from causalseq.methods.moment_fit import FirstStage, meet_moments
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.networks.critic import Critic
-from causalseq.methods.networks.state_draws import Draw, expected
 from causalseq.policies.policy_class import Trainable
 from causalseq.stats.least_squares import residualise
 from causalseq.stats.route import Route, terms
 from causalseq.training.trainer import BATCH, SLOW, STEPS, Objective, rounds
+
+# Draws one standardised state for each of some rows, given that row's instruments.
+Draw = Callable[[np.ndarray], np.ndarray]
+_DRAWS = 6
 
 
 @dataclass(frozen=True)
@@ -51,18 +52,18 @@ class DoubIL(Instrumental):
 
     def _descend(self, problem: Problem, clone: Clone, route: Route) -> NetworkFit:
         stage = FirstStage.of(clone, route)
-        draw, notes = _state_sampler(problem, clone, route, stage)
-        critic = stage.critic(clone, route, expected(clone.basis.units, draw, stage.rows))
+        draw, note = _state_sampler(problem, clone, route, stage)
+        critic = stage.critic(clone, route, _expected(clone.basis.units, draw, stage.rows))
         fit = meet_moments(clone, route, critic, partial(two_draw_rounds, draw, critic))
 
-        imitated = expected(fit.network.on, draw, stage.rows)
+        imitated = _expected(fit.network.on, draw, stage.rows)
 
         def gap(real: np.ndarray) -> np.ndarray:
             difference = residualise(real[stage.rows] - imitated, critic.given)
             return critic.violation(difference, stage.rows).by_action
 
         bound = {"epsilon": gap(clone.sample.actions), "delta": gap(fit.outputs)}
-        return replace(fit, measures=fit.measures | bound, notes=notes)
+        return replace(fit, measures=fit.measures | bound, note=note)
 
 
 def two_draw_loss(network: Trainable, first: Any, second: Any, actions: Any) -> Any:
@@ -89,19 +90,22 @@ def two_draw_rounds(
 
 def _state_sampler(
     problem: Problem, clone: Clone, route: Route, stage: FirstStage
-) -> tuple[Draw, tuple[Note, ...]]:
+) -> tuple[Draw, Note | None]:
     """Stage 1: by a simulator if `env` can be one, or else by a density that is learned."""
-    from causalseq.methods.networks.simulated_states import simulated_first_stage
-    from causalseq.methods.networks.state_density import learned_first_stage
+    from causalseq.methods.networks.state_samplers import learned_sampler, simulated_sampler
     from causalseq.scm.environment import simulator_of
 
     sample, simulator = clone.sample, simulator_of(problem.env)
+    settable = simulator is not None and simulator.settable
     origin = terms(sample.demos.state_names, [route.lag])
-    notes: tuple[Note, ...] = ()
-    if simulator is not None and simulator.settable:
-        if not route.given and set(origin) <= set(route.instruments):
-            return simulated_first_stage(sample, simulator, clone.start, route.lag, stage.rows), ()
-        notes = (Note(Remark.UNSIMULATED_ROUTE),)
-    elif problem.env is not None:
-        notes = (Note(Remark.UNSETTABLE_ENV),)
-    return learned_first_stage(sample, stage.instruments, stage.states, stage.rows), notes
+    if simulator and settable and not route.given and set(origin) <= set(route.instruments):
+        return simulated_sampler(sample, simulator, clone.start, route.lag, stage.rows), None
+    unused = None if problem.env is None else Note("unused_env", settable=settable)
+    return learned_sampler(sample, stage.instruments, stage.states, stage.rows), unused
+
+
+def _expected(
+    function: Callable[[np.ndarray], np.ndarray], draw: Draw, rows: np.ndarray
+) -> np.ndarray:
+    """A function of the state, averaged over a few draws for each row."""
+    return reduce(np.add, (function(draw(rows)) for _ in range(_DRAWS))) / _DRAWS

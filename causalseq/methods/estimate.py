@@ -9,13 +9,10 @@ from typing import Any
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.diagnosis.check import Check
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note
-from causalseq.diagnosis.verdict import Verdict
+from causalseq.diagnosis.check import Check, Verdict
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.graph import Graph
-from causalseq.policies.base import Policy
-from causalseq.policies.draws import ExpertDraws
+from causalseq.policies.base import ExpertDraws, Policy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.reward import Reward
 from causalseq.stats.arma import Noise

@@ -5,18 +5,15 @@
 The round is `interaction.adversarial`, in which the policy's reward is the discriminator's logit.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import ClassVar
 
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.interaction.settings import check_sizes, matching_rounds
-from causalseq.methods.method import Method, Problem
+from causalseq.methods.interaction.settings import Acting, matching_rounds
+from causalseq.methods.method import Problem
 
 
 @dataclass(frozen=True)
-class GAIL(Method):
+class GAIL(Acting):
     """Generative adversarial imitation (Ho and Ermon, 2016). It needs `env=`.
 
     The policy may read its history, but the discriminator reads single transitions. So a learner
@@ -30,14 +27,6 @@ class GAIL(Method):
         >>> GAIL(rounds=200)
         GAIL(rounds=200, episodes=None)
     """
-
-    access: ClassVar = "online"
-
-    rounds: int | None = None
-    episodes: int | None = None
-
-    def __post_init__(self) -> None:
-        check_sizes(self.rounds, self.episodes)
 
     def _estimate(self, problem: Problem) -> Estimate:
         from causalseq.methods.interaction.adversarial import Contest, Discriminator

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from causalseq.diagnosis.check import Code, Skip, advisory, skipped
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.check import Code, advisory, skipped
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.verdict import NO_ANSWER
 from causalseq.errors import InputError
 from causalseq.methods.bc import BC
@@ -97,7 +96,7 @@ class HybridIV(Method):
 
     def _findings(self, start: Estimate, matched: Matched) -> Findings:
         done = Note(
-            Remark.MATCHED_MOMENTS,
+            "matched_moments",
             start=start.method,
             white=not self.instruments,
             improved=matched.after != matched.before,
@@ -107,7 +106,7 @@ class HybridIV(Method):
             done, distance_before=matched.before, distance=matched.after
         )
         if start.verdict in NO_ANSWER:  # matching moments does not mend that
-            return found.adding(Note(Remark.ASK_THE_EXPERT))
-        weak = found.objection and Note(Remark.WEAK_START, cause=found.objection)
+            return found.adding(Note("ask_the_expert"))
+        weak = found.objection and Note("weak_start", cause=found.objection)
         found = replace(found, checks=tuple(map(advisory, found.checks)), weighed=())
-        return found.adding(skipped(Code.POSTERIOR, Skip.ONLINE), weak)
+        return found.adding(skipped(Code.POSTERIOR, "online"), weak)

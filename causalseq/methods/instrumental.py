@@ -8,8 +8,6 @@ for an instrument z that the noise has not reached, such as a state from before 
 linear policy and a linear first stage or critic, both come to two-stage least squares.
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,8 +16,7 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis.explanation_graphs import graph_of
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision, weigh
 from causalseq.errors import InputError, whole_number
 from causalseq.methods.adjustment import adjusted
@@ -87,7 +84,7 @@ def at_found_lag(problem: Problem, method: str, decision: Decision) -> Estimate:
     lag, findings = max(decision.lag or 0, 1), decision.findings
     if findings.objection is None and (decision.fitted or decision.lag is None):
         # The weighing chose another route, and its claims and checks are not this one's.
-        claim = Note(Remark.INSTRUMENTS, lag=lag, explanation=decision.explanation)
+        claim = Note("instruments", lag=lag, explanation=decision.explanation)
         findings = Findings(weighed=findings.weighed).adding(against_instruments(decision) or claim)
     routes = [lagged_route(problem.demos, range(lag, lag + count)) for count in (1, _STACK)]
     return replace(

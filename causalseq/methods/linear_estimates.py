@@ -1,16 +1,13 @@
 """From a linear policy's weights to an `Estimate`, and the checks that every such estimate gets."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, advisory
-from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.form_checks import linearity, linearity_through
-from causalseq.diagnosis.notes import Note, Remark
 from causalseq.diagnosis.posterior_checks import precision_check, step_count_check
 from causalseq.diagnosis.verdict import NO_ANSWER
 from causalseq.methods.estimate import Estimate, Posterior
@@ -64,7 +61,7 @@ def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
     if all(check.code != Code.MARKOV for check in estimate.findings.checks):
         estimate = estimate.adding(advisory(markov))
     if markov.failed:
-        estimate = estimate.adding(Note(Remark.NOT_MARKOV))
+        estimate = estimate.adding(Note("not_markov"))
     estimate = estimate.adding(_linearity(problem, estimate))
     if estimate.verdict in NO_ANSWER:
         return estimate.adding(_large_correction(problem, estimate))
@@ -105,4 +102,4 @@ def _large_correction(problem: Problem, estimate: Estimate) -> Note | None:
     own, cloned = miss(weights), miss(plain)
     if own <= thresholds.LARGE_CORRECTION * cloned or np.allclose(weights[:, :-1], plain[:, :-1]):
         return None
-    return Note(Remark.LARGE_CORRECTION, own=own, cloned=cloned)
+    return Note("large_correction", own=own, cloned=cloned)

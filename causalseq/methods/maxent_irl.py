@@ -5,18 +5,16 @@
 The round is `interaction.planning` for a small table, and otherwise `interaction.adversarial`.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.interaction.settings import check_sizes, matching_rounds
-from causalseq.methods.method import Method, Problem
+from causalseq.methods.interaction.settings import Acting, matching_rounds
+from causalseq.methods.method import Problem
 
 
 @dataclass(frozen=True)
-class MaxEntIRL(Method):
+class MaxEntIRL(Acting):
     """Maximum causal entropy inverse reinforcement learning (Ziebart, 2010). It needs `env=`.
 
     The policy maximises a reward plus its own entropy, and the reward rises where the expert goes
@@ -34,14 +32,6 @@ class MaxEntIRL(Method):
         >>> MaxEntIRL(rounds=200)
         MaxEntIRL(rounds=200, episodes=None)
     """
-
-    access: ClassVar = "online"
-
-    rounds: int | None = None
-    episodes: int | None = None
-
-    def __post_init__(self) -> None:
-        check_sizes(self.rounds, self.episodes)
 
     def _estimate(self, problem: Problem) -> Estimate:
         from causalseq.methods.interaction.adversarial import Contest, RewardModel

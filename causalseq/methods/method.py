@@ -1,7 +1,5 @@
 """What a method is, and what it is given."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -20,6 +18,8 @@ from causalseq.policies.linear import Linear
 from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.stats.subsamples import affordable_sample
 from causalseq.stats.two_stage import Stages, ordinary_least_squares
+
+Access = Literal["offline", "online", "interactive"]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Method(ABC):
     `fit` refuses a problem that lacks the method's `access` before the method sees it.
     """
 
-    access: ClassVar[Literal["offline", "online", "interactive"]] = "offline"
+    access: ClassVar[Access] = "offline"
 
     @abstractmethod
     def _estimate(self, problem: Problem) -> Estimate:

@@ -17,8 +17,7 @@ from typing import Literal
 
 from causalseq.diagnosis.check import Code, failure
 from causalseq.diagnosis.explanation_graphs import explanation_of, graph_of, has_sensor
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision, weigh
 from causalseq.diagnosis.weighing.likelihood import Design
 from causalseq.diagnosis.weighing.noise_checks import hausman_check, innovation_check
@@ -142,13 +141,13 @@ class NoiseModel(Offline):
                 break
         explanation = fitted.explanation
         if self.sensor_noise:
-            findings = Findings().adding(Note(Remark.SENSOR_MODEL, explanation=explanation))
+            findings = Findings().adding(Note("sensor_model", explanation=explanation))
             return Decision(findings, replace(explanation, sensor=True), fitted)
         exact = problem.dynamics.exact
         lacking = Code.PROCESS_NOISE if problem.graph is None else Code.DECLARED_PROCESS_NOISE
         findings = Findings().adding(
-            Note(Remark.LIKELIHOOD, explanation=explanation),
-            Note(Remark.MODEL_IS_TRUE, explanation=explanation),
+            Note("likelihood", explanation=explanation),
+            Note("model_is_true", explanation=explanation),
             innovation_check(fitted),
             hausman_check(fitted) if explanation.finite else None,
             failure(lacking) if noise.autoregressive and exact else None,
@@ -190,7 +189,7 @@ def by_likelihood(
     else:
         weights, parameters, shocks = fitted.draws(problem.seed)
         extras = noise.named(parameters[None], shocks[None])
-        kind = Note(Remark.GAUSSIAN_AT_MAXIMUM)
+        kind = Note("gaussian_at_maximum")
         estimate = linear_estimate(
             problem, method, fitted.weights, weights[None], findings, kind=kind, extras=extras
         )

@@ -8,8 +8,6 @@ holds the true state x, and the dynamics are fitted too:
 All data are standardised.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -20,10 +18,8 @@ import numpyro
 import numpyro.distributions as dist
 import xarray as xr
 
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
-from causalseq.diagnosis.posterior_checks import sampler_check
-from causalseq.diagnosis.predictive import predictive_check, predictive_groups
+from causalseq.diagnosis.findings import Findings, Note
+from causalseq.diagnosis.posterior_checks import predictive_check, predictive_groups, sampler_check
 from causalseq.diagnosis.weighing.likelihood import Design, Fitted
 from causalseq.diagnosis.weighing.noise_checks import sensor_checks
 from causalseq.diagnosis.weighing.screening import moving_average_start
@@ -131,7 +127,7 @@ def by_program(
         findings = findings.adding(
             predictive_check(groups, explanation), sampler_check([sampled], statistics["diverging"])
         )
-    kind = Note(Remark.NUTS if nuts else Remark.GAUSSIAN_AT_MODE)
+    kind = Note("program", nuts=nuts)
     return linear_estimate(
         problem, "NoiseModel", weights, sampled, findings, kind=kind, extras=extras, groups=groups
     )

@@ -1,16 +1,16 @@
 """The base of the methods that take a continuous action for the expert's plus noise."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
+from dataclasses import replace
 
+from causalseq.diagnosis.copycat import copycat_note
 from causalseq.errors import InputError
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.history import with_history
 from causalseq.methods.linear_estimates import with_linear_checks
 from causalseq.methods.method import Method, Problem, require_continuous
 from causalseq.methods.networks.alternation import fit_network
 from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.policies.window import Window, WindowDraws, WindowPolicy
 
 
 class Offline(Method):
@@ -28,7 +28,7 @@ class Offline(Method):
                 "with history= if the expert has memory."
             )
         if traits.history:
-            return with_history(self, problem)
+            return _with_history(self, problem)
         if traits.linear:
             return with_linear_checks(problem, self._linear(problem))
         return fit_network(self, problem)
@@ -44,3 +44,30 @@ class Offline(Method):
     def _pilot(self, problem: Problem) -> Estimate | None:
         """If `_linear` would weigh every explanation, a quick estimate under the commonest."""
         return None
+
+
+def _with_history(method: Method, problem: Problem) -> Estimate:
+    """Fit the class without memory to a log whose state is the window, and put the window back.
+
+    Only rows with a whole window are fitted, so what stands in for the time before an episode
+    biases nothing.
+    """
+    assert problem.policy is not None
+    demos, history = problem.demos, problem.traits.history
+    window = Window.of(demos, history)
+    widened = window.widen(demos)
+    if not widened.steps:
+        raise InputError(
+            f"history={history} needs {history + 1} complete steps in a row, and no episode has "
+            "them. Choose a shorter history."
+        )
+    inner = method._estimate(
+        replace(problem, demos=widened, policy=problem.policy._without_history())
+    )
+    policy = WindowPolicy(demos.state_names, window, inner.policy)
+    bc = inner.bc and (policy if inner.bc is inner.policy else replace(policy, inner=inner.bc))
+    posterior = inner.posterior and replace(
+        inner.posterior,
+        experts=WindowDraws(len(demos.state_names), window, inner.posterior.experts),
+    )
+    return replace(inner, policy=policy, bc=bc, posterior=posterior).adding(copycat_note(demos))

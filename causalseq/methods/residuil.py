@@ -10,8 +10,6 @@ gap in return is at most c√ε κT².
 For a linear policy the equilibrium is two-stage least squares: see `instrumental`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial

@@ -1,18 +1,14 @@
-"""What every fitted policy can do."""
-
-from __future__ import annotations
+"""What every fitted policy can do, and what posterior draws of one can."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 Agent = Callable[[ArrayLike], Any]
 
@@ -76,3 +72,22 @@ class Policy(ABC):
         if array.shape[-1:] != (width,):
             raise InputError(f"{expected}, but got shape {array.shape}. Pass (n, {width}).")
         return array
+
+
+class ExpertDraws(ABC):
+    """What the expert's noise-free policy may be, as draws indexed by (chain, draw)."""
+
+    @abstractmethod
+    def squared_errors(self, demos: Demonstrations, actions: np.ndarray) -> np.ndarray:
+        """(chain, draw, action): each draw's mean squared distance from `actions`.
+
+        `actions` has one row for each row of `demos`, and the mean is over the usable ones.
+        """
+
+    def squared_errors_of(self, demos: Demonstrations, policy: Policy) -> np.ndarray:
+        """`squared_errors` of a policy's actions on the log."""
+        return self.squared_errors(demos, policy.predict(demos))
+
+    @abstractmethod
+    def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
+        """The expert at one (chain, draw)."""

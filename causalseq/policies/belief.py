@@ -1,9 +1,7 @@
 """Policies that act on an exact belief about what the expert sees."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +9,10 @@ import numpy as np
 from jax.tree_util import Partial
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.policies.base import Agent, Controller
 from causalseq.policies.filters import Filter, filter_step
 from causalseq.policies.window import MemoryPolicy
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 
 @dataclass(frozen=True, eq=False, repr=False)

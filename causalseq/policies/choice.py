@@ -1,19 +1,15 @@
 """Discrete actions: from probabilities to the labels of the log."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.policies.base import Agent, Controller, Policy
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 Labels = tuple[Any, ...]
 
@@ -44,7 +40,10 @@ class ChoicePolicy(Policy):
         return self.probabilities(self._states_of(demos))
 
     def _controller(self, greedy: bool = False) -> Controller:
-        return choosing(self._function(), numbered(self.labels), np.asarray(greedy))
+        from jax.tree_util import Partial
+
+        choice = numbered(self.labels), np.asarray(greedy)
+        return Controller((), Partial(_step, self._function(), *choice))
 
     @abstractmethod
     def _probabilities(self, states: np.ndarray) -> np.ndarray:
@@ -93,13 +92,6 @@ def choose(probabilities: Any, uniform: Any, greedy: Any) -> Any:
     below = probabilities.cumsum()
     sampled = (below[:-1] <= uniform * below[-1]).sum()
     return jnp.where(greedy, probabilities.argmax(), sampled)
-
-
-def choosing(function: Any, numbers: np.ndarray, greedy: np.ndarray) -> Controller:
-    """The controller that chooses among `numbers` with the probabilities `function(state)`."""
-    from jax.tree_util import Partial
-
-    return Controller((), Partial(_step, function, numbers, greedy))
 
 
 def action_values(demos: Demonstrations, labels: Labels | None) -> np.ndarray:

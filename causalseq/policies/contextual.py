@@ -1,15 +1,14 @@
 """The policy that `Deconfounded` learns: each context's expert, mixed by a belief under do(a)."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.policies.base import Agent, Controller
 from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
 from causalseq.policies.factors import (
@@ -24,9 +23,6 @@ from causalseq.policies.filters import filter_step
 from causalseq.policies.mlp import by_blocks
 from causalseq.policies.window import MemoryPolicy
 from causalseq.stats.logistic import log_normalised
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 _ROWS_REMEMBERED = 4096
 

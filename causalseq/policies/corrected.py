@@ -1,6 +1,4 @@
-"""A policy plus a linear correction."""
-
-from __future__ import annotations
+"""A policy plus a correction."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,7 +16,7 @@ class CorrectedPolicy(Policy):
 
     state_names: tuple[str, ...]
     base: Policy
-    correction: LinearPolicy
+    correction: Policy
 
     def __call__(self, states: ArrayLike) -> np.ndarray:
         return self.base(states) + self.correction(states)

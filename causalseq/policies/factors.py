@@ -4,8 +4,6 @@ Each reads columns of a row laid out as (last state, last action, state, action)
 tuples of arrays, so the same code runs on NumPy arrays and, as pytrees, under JAX.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Acting on a belief about what the expert sees, whether a model gives it or it was learned."""
 
-from __future__ import annotations
-
 from typing import Any, Protocol
 
 

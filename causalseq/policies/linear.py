@@ -1,20 +1,15 @@
 """Linear policies."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.errors import whole_number
-from causalseq.policies.base import Controller, Policy
-from causalseq.policies.draws import ExpertDraws, thinned
+from causalseq.policies.base import Controller, ExpertDraws, Policy
 from causalseq.policies.policy_class import PolicyClass, Traits
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 
 @dataclass(frozen=True)
@@ -83,11 +78,8 @@ class LinearDraws(ExpertDraws):
         slopes, levels = self._minus(policy)
         return np.maximum((slopes @ self.covariance * slopes).sum(-1), 0) + levels**2
 
-    def controllers(self, count: int) -> Controller:
-        from jax.tree_util import Partial
-
-        gains, intercepts = thinned(self.gains, count), thinned(self.intercepts, count)
-        return Controller((), Partial(_step, gains, intercepts))
+    def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
+        return LinearPolicy(state_names, self.gains[draw], self.intercepts[draw])
 
     def _minus(self, policy: LinearPolicy) -> tuple[np.ndarray, np.ndarray]:
         """Each draw less `policy`: in gain, and in action at the centre."""

@@ -1,13 +1,12 @@
 """Policies that summarise their whole history in a gated recurrent unit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.errors import whole_number
 from causalseq.policies.base import Agent, Controller
 from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
@@ -15,9 +14,6 @@ from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.policies.window import MemoryPolicy
 from causalseq.stats.least_squares import Units
 from causalseq.stats.logistic import softmax
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 Weights = dict[str, Any]
 

@@ -1,7 +1,5 @@
 """The reward that inverse reinforcement learning finds. It runs in NumPy."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any

@@ -1,22 +1,17 @@
 """`Linear` and `MLP` policies for discrete actions."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from causalseq.policies.base import Controller
-from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities, choosing, numbered
-from causalseq.policies.draws import ExpertDraws, thinned
+from causalseq.data import Demonstrations
+from causalseq.policies.base import ExpertDraws, Policy
+from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities
 from causalseq.policies.mlp import Layers, forward
 from causalseq.stats.least_squares import Units
 from causalseq.stats.logistic import softmax
 from causalseq.stats.subsamples import at_most
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 _MOST_ROWS = 4000
 
@@ -58,17 +53,9 @@ class SoftmaxDraws(ExpertDraws):
             errors[draw] = np.mean((np.abs(expert - theirs).sum(1) / 2) ** 2)
         return errors
 
-    def controllers(self, count: int) -> Controller:
-        from jax.tree_util import Partial
-
-        layer = thinned(self.weights, count), thinned(self.biases, count)
-        size = len(layer[0])
-        centre, gain, numbers = (
-            np.tile(shared, (size, 1))
-            for shared in (self.states.centre, self.states.gain, numbered(self.labels))
-        )
-        function = Partial(_probabilities, (layer,), centre, gain)
-        return choosing(function, numbers, np.zeros(size, bool))
+    def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
+        layer = self.weights[draw], self.biases[draw]
+        return SoftmaxPolicy(state_names, self.labels, self.states, [layer])
 
 
 def outputs(layers: Layers, inputs: Any) -> Any:

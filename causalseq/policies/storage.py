@@ -4,8 +4,6 @@ An object is saved as its kind and its dataclass fields, unless it has `_saved` 
 field holds arrays, JSON values, other such objects, and tuples or dictionaries of those.
 """
 
-from __future__ import annotations
-
 import dataclasses
 from pkgutil import resolve_name
 from typing import Any

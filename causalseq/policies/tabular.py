@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.policies.base import Controller, Policy
-from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities, choosing, numbered
-from causalseq.policies.draws import ExpertDraws, thinned
+from causalseq.policies.base import Controller, ExpertDraws, Policy
+from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities
 from causalseq.policies.policy_class import PolicyClass, Traits
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 MOST_STATES = 4096
 
@@ -89,7 +86,9 @@ class LookupPolicy(Policy):
         return self.index.read(self.table, self._checked(states))
 
     def _controller(self, greedy: bool = False) -> Controller:
-        return _acting(_reader(self.index.states, self.table))
+        from jax.tree_util import Partial
+
+        return Controller((), Partial(_step, _reader(self.index.states, self.table)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,13 +113,10 @@ class TabularDraws(ExpertDraws):
 
         return np.array([[squared(table) for table in chain] for chain in self.tables])
 
-    def controllers(self, count: int) -> Controller:
-        tables = thinned(self.tables, count)
-        reader = _reader(np.tile(self.index.states, (len(tables), 1, 1)), tables)
+    def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
         if self.labels is None:
-            return _acting(reader)
-        numbers = np.tile(numbered(self.labels), (len(tables), 1))
-        return choosing(reader, numbers, np.zeros(len(tables), bool))
+            return LookupPolicy(state_names, self.index, self.tables[draw])
+        return TabularPolicy(state_names, self.labels, self.index, self.tables[draw])
 
 
 def distinct_states(states: np.ndarray) -> np.ndarray:
@@ -146,8 +142,7 @@ def _reader(known: np.ndarray, table: np.ndarray) -> Any:
     """The table as a function of one state. Tables of similar size share a compilation."""
     from jax.tree_util import Partial
 
-    size = known.shape[-2]
-    padding = [(0, 0)] * (known.ndim - 2) + [(0, max(32, 1 << size.bit_length()) - size), (0, 0)]
+    padding = (0, max(32, 1 << len(known).bit_length()) - len(known)), (0, 0)
     return Partial(_read, np.pad(known, padding, "edge"), np.pad(table, padding, "edge"))
 
 
@@ -155,12 +150,6 @@ def _read(known: Any, table: Any, state: Any) -> Any:
     import jax.numpy as jnp
 
     return jnp.asarray(table)[row_of(known, jnp.asarray(state))]
-
-
-def _acting(reader: Any) -> Controller:
-    from jax.tree_util import Partial
-
-    return Controller((), Partial(_step, reader))
 
 
 def _step(reader: Any, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:

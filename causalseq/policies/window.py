@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.lags import lagged
-from causalseq.policies.base import Agent, Controller, Policy
+from causalseq.policies.base import Agent, Controller, ExpertDraws, Policy
 from causalseq.policies.choice import Labels, action_values, numbered, one_state
-from causalseq.policies.draws import ExpertDraws
-
-if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
 
 
 class MemoryPolicy(Policy):
@@ -112,7 +109,12 @@ class WindowPolicy(MemoryPolicy):
         return self.inner.predict(self.window.widen(demos, filled=True))
 
     def _controller(self, greedy: bool = False) -> Controller:
-        return _behind(self.window, len(self.state_names), self.inner._controller(greedy).step)
+        from jax.tree_util import Partial
+
+        window, inner = self.window, self.inner._controller(greedy).step
+        numbers = None if window.labels is None else numbered(window.labels)
+        memory = window.empty(len(self.state_names)), window.rest, np.array(True)
+        return Controller(memory, Partial(_step, inner, window.columns, numbers))
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,11 +128,8 @@ class WindowDraws(ExpertDraws):
     def squared_errors(self, demos: Demonstrations, actions: np.ndarray) -> np.ndarray:
         return self.inner.squared_errors(self.window.widen(demos), actions)
 
-    def controllers(self, count: int) -> Controller:
-        import jax
-
-        inner = self.inner.controllers(count).step
-        return _behind(self.window, self.width, inner, (len(jax.tree.leaves(inner)[0]),))
+    def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
+        return WindowPolicy(state_names, self.window, self.inner.policy(draw, self.window.names))
 
 
 def slide(window: Any, state: Any, last: Any, first: Any) -> Any:
@@ -142,17 +141,6 @@ def slide(window: Any, state: Any, last: Any, first: Any) -> Any:
         opening = xp.tile(xp.concat([state, last]), size // (width + len(last)))
         past = xp.where(first, opening, past)
     return xp.concat([state, past])
-
-
-def _behind(window: Window, width: int, inner: Any, batch: tuple[int, ...] = ()) -> Controller:
-    import jax
-
-    numbers = None if window.labels is None else numbered(window.labels)
-    memory, *layout = jax.tree.map(
-        lambda leaf: np.broadcast_to(leaf, batch + leaf.shape),
-        ((window.empty(width), window.rest, np.array(True)), window.columns, numbers),
-    )
-    return Controller(memory, jax.tree_util.Partial(_step, inner, *layout))
 
 
 def _step(inner: Any, columns: Any, numbers: Any, memory: Any, state: Any, key: Any) -> Any:

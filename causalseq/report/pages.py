@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.explanation_graphs import LatentRole, latent_roles
-from causalseq.diagnosis.wording.details import DETAILS
+from causalseq.diagnosis.wording import sentences_of
 from causalseq.phrases import counted, listed
 from causalseq.report import tables, wording
 from causalseq.results.evidence import evidence
@@ -61,7 +61,7 @@ def _environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
     )
-    environment.globals.update(wording=wording, details=DETAILS, level=thresholds.LEVEL)
+    environment.globals.update(wording=wording, sentences_of=sentences_of, level=thresholds.LEVEL)
     environment.filters.update(
         counted=counted,
         listed=listed,

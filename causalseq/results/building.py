@@ -1,7 +1,5 @@
 """From a method's `Estimate` to the `Fit` that users hold."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -9,8 +7,8 @@ import xarray as xr
 
 from causalseq.data import Demonstrations, column_warnings
 from causalseq.diagnosis.copycat import copycat_note, reads_last_action
-from causalseq.diagnosis.notes import Note, Remark
-from causalseq.diagnosis.wording.composition import diagnosis_of, kind_of_posterior
+from causalseq.diagnosis.findings import Note
+from causalseq.diagnosis.wording import diagnosis_of, kind_of_posterior
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
 from causalseq.results.result import Fit
@@ -22,7 +20,7 @@ def build_fit(problem: Problem, estimate: Estimate) -> Fit:
     given, demos, posterior = problem.demos, estimate.demos or problem.demos, estimate.posterior
     findings = estimate.findings.adding(
         copycat_note(given) if problem.env is None and reads_last_action(given) else None,
-        Note(Remark.SKIPPED_IMAGES, names=given.skipped_images) if given.skipped_images else None,
+        Note("skipped_images", names=given.skipped_images) if given.skipped_images else None,
     )
     return Fit(
         estimate.policy,

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from causalseq.data import select_rows
-from causalseq.diagnosis.verdict import Verdict
-from causalseq.diagnosis.wording.composition import Diagnosis
+from causalseq.diagnosis.check import Verdict
+from causalseq.diagnosis.wording import Diagnosis
 from causalseq.errors import InputError
-from causalseq.policies.base import Policy
-from causalseq.policies.draws import ExpertDraws
+from causalseq.policies.base import ExpertDraws, Policy
 from causalseq.results import description
 from causalseq.stats.chains import chain_dataset
 
@@ -102,8 +102,9 @@ class Fit:
         assert self.posterior is not None
         chains, draws = self.posterior["posterior"]["policy_error"].shape
         count = min(draws, _VALUE_DRAWS // chains)
+        kept = product(range(chains), np.linspace(0, draws - 1, count).astype(int))
         gaps = value_gaps(
-            experts.controllers(count),
+            [experts.policy(draw, self.demos.state_names)._controller() for draw in kept],
             self.policy if policy is None else policy,
             env,
             episodes,

@@ -163,7 +163,7 @@ def _read(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
 
     from causalseq.data import load_demonstrations
     from causalseq.diagnosis.check import Code
-    from causalseq.diagnosis.wording.composition import Diagnosis, WordedCheck
+    from causalseq.diagnosis.wording import Diagnosis, WordedCheck
     from causalseq.graph import Graph
     from causalseq.policies.storage import unpack
     from causalseq.results.result import Fit

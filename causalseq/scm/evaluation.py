@@ -57,27 +57,14 @@ def evaluate(
 
 
 def value_gaps(
-    experts: Controller | Sequence[Any],
-    policy: Any,
-    env: Any,
-    episodes: int = 100,
-    steps: int = 200,
-    seed: int = 0,
+    experts: Sequence[Controller], policy: Any, env: Any, episodes: int, steps: int, seed: int
 ) -> np.ndarray:
-    """J(expert) − J(policy) for each of many experts, all under the same noise.
-
-    Args:
-        experts: One `Controller` whose arrays all have a leading axis over the experts, or a
-            sequence of whatever `evaluate` takes.
-    """
+    """J(expert) − J(policy) for each of many experts of one class, all under the same noise."""
     value = evaluate(policy, env, episodes, steps, seed).mean()
-    simulator = simulator_of(env)
-    if isinstance(experts, Controller):
-        if simulator is not None:
-            noise = noise_for(simulator, experts, episodes, steps, seed)
-            return np.asarray(batched_returns(simulator, experts, *noise), float).mean(1) - value
-        batch, count = experts, len(jax.tree.leaves(experts)[0])
-        experts = [jax.tree.map(lambda leaf, i=i: leaf[i], batch) for i in range(count)]
+    if (simulator := simulator_of(env)) is not None:
+        batch = jax.tree.map(lambda *leaves: np.stack(leaves), *experts)
+        noise = noise_for(simulator, batch, episodes, steps, seed)
+        return np.asarray(batched_returns(simulator, batch, *noise), float).mean(1) - value
     values = []
     for expert in track(experts, "Evaluating the posterior's experts"):
         values.append(evaluate(expert, env, episodes, steps, seed).mean())

@@ -1,7 +1,5 @@
 """Anderson–Rubin intervals, which stay valid however weak the instruments are."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import fdtri
 

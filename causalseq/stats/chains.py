@@ -1,7 +1,5 @@
 """Draws as ArviZ lays them out: by chain, then by draw."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

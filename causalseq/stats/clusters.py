@@ -1,7 +1,5 @@
 """Cluster-robust uncertainty, from scores summed within episodes or blocks of time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

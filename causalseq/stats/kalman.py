@@ -6,8 +6,6 @@
 The covariance does not depend on the data, so many runs share its recursion.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import jax

@@ -1,7 +1,5 @@
 """The mode of a NumPyro program with unconstrained parameters, and NUTS started from there."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import jax

@@ -1,7 +1,5 @@
 """Softmax, and multinomial logistic regression."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

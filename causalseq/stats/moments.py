@@ -1,7 +1,5 @@
 """Second moments of lagged columns, gathered a stretch at a time so that any log fits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 

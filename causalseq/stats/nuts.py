@@ -1,7 +1,5 @@
 """Chains of NUTS, and what every run of it records."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter

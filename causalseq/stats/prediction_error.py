@@ -1,7 +1,5 @@
 """Maximum likelihood for a linear policy with ARMA noise: the prediction-error method."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

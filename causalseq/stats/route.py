@@ -1,7 +1,5 @@
 """A way to identify the policy, in terms of the log's columns."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Ridge regression on moment conditions, with a prior whose shape and scale the data choose."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The general tests that the checks are made from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

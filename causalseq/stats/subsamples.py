@@ -1,7 +1,5 @@
 """Parts of a long log, on which costly steps are affordable."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from causalseq.data import Demonstrations, select_rows

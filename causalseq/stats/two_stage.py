@@ -7,8 +7,6 @@ Both are done in the canonical coordinates of s and z, which cope with any rank.
 its own instrument this is plain regression, or regression with adjustment.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise

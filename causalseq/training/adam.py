@@ -1,7 +1,5 @@
 """The optimiser: Optax's Adam on one flat vector, which compiles far sooner than one an array."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import partial

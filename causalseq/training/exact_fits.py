@@ -1,7 +1,5 @@
 """The supervised fits that need no network: lines, logits and tables."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from causalseq.policies.tabular import StateIndex

@@ -1,7 +1,5 @@
 """The Gymnasium rollout: one episode of an environment, or one of each copy in a vector of them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 

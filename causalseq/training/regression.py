@@ -1,7 +1,5 @@
 """Least squares for networks."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The compiled rollout: many episodes of an agent in a simulator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol
 

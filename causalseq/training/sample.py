@@ -1,7 +1,5 @@
 """A log as a network is trained on it: standardised, and with some episodes held out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

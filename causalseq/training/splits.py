@@ -1,7 +1,5 @@
 """Holding out part of a log. Steps are not independent, so whole episodes or blocks of time go."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

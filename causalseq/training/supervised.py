@@ -1,7 +1,5 @@
 """Fit a learner to the actions that it should have taken: a log's, or an expert's answers."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -4,8 +4,6 @@ A round's batches have one shape whatever the size of the log, so a loss is comp
 shape of network.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

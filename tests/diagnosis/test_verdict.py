@@ -1,3 +1,6 @@
+import ast
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,11 +8,8 @@ from hypothesis import strategies as st
 
 import causalseq as cs
 from causalseq.diagnosis.check import Check, Code, advisory, failure
-from causalseq.diagnosis.notes import Remark
-from causalseq.diagnosis.verdict import CONSEQUENCES, verdict
-from causalseq.diagnosis.wording import remarks
-from causalseq.diagnosis.wording.details import DETAILS
-from causalseq.diagnosis.wording.objections import OBJECTIONS
+from causalseq.diagnosis.verdict import verdict
+from causalseq.diagnosis.wording import CHECKS, REMARKS, sentences_of, template
 from tests import plant
 
 OUTCOMES = st.dictionaries(st.sampled_from(Code), st.sampled_from(["passed", "failed", "skipped"]))
@@ -42,10 +42,33 @@ def test_identified_means_that_nothing_failed_in_whatever_order(outcomes, random
     assert verdict(map(advisory, checks)) == "identified"
 
 
-def test_every_code_and_remark_has_its_consequence_and_its_words():
-    assert set(CONSEQUENCES) == set(DETAILS) == set(OBJECTIONS) == set(Code)
-    tables = "CLAIMS", "ASSUMPTIONS", "ASIDES", "ADVICE", "WARNINGS", "POSTERIORS"
-    assert {remark for table in tables for remark in getattr(remarks, table)} == set(Remark)
+def test_every_code_has_sentences_that_compile():
+    assert set(CHECKS) == {*Code, "skipped"}
+    for code in Code:
+        assert {"name", "reason", "advice"} <= set(sentences_of(code))
+    for part in (*CHECKS.values(), *REMARKS.values()):
+        for sentences in part.values():
+            list(map(template, np.atleast_1d(sentences)))
+
+
+def keys_passed_to(function, position):
+    """The literal strings that the library passes as that argument."""
+    sources = (path.read_text("utf-8") for path in Path(cs.__file__).parent.rglob("*.py"))
+    return {
+        node.value
+        for source in sources
+        for call in ast.walk(ast.parse(source))
+        if isinstance(call, ast.Call) and getattr(call.func, "id", None) == function
+        for node in ast.walk(call.args[position])
+        if isinstance(node, ast.Constant)
+    }
+
+
+def test_the_keys_in_the_code_are_those_of_the_sentences():
+    remarks = (keys for part, keys in REMARKS.items() if part not in ("phrases", "because"))
+    assert keys_passed_to("Note", 0) == set().union(*remarks)
+    assert keys_passed_to("_because", 0) == set(REMARKS["because"])
+    assert keys_passed_to("skipped", 1) == set(CHECKS["skipped"])
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.diagnosis.check import Code, Skip, skipped
+from causalseq.diagnosis.check import Code, skipped
 from causalseq.diagnosis.findings import Findings
 from causalseq.methods.estimate import Estimate
 from tests.codes import cause, remarks
@@ -31,7 +31,7 @@ def untrained(monkeypatch):
     """The choice is under test here. Each online method's own tests train it."""
 
     def stand_in(method, problem, start=None):
-        findings = Findings().adding(skipped(Code.POSTERIOR, Skip.ONLINE))
+        findings = Findings().adding(skipped(Code.POSTERIOR, "online"))
         return Estimate(type(method).__name__, None, findings)
 
     for method in (cs.GAIL, cs.MaxEntIRL, cs.DAgger):
@@ -67,7 +67,7 @@ def expert(observation, info):
 def test_it_picks_by_graph_log_and_access_and_says_why(log, graph, given, method):
     fit = cs.fit(log(), graph=graph and cs.Graph.parse(graph), **given)
     assert fit.method == method
-    assert sum(remark.startswith("for_") for remark in remarks(fit)) == 1
+    assert "chosen" in remarks(fit)
 
 
 @pytest.mark.parametrize(

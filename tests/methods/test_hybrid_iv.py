@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import causalseq as cs
-from causalseq.methods.matching.replay import Replay
-from causalseq.methods.matching.targets import Frame, Target
+from causalseq.methods.matching.targets import Frame, Replay, Target
 from causalseq.policies.corrected import corrected
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.mlp import MLPPolicy

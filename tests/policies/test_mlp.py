@@ -38,13 +38,12 @@ def test_no_states_missing_states_and_huge_states():
     assert np.isfinite(POLICY([[1e12, -1e12]])).all()
 
 
-def test_the_draws_errors_are_those_of_their_controllers():
+def test_the_draws_errors_are_those_of_their_policies():
     moves, remainder = RANDOM.normal(size=(1, 4, 3, 7)), np.full((1, 4, 3), 0.5)
     draws = LastLayerDraws(POLICY, POLICY, moves, remainder)
     demos = cs.Demonstrations.from_arrays([STATES], [POLICY(STATES)])
     rival = np.sin(demos.actions)
-    act = jax.vmap(jax.vmap(lambda step, state: step((), state, None)[1], (None, 0)), (0, None))
-    actions = np.asarray(jax.jit(act)(draws.controllers(4).step, STATES))
+    actions = np.array([draws.policy((0, draw), demos.state_names)(STATES) for draw in range(4)])
     expected = ((actions - rival) ** 2).mean(1) + 0.5
     assert draws.squared_errors(demos, rival)[0] == pytest.approx(expected, rel=1e-4)
 

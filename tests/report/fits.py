@@ -7,7 +7,7 @@ import numpy as np
 
 import causalseq as cs
 from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.wording.composition import Diagnosis
+from causalseq.diagnosis.wording import Diagnosis
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
 from causalseq.report.pages import page

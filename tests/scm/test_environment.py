@@ -83,9 +83,10 @@ def test_the_undisturbed_value_is_the_riccati_cost():
 def test_value_gaps_match_separate_evaluations(wrapped):
     env = gymnasium.Wrapper(LQG.disturbed_env) if wrapped else LQG.disturbed_env
     experts = [linear(K), linear(K / 2)]
-    batch = jax.tree.map(lambda *xs: np.stack(xs), *(expert._controller() for expert in experts))
     values = [cs.evaluate(expert, env, **SIZES).mean() for expert in experts]
-    gaps = value_gaps(batch, experts[1], env, **SIZES)
+    gaps = value_gaps(
+        [each._controller() for each in experts], experts[1], env, **{"seed": 0} | SIZES
+    )
     np.testing.assert_allclose(gaps, [values[0] - values[1], 0], atol=1e-3)
 
 

@@ -1,7 +1,5 @@
 """Weigh the explanations of a log against one another, and against the instruments."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,9 +12,8 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, failure
 from causalseq.diagnosis.copycat import reads_last_action
 from causalseq.diagnosis.explanation import Explanation, Habits
-from causalseq.diagnosis.findings import Findings, Weighed
+from causalseq.diagnosis.findings import Findings, Note, Weighed
 from causalseq.diagnosis.form_checks import Dynamics
-from causalseq.diagnosis.notes import Note, Remark
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.diagnosis.weighing.noise_checks import hausman_check, innovation_check
 from causalseq.diagnosis.weighing.noise_end import noise_end
@@ -119,10 +116,10 @@ class _Weighing:
         elif explanation.noise.autoregressive and self.suspect:
             found.append(failure(Code.STATE_COMPLETE))
         else:
-            found.append(Note(Remark.LIKELIHOOD, explanation=explanation))
-            found.append(Note(Remark.SIMPLEST_IS_TRUE, explanation=explanation))
+            found.append(Note("likelihood", explanation=explanation))
+            found.append(Note("simplest_is_true", explanation=explanation))
             if reads_last_action(demos):
-                found.append(Note(Remark.INERTIA_IS_REAL))
+                found.append(Note("inertia_is_real"))
         lag = explanation.noise.order if explanation.finite else None
         return self._settled(found, fitted, explanation, lag)
 
@@ -132,11 +129,11 @@ class _Weighing:
         lag = noise_end(design, self.ranked[0][0].explanation, self.suspect, furthest)
         if lag is None:
             return None
-        note = Note(Remark.INSTRUMENTS_ONLY, lag=lag, sensor=self.suspect)
+        note = Note("instruments_only", lag=lag, sensor=self.suspect)
         if self.suspect:
             explanation = Explanation(Noise(lag), sensor=True)
         elif design.running:
-            note, explanation = Note(Remark.INSTRUMENTS, lag=lag), Explanation(Noise(lag))
+            note, explanation = Note("instruments", lag=lag), Explanation(Noise(lag))
         else:
             explanation = Explanation(Noise(lag), disturbance="shared")
         return self._settled([note], None, explanation, lag)
@@ -145,7 +142,7 @@ class _Weighing:
         """Noise of any memory, if the dynamics add some of their own."""
         if self.dynamics.exact or self.dynamics.markov.outcome != "passed":
             return None
-        return self._settled([Note(Remark.ADJUSTMENT)], None, Explanation(Noise(autoregressive=1)))
+        return self._settled([Note("adjustment")], None, Explanation(Noise(autoregressive=1)))
 
     def _habits(self, explanation: Explanation) -> Check:
         return failure(
@@ -184,7 +181,7 @@ class _Weighing:
     ) -> Decision:
         rows: dict[Any, Weighed] = {}
         if fitted is None:
-            rows[None] = Weighed(Remark.INSTRUMENTS_ONLY if lag else Remark.ADJUSTMENT, True)
+            rows[None] = Weighed(Note("instruments_only" if lag else "adjustment"), True)
         for each, deficit in self.ranked:  # the best of each family, and no confounding at all
             family = each.explanation.with_order(0), each.explanation.size == 0
             rows.setdefault(family, Weighed(each.explanation, each in self.supported, deficit))

@@ -1,11 +1,9 @@
 """The tests of a fitted noise model."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.diagnosis.check import Check, Code, Skip, skipped, tested
+from causalseq.diagnosis.check import Check, Code, skipped, tested
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.route_checks import restriction_checks, strength_check
 from causalseq.diagnosis.weighing.likelihood import Fitted
@@ -27,9 +25,9 @@ def hausman_check(fitted: Fitted) -> Check:
     try:
         other = two_stage(demos, _valid_route(demos, fitted.explanation))
     except TooFewSteps:
-        return skipped(Code.HAUSMAN, Skip.FEW_STEPS)
+        return skipped(Code.HAUSMAN, "few_steps")
     if strength_check(other).failed:
-        return skipped(Code.HAUSMAN, Skip.WEAK_INSTRUMENT)
+        return skipped(Code.HAUSMAN, "weak_instrument")
     own = fitted.estimate(other.estimate.partition)
     return tested(
         Code.HAUSMAN, _hausman(own, other.estimate, demos), explanation=fitted.explanation
@@ -41,7 +39,7 @@ def sensor_checks(
 ) -> list[Check]:
     """A model with a noisy sensor, whose estimate is `weights`, against instruments."""
     if not explanation.finite:
-        return [skipped(Code.HAUSMAN, Skip.NO_INSTRUMENT)]
+        return [skipped(Code.HAUSMAN, "no_instrument")]
     route = _valid_route(demos, explanation)
     other = two_stage(demos, route).estimate
     # The likelihood is the more precise, so the difference varies no more than the instruments do.

@@ -1,7 +1,5 @@
 """The lag at which a log's noise ends, as instruments alone show it."""
 
-from __future__ import annotations
-
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.explanation import Explanation

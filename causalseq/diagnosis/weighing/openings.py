@@ -1,7 +1,5 @@
 """Whether a log's runs of steps open afresh, or in the middle of noise that has moved the state."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import betainc
 

@@ -1,7 +1,5 @@
 """Quick looks that say which explanations deserve an exact fit, and where to start it."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.linalg import toeplitz
 

@@ -1,7 +1,5 @@
 """Fit the plausible explanations of a log, and rank them by BIC."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

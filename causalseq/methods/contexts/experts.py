@@ -4,8 +4,6 @@ Once every episode has its context, the log is an ordinary one. So it goes to th
 and noise that lasts is dealt with as it is anywhere else.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

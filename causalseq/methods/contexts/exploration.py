@@ -1,7 +1,5 @@
 """Episodes that show each context under the other contexts' actions."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

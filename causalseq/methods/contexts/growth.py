@@ -1,7 +1,5 @@
 """How many contexts there are: add one at a time, for as long as the evidence rises."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The latent-context model as a NumPyro program, with each episode's context summed out."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial

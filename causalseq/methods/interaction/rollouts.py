@@ -3,8 +3,6 @@
 All random numbers are drawn by NumPy beforehand: JAX's generator would double the compilation.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 

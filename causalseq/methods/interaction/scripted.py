@@ -3,8 +3,6 @@
 Only states and actions come back: no reward, and no `info`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial

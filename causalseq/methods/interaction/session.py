@@ -11,15 +11,14 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Code, Skip, skipped
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.check import Code, skipped
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.residual_checks import Residuals, curvature, exceeds
 from causalseq.errors import InputError
-from causalseq.methods.cloning.choosing import simplest
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.interaction.arena import Arena, State
 from causalseq.methods.method import Problem
+from causalseq.methods.simplest_class import simplest
 from causalseq.policies.linear import Linear
 from causalseq.policies.recurrent import Recurrent
 from causalseq.policies.tabular import MOST_STATES, StateIndex, too_many_states
@@ -104,9 +103,9 @@ class Session:
     def matched(self, learner: Learner, rounds: int) -> Estimate:
         """The estimate of a method that matches the learner's transitions to the expert's."""
         episodes = rounds * self.arena.episodes
-        done = Note(Remark.MATCHED_TRANSITIONS, method=self.name, episodes=episodes)
+        done = Note("matched_transitions", method=self.name, episodes=episodes)
         estimate = self.conclude(learner, done, episodes=episodes)
-        return estimate.adding(Note(Remark.NOISE_LASTS) if self._noise_lasts() else None)
+        return estimate.adding(Note("noise_lasts") if self._noise_lasts() else None)
 
     def conclude(self, learner: Learner, done: Note, **measures: float) -> Estimate:
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(learner.weights)):
@@ -117,10 +116,10 @@ class Session:
         hidden, chosen = self.problem.hidden, type(self.coding.shape).__name__
         forgetful = hidden.lasting and not self.remembers
         findings = Findings().adding(
-            skipped(Code.POSTERIOR, Skip.ONLINE),
+            skipped(Code.POSTERIOR, "online"),
             done,
-            None if self.problem.policy else Note(Remark.CHOSE_CLASS, name=chosen),
-            Note(Remark.NEEDS_MEMORY, names=hidden.known) if forgetful else None,
+            None if self.problem.policy else Note("chose_class", name=chosen),
+            Note("needs_memory", names=hidden.known) if forgetful else None,
             hidden.unlisted_note(),
             **measures,
         )

@@ -1,7 +1,5 @@
 """A cross-entropy search for the linear correction under which the moments match."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,8 +9,7 @@ from jax.tree_util import Partial
 
 from causalseq.methods.interaction.arena import Arena
 from causalseq.methods.interaction.scripted import Run, simulated, staged
-from causalseq.methods.matching.replay import Replay
-from causalseq.methods.matching.targets import Frame, Target
+from causalseq.methods.matching.targets import Frame, Replay, Target
 from causalseq.policies.base import Policy
 from causalseq.policies.corrected import corrected
 from causalseq.progress import track

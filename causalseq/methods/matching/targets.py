@@ -1,4 +1,4 @@
-"""The moments that are matched, and how far a learner's are from the expert's."""
+"""What the learner is held to: the expert's moments, under the expert's own noise."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from causalseq.data import Demonstrations
+from causalseq.policies.base import Policy
 from causalseq.stats.clusters import partition
 
 _FLAT = 1e-8  # a direction with less of the states' variance is one that the log does not show
@@ -114,3 +115,31 @@ def _reach(values: np.ndarray) -> np.ndarray:
     """Each column's typical distance from zero, when it is not zero. A blow-up does not sway it."""
     sizes = [np.abs(column[np.isfinite(column) & (column != 0)]) for column in values.T]
     return np.array([np.median(size) if len(size) else 0.0 for size in sizes])
+
+
+class Replay:
+    """Each demonstration's sequence of residuals about a policy."""
+
+    def __init__(self, demos: Demonstrations, policy: Policy, steps: int) -> None:
+        rows = demos.usable
+        self.residuals = demos.actions[rows] - policy(demos.states[rows])
+        kept, episode = np.unique(demos.episode[rows], return_inverse=True)
+        self.sequences = np.zeros((len(kept), steps, demos.actions.shape[1]))
+        self.sequences[episode, demos.step[rows]] = self.residuals
+        self.lengths = np.zeros(len(kept), dtype=int)
+        np.maximum.at(self.lengths, episode, demos.step[rows] + 1)
+
+    def draw(
+        self, episodes: int, random: np.random.Generator, white: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Noise for whole episodes, and which of their steps the demonstrations would hold.
+
+        The sign is flipped at random, and the start is a fresh one. Without that any gain would
+        retrace its own demonstrations exactly.
+        """
+        chosen = np.resize(random.permutation(len(self.lengths)), episodes)
+        noise = self.sequences[chosen]
+        if white:
+            noise = random.choice(self.residuals, noise.shape[:2])
+        signs = random.choice([-1.0, 1.0], (episodes, 1, 1))
+        return signs * noise, np.arange(noise.shape[1]) < self.lengths[chosen, None]

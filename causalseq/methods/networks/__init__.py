@@ -3,5 +3,5 @@
 Every fit begins as a `clone` and ends by solving its `final_layer`, whose draws, with the
 `learning_curve`, are the posterior. A fit by instruments is judged by its `critic`.
 
-Only DoubIL's two first stages, `state_density` and `simulated_states`, load JAX on import.
+Only `state_samplers`, DoubIL's first stage, loads JAX on import.
 """

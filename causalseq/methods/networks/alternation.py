@@ -6,8 +6,6 @@ model, reads the graph and runs its checks. A confounded network has the wrong c
 linear estimate and the network's fit alternate until they agree on the route.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Protocol
@@ -16,7 +14,7 @@ import numpy as np
 
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.explanation_graphs import has_sensor
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Note
 from causalseq.diagnosis.posterior_checks import precision_check, step_count_check
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
@@ -57,9 +55,9 @@ def fit_network(method: NetworkMethod, problem: Problem) -> Estimate:
 
     findings = network_findings(linear, clone, fit)
     if has_sensor(problem.graph or linear.graph):
-        findings = findings.adding(Note(Remark.NOISY_NETWORK_INPUTS))
+        findings = findings.adding(Note("noisy_network_inputs"))
     if sample.demos is not problem.demos:
-        sampled = Note(Remark.SUBSAMPLED, used=len(sample.rows), steps=problem.demos.steps)
+        sampled = Note("subsampled", used=len(sample.rows), steps=problem.demos.steps)
         findings = findings.adding(sampled)
     if findings.objection is None:
         error = estimate.errors(problem.demos).mean()
@@ -119,7 +117,7 @@ def _with_posterior(linear: Estimate, clone: Clone, fit: NetworkFit) -> Estimate
     moves, remainder = (moves * spread[:, None]).astype(np.float32), remainder * spread**2
     experts = LastLayerDraws(policy, fit.layer.basis.policy(*units), moves[None], remainder[None])
     beyond: Variables = {"error_beyond_last_layer": ((), np.sqrt(experts.remainder.sum(-1)))}
-    posterior = Posterior(experts, Note(Remark.LAST_LAYER), extras=beyond)
+    posterior = Posterior(experts, Note("last_layer"), extras=beyond)
     return replace(linear, policy=policy, bc=bc, posterior=posterior)
 
 

@@ -1,13 +1,11 @@
 """Cloning a network, and the steps that every way of deconfounding the clone ends with."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from causalseq.diagnosis.notes import Note
+from causalseq.diagnosis.findings import Note
 from causalseq.methods.networks.critic import Critic
 from causalseq.methods.networks.final_layer import (
     Cleaner,
@@ -46,7 +44,7 @@ class NetworkFit:
     refit: Refit
     critic: Critic | None = None
     measures: dict[str, np.ndarray] = field(default_factory=dict)
-    notes: tuple[Note, ...] = ()
+    note: Note | None = None
 
 
 class Clone:

@@ -5,8 +5,6 @@ weights get a normal prior whose scale the data choose. Draws of the error run t
 perturbation: weights from the prior, and noise from a multiplier bootstrap of the blocks' scores.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

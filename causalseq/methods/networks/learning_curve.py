@@ -6,8 +6,6 @@ slowly with the log's length. While features are still being learned it falls mu
 two lie far apart. So each draw lies between them on a log scale, most often near the middle.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from causalseq.methods.networks.clone import NetworkFit

@@ -1,7 +1,5 @@
 """The checks that only a network can make, beside those of the straightened log."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +8,7 @@ from scipy.special import ndtr
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, advisory, failure, judged, tested
 from causalseq.diagnosis.explanation import Explanation, Habits
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.verdict import NO_ANSWER
 from causalseq.diagnosis.weighing.decision import tie
 from causalseq.methods.estimate import Estimate
@@ -29,7 +26,7 @@ def network_findings(linear: Estimate, clone: Clone, fit: NetworkFit) -> Finding
     variances = clone.sample.action_units.spread**2
     measures = {name: max(float(each @ variances), 0.0) for name, each in fit.measures.items()}
     findings = replace(linear.findings, robust_intervals=None).adding(
-        _under_exact_dynamics(linear, clone), Note(Remark.NETWORK_SUFFICES), *fit.notes, **measures
+        _under_exact_dynamics(linear, clone), Note("network_suffices"), fit.note, **measures
     )
     if fit.critic is not None:
         findings = _with_moment_checks(findings, fit.critic, fit.outputs)
@@ -39,7 +36,7 @@ def network_findings(linear: Estimate, clone: Clone, fit: NetworkFit) -> Finding
 def _with_moment_checks(findings: Findings, critic: Critic, outputs: np.ndarray) -> Findings:
     failed = [check for check in findings.checks if check.failed]
     if [check.code for check in failed] == [Code.INSTRUMENT_STRENGTH]:
-        findings = findings.adding(advisory(*failed), Note(Remark.LEARNED_FIRST_STAGE))
+        findings = findings.adding(advisory(*failed), Note("learned_first_stage"))
     strength = _held_out_strength(critic, outputs)
     measures = {name: value for name, value in findings.measures.items() if name != "kappa"}
     if strength.effect_size and strength.effect_size > 0:

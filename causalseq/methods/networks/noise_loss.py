@@ -4,8 +4,6 @@ An innovation depends on all earlier residuals, so each round first finds the ex
 the whole log. A batch is made of short windows, within which they move with the network.
 """
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 

@@ -8,7 +8,7 @@ from linearmodels.iv import IV2SLS
 
 from causalseq.methods.doubil import two_draw_rounds
 from causalseq.methods.networks.critic import Critic
-from causalseq.methods.networks.state_density import learned_first_stage
+from causalseq.methods.networks.state_samplers import learned_sampler
 from causalseq.methods.residuil import game_rounds
 from causalseq.policies.module import Wrapped
 from causalseq.stats.least_squares import standardised
@@ -35,7 +35,7 @@ def exact(critic):
 @pytest.fixture(scope="module")
 def draw(critic):
     sample, z = critic.sample, critic.features
-    return learned_first_stage(sample, z, z * np.mean(z * sample.states), sample.rows)
+    return learned_sampler(sample, z, z * np.mean(z * sample.states), sample.rows)
 
 
 def slope_after(descent, *arguments, critic):
@@ -68,7 +68,7 @@ def test_one_draw_used_twice_shrinks_the_slope_by_the_first_stages_r_squared(cri
 def test_the_first_stage_learns_a_spread_that_depends_on_the_instrument():
     sample = Sample(instrumented(lambda z, u: np.exp(z / 3) * u), seed=0)
     z = standardised(sample.demos.extras)
-    drawn = learned_first_stage(sample, z, np.zeros_like(z), sample.rows)(sample.rows)
+    drawn = learned_sampler(sample, z, np.zeros_like(z), sample.rows)(sample.rows)
     for side in (z < -0.8, z > 0.8):
         assert drawn[side].std() == pytest.approx(sample.states[side].std(), rel=0.15)
 

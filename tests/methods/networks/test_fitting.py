@@ -59,7 +59,7 @@ def test_the_games_value_falls_from_that_of_cloning(game):
 def test_a_simulator_is_a_nearly_exact_first_stage():
     demos = pendulum()
     result = fit(demos, cs.DoubIL(), env=pendulum_model.model().env)
-    assert not {"unsettable_env", "unsimulated_route"} & remarks(result)
+    assert "unused_env" not in remarks(result)
     assert error(result.policy, demos) < 0.5 * error(result.bc, demos)
     assert "delta" in result.diagnosis.measures
 

@@ -1,7 +1,5 @@
 """The simplest policy class that suits a log."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from causalseq.data import Demonstrations

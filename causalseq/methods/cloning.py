@@ -1,29 +1,33 @@
-"""Behavioural cloning by maximum likelihood, and its checks."""
-
-from __future__ import annotations
+"""Cloning by maximum likelihood, for what has no other route: choices, tables and memory."""
 
 from typing import Any
 
 import numpy as np
 
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, Skip, failure, skipped
+from causalseq.diagnosis.check import Check, Code, failure, skipped
 from causalseq.diagnosis.copycat import copycat_note, echo_check, echoes
-from causalseq.diagnosis.findings import Findings
-from causalseq.diagnosis.notes import Note, Remark
+from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.posterior_checks import precision_check
 from causalseq.diagnosis.residual_checks import Residuals, curvature
 from causalseq.graph.imitation import imitable
-from causalseq.methods.cloning.choosing import simplest
-from causalseq.methods.cloning.posteriors import clone_posterior
-from causalseq.methods.estimate import Estimate
+from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
-from causalseq.policies.base import Policy
+from causalseq.methods.simplest_class import simplest
+from causalseq.policies.base import ExpertDraws, Policy
 from causalseq.policies.recurrent import Recurrent
-from causalseq.policies.tabular import StateIndex
+from causalseq.policies.softmax import SoftmaxDraws
+from causalseq.policies.tabular import StateIndex, TabularDraws
+from causalseq.stats.least_squares import with_constant
+from causalseq.stats.logistic import information, softmax
+from causalseq.stats.subsamples import at_most
 from causalseq.training.coding import Coding
-from causalseq.training.exact_fits import linear_layer, mean_table
+from causalseq.training.exact_fits import PRIOR_PRECISION, linear_layer, mean_table, totals
 from causalseq.training.splits import held_out
+
+_CHAINS, _DRAWS = 4, 250
+_MOST_DRAWN_VALUES = 4_000_000
+_MOST_WEIGHTS = 1000
 
 
 def by_maximum_likelihood(problem: Problem) -> Estimate:
@@ -43,13 +47,15 @@ def by_maximum_likelihood(problem: Problem) -> Estimate:
     posterior = None if hidden.known else clone_posterior(coding, policy, random)
     estimate = Estimate("BC", policy, findings, posterior, bc=policy)
     if findings.objection is None and posterior is None:
-        why = Skip.MEMORY if shape.traits.remembers else Skip.POLICY_CLASS
-        estimate = estimate.adding(skipped(Code.POSTERIOR, why))
+        remembers = shape.traits.remembers
+        estimate = estimate.adding(
+            skipped(Code.POSTERIOR, "memory" if remembers else "policy_class")
+        )
     elif findings.objection is None:
         spread = 1.0 if demos.discrete else float(np.linalg.norm(coding.actions.spread))
         error = estimate.errors(demos).mean()
         return estimate.adding(precision_check(error, spread, thresholds.IMPRECISE_TABLE))
-    return estimate.adding(Note(Remark.ASK_THE_EXPERT))
+    return estimate.adding(Note("ask_the_expert"))
 
 
 def cloning_route_check(problem: Problem, **facts: Any) -> Check | None:
@@ -77,7 +83,7 @@ def _findings(problem: Problem, coding: Coding, policy: Policy) -> Findings:
         curvature(coding)[0] if traits.linear else None,
         echo_check(demos) if problem.graph is None else None,
     )
-    return findings if findings.objection else findings.adding(Note(Remark.CLONE, tested=tested))
+    return findings if findings.objection else findings.adding(Note("clone", tested=tested))
 
 
 def _hidden_inputs(problem: Problem) -> Check:
@@ -103,3 +109,48 @@ def _held_out_measure(coding: Coding, policy: Policy, rows: np.ndarray) -> dict[
     if coding.demos.discrete:
         return {"held_out_accuracy": float(np.mean(fitted.argmax(1) == actions[:, 0]))}
     return {"held_out_error": float(np.sqrt(np.sum((fitted - actions) ** 2, axis=1).mean()))}
+
+
+def clone_posterior(coding: Coding, policy: Any, random: np.random.Generator) -> Posterior | None:
+    """The posterior over the expert, for the classes that have a sound one."""
+    traits, (states, actions) = coding.shape.traits, coding.sizes
+    if traits.tabular:
+        return _table_draws(coding, policy.index, random)
+    if traits.linear and not traits.history and (states + 1) * actions <= _MOST_WEIGHTS:
+        return Posterior(_laplace_draws(coding, policy, random), Note("laplace_logits"))
+    return None
+
+
+def _table_draws(coding: Coding, index: StateIndex, random: np.random.Generator) -> Posterior:
+    demos = coding.demos
+    states, targets = demos.states[demos.usable], coding.targets()[demos.usable]
+    sums, counts = totals(index, states, targets)
+    draws = int(np.clip(_MOST_DRAWN_VALUES // (_CHAINS * sums.size), 5, _DRAWS))
+    size = (_CHAINS, draws, *sums.shape)
+    if demos.discrete:
+        # One step's worth of prior, spread over the actions.
+        tables = random.gamma(sums + 1 / sums.shape[1], size=size) + 1e-300
+        tables /= tables.sum(-1, keepdims=True)
+        experts = TabularDraws(demos.action_labels, index, tables)
+        return Posterior(experts, Note("dirichlet_table"))
+    means = sums / np.maximum(counts, 1)
+    squares = totals(index, states, (targets - means[index.rows(states)]) ** 2)[0]
+    # One step's worth of the pooled variance keeps a state that was seen once uncertain.
+    freedom = len(states) - len(index.states)
+    pooled = squares.sum(0) / freedom if freedom else 1.0
+    visits = np.maximum(counts, 1)
+    tables = means + np.sqrt(squares + pooled) / visits * random.standard_t(visits, size)
+    actions = coding.actions.natural(tables)
+    return Posterior(TabularDraws(None, index, actions), Note("student_table"))
+
+
+def _laplace_draws(coding: Coding, policy: Any, random: np.random.Generator) -> ExpertDraws:
+    usable = np.flatnonzero(coding.demos.usable)
+    rows = at_most(usable, 20_000)
+    design = with_constant(coding.inputs()[rows])
+    mode = np.vstack(policy.layers[0])
+    precision = information(design, softmax(design @ mode), design * len(usable) / len(rows))
+    factor = np.linalg.cholesky(precision + PRIOR_PRECISION * np.eye(mode.size))
+    moves = np.linalg.solve(factor.T, random.normal(size=(mode.size, _CHAINS * _DRAWS))).T
+    draws = mode + moves.reshape(_CHAINS, _DRAWS, *mode.shape)
+    return SoftmaxDraws(policy.labels, policy.states, draws[:, :, :-1], draws[:, :, -1])
