@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs wheel surface
+.PHONY: demo test lint docs wheel newest surface
 
 demo: .venv/.library
 	$(BIN)/causalseq demo
@@ -20,6 +20,9 @@ docs: .venv/.tools
 
 wheel:
 	PYTHON=$(PYTHON) .ci/wheel
+
+newest:
+	PYTHON=$(PYTHON) .ci/newest
 
 # Records the public interface as it now is, after an addition to it.
 surface: .venv/.tools

@@ -16,6 +16,8 @@ from causalseq.training.trainer import BATCH, STEPS, Objective, train
 
 _SEQUENCE_STEPS = 1600  # in a minibatch of sequences
 _PIECE = 256
+# Steps in a round. With fewer, a short log stops training early; more only slow a memory down.
+_ROUND = 50
 
 
 def cloned_learner(coding: Coding, fold: Fold, seed: int) -> Learner:
@@ -35,17 +37,18 @@ def cloned_learner(coding: Coding, fold: Fold, seed: int) -> Learner:
     training, held = fold.split(np.flatnonzero(demos.usable))
     examples = _sequences(inputs, targets, demos.episode, training, length, 500_000)
     judged = jax.device_put(_sequences(inputs, targets, demos.episode, held, length, 20_000))
-    size = STEPS, _batch_size(learner, examples.weights.shape[1])
+    size = _batch_size(learner, examples.weights.shape[1])
 
     def batches(learner: Learner, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-        chosen = random.integers(len(examples.weights), size=size)
+        chosen = random.integers(len(examples.weights), size=(_ROUND, size))
         return tuple(part[chosen] for part in examples)
 
     def deviance(learner: Learner) -> float:
         loss = float(_loss(learner, *judged))
         return 2 * loss if demos.discrete else np.log(loss + 1e-12) * coding.sizes[1]
 
-    return train(Objective(Learner.loss, batches), learner, training, deviance, "Cloning").model
+    objective = Objective(Learner.loss, batches, _ROUND)
+    return train(objective, learner, training, deviance, "Cloning").model
 
 
 def minibatches(learner: Learner, random: np.random.Generator, steps: int) -> np.ndarray | None:

@@ -33,10 +33,15 @@ _STAGES = ((FAST, 60, 6), (LOOSE, 40, 6), (SLOW, 10, 2), (SLOWEST, 10, 2))
 
 @dataclass(frozen=True)
 class Objective:
-    """`loss(model, *batch)`, and `batches(model, rows)`, which draws `STEPS` batches from rows."""
+    """`loss(model, *batch)`, and `batches(model, rows)`, which draws `STEPS` batches from rows.
+
+    A round takes `steps` of them. Left out, it passes about three times over a short log, so that
+    training can stop before it overfits.
+    """
 
     loss: Callable[..., Any]
     batches: Callable[[Any, np.ndarray], tuple[Any, ...]]
+    steps: int | None = None
 
 
 @dataclass(frozen=True)
@@ -86,8 +91,7 @@ def rounds(
     """The model after each round, averaged over its steps and, by `memory`, over earlier rounds."""
     from causalseq.training.adam import Descent
 
-    # A round passes about three times over a short log, so that it can stop before it overfits.
-    steps = int(np.clip(3 * len(rows) / BATCH, 20, STEPS))
+    steps = objective.steps or int(np.clip(3 * len(rows) / BATCH, 20, STEPS))
     descent = Descent(objective.loss, model)
     for index, pace in enumerate(paces):
         descent.advance(
