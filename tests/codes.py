@@ -14,4 +14,4 @@ def failed(fit):
 
 
 def remarks(fit):
-    return fit.diagnosis._remarks
+    return set(fit.diagnosis._remarks)

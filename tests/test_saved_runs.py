@@ -50,6 +50,14 @@ def test_an_old_run_gives_its_report(name, tmp_path):
     assert EXPECTED[name]["verdict"] in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_checks_of_version_1_gain_their_codes_and_keep_their_words(tmp_path):
+    opened("v1-linear").save(tmp_path)
+    checks = cs.load(tmp_path).diagnosis.checks
+    saved = json.loads((RUNS / "v1-linear/run.json").read_text())["diagnosis"]["checks"]
+    assert [check.code for check in checks] == ["innovations", "hausman", "markov", "linearity"]
+    assert [{key: getattr(check, key) for key in saved[0]} for check in checks] == saved
+
+
 def test_every_kind_that_can_be_saved_has_a_run():
     manifests = "".join(file.read_text("utf-8") for file in RUNS.glob("*/run.json"))
     assert set(KINDS) == set(re.findall(r'"kind": "(.+)",\s*"fields"', manifests))

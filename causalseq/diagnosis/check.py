@@ -66,6 +66,7 @@ class Code(StrEnum):
     HELD_OUT_STRENGTH = "held_out_strength", "weak"
     MOMENT_VIOLATION = "moment_violation", "contradicted"
     LAG_TESTED = "lag_tested", "weak"
+    ASSUMPTIONS_TESTED = "assumptions_tested", "weak"
     # Can the policy class follow the expert?
     LINEARITY = "linearity", "contradicted"
     CAPACITY = "capacity", "contradicted"
@@ -102,6 +103,9 @@ class Check:
     # What its sentences need, such as the names of columns.
     facts: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
+    def __post_init__(self) -> None:
+        Code(self.code)  # an unknown one would have no consequence
+
     @property
     def failed(self) -> bool:
         return self.outcome == "failed"
@@ -122,11 +126,13 @@ def judged(
     return Check(code, outcome, statistic, p_value, effect_size, facts=facts)
 
 
-def tested(code: Code, result: Significance | None, **facts: Any) -> Check:
+def by_p_value(
+    code: Code, result: Significance | None, level: float = thresholds.LEVEL, **facts: Any
+) -> Check:
     """The check that fails if `result` is significant. None stands for too short a log."""
     if result is None:
         return skipped(code, "few_blocks")
-    return judged(code, result.p_value >= thresholds.LEVEL, *result, **facts)
+    return judged(code, result.p_value >= level, *result, **facts)
 
 
 def failure(code: Code, statistic: float | None = None, **facts: Any) -> Check:

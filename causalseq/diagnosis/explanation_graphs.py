@@ -65,6 +65,7 @@ def explanation_of(binding: Binding) -> Explanation | None:
         any(node.name not in allowed[name] for name in allowed for node in variables[name].parents)
         or any((node.lag or 0) > 1 for name in plant for node in variables[name].parents)
         or any(len(each) > 1 for each in reads)
+        or (decision != action and lags(action, decision) != [0])
         or lags(decision, action) not in ([], [1])
     ):
         return None

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy.signal import lfilter
 
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, failure, judged, tested
+from causalseq.diagnosis.check import Check, Code, by_p_value, failure, judged
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.stats.arma import Runs
 from causalseq.stats.significance import Significance
@@ -102,7 +102,7 @@ def predictive_check(groups: dict[str, xr.Dataset], explanation: Explanation) ->
     stranger = furthest(simulated) >= furthest(observed)
     p_value = (int(stranger.sum()) + 1) / (stranger.size + 1)
     result = Significance(float(furthest(observed)), p_value, float(abs(observed - centre).max()))
-    return tested(Code.POSTERIOR_PREDICTIVE, result, explanation=explanation)
+    return by_p_value(Code.POSTERIOR_PREDICTIVE, result, explanation=explanation)
 
 
 def _autocorrelation(series: np.ndarray, runs: Runs, lags: np.ndarray) -> np.ndarray:

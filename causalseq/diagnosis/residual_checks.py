@@ -16,7 +16,7 @@ from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni
 from causalseq.stats.subsamples import at_most, consecutive_rows
 from causalseq.training.coding import Coding
 from causalseq.training.exact_fits import linear_layer, losses
-from causalseq.training.splits import fold
+from causalseq.training.splits import folds
 
 _MOST_ROWS = 20_000
 _RECENT = 10
@@ -149,8 +149,8 @@ def curvature(coding: Coding) -> tuple[Check, np.ndarray]:
 
     by_group = []
     group = _clusters(demos)
-    for index in range(count := 3 if demos.discrete else 5):
-        train, held = fold(demos, index, count).split(np.flatnonzero(demos.usable))
+    for fold in folds(demos, np.random.default_rng(0), 3 if demos.discrete else 5):
+        train, held = fold.split(np.flatnonzero(demos.usable))
         held = at_most(held, 5000)
         members = np.unique(group[held], return_inverse=True)[1]
         each = (losses(fitted(c, train, held), targets[held], demos.discrete) for c in designs)

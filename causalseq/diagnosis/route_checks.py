@@ -6,7 +6,7 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, judged, skipped, tested
+from causalseq.diagnosis.check import Check, Code, by_p_value, judged, skipped
 from causalseq.stats.clusters import block_edges, partition
 from causalseq.stats.least_squares import NEGLIGIBLE
 from causalseq.stats.route import Route, column_of, present_state
@@ -77,7 +77,7 @@ def _moment_check(
         hotelling(_tempered(scores), (scores.sum(0) ** 2).sum() / variance if variance > 0 else 0)
         for scores, variance in zip(by_action, variances, strict=True)
     )
-    return tested(code, bonferroni(tests), route=route)
+    return by_p_value(code, bonferroni(tests), route=route)
 
 
 def _test_edges(demos: Demonstrations, route: Route) -> np.ndarray:

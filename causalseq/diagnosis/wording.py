@@ -74,7 +74,7 @@ class Diagnosis:
     suggested_state: tuple[str, ...] | None = None
     robust_intervals: dict[str, dict[str, tuple[float | None, float | None]]] | None = None
     # For tests, which should not depend on wording. It is not saved.
-    _remarks: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    _remarks: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 def diagnosis_of(findings: Findings, notices: Sequence[str] = ()) -> Diagnosis:
@@ -104,7 +104,7 @@ def diagnosis_of(findings: Findings, notices: Sequence[str] = ()) -> Diagnosis:
         ),
         _suggested_state(findings),
         findings.robust_intervals,
-        frozenset(notes),
+        tuple(notes),
     )
 
 
@@ -188,7 +188,9 @@ def _filled(sentence: str, facts: Mapping[str, Any]) -> str:
 def template(sentence: str) -> jinja2.Template:
     environment = jinja2.Environment(undefined=jinja2.StrictUndefined, finalize=described)
     environment.globals.update(thresholds=thresholds, objection=_objection)
-    environment.filters.update(listed=listed, steps=_steps, state=_state, in_time=_in_time)
+    environment.filters.update(
+        listed=listed, steps=_steps, state=_state, in_time=_in_time, repr=repr
+    )
     environment.filters["shown"] = lambda number, form=",.0f": format(number, form)
     environment.filters["beyond"] = lambda route: (
         f"beyond lag {route.memory}" if route.memory else "from step to step"

@@ -8,6 +8,7 @@ and regression on both recovers π, wherever s still varies once w is fixed.
 """
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.explanation_graphs import graph_of
@@ -31,6 +32,8 @@ class Adjustment(Offline):
     The latter works for action noise of any memory, but only if the dynamics add fresh noise of
     their own and the states are measured exactly.
     """
+
+    _takes_graph: ClassVar = True
 
     def _linear(self, problem: Problem) -> Estimate:
         if problem.graph is not None:

@@ -6,6 +6,7 @@ It finds the expert only if E[noise | s] = 0. Its posterior assumes so, and its 
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from causalseq.methods.by_route import at_lags, by_graph
 from causalseq.methods.cloning import by_maximum_likelihood
@@ -18,6 +19,8 @@ from causalseq.methods.offline import Offline
 @dataclass(frozen=True)
 class BC(Offline):
     """Behavioural cloning. Its posterior assumes no confounding, and its verdict tests that."""
+
+    _takes_graph: ClassVar = True
 
     def _estimate(self, problem: Problem) -> Estimate:
         if problem.demos.discrete or not problem.traits.deconfoundable:

@@ -1,6 +1,7 @@
 """The most accurate offline route for continuous actions, whichever method takes it."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from causalseq.diagnosis.weighing.decision import weigh
 from causalseq.methods.adjustment import by_last_step
@@ -17,6 +18,8 @@ from causalseq.methods.offline import Offline
 @dataclass(frozen=True)
 class BestRoute(Offline):
     """A graph decides the route. With none, the explanations of the log are weighed."""
+
+    _takes_graph: ClassVar = True
 
     def _linear(self, problem: Problem) -> Estimate:
         if problem.graph is not None:

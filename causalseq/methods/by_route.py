@@ -54,7 +54,7 @@ def by_route(
     )
     clusters, by_episode = len(weights.by_cluster()), weights.partition.by_episode
     kind = Note("clustered_t", clusters=clusters, by_episode=by_episode)
-    draws = weights.draws(problem.seed)[None]
+    draws = weights.draws(problem.seed)
     estimate = linear_estimate(problem, name, weights.weights, draws, findings, kind=kind)
     return replace(estimate, lag=route.lag, route=route)
 

@@ -4,13 +4,16 @@ Write the state as its prediction from the instruments plus a first-stage residu
 
     s = E[s | z] + v.
 
-If the noise u moves the state additively, all of u that is tied to s lies in v, so
+If the noise u is tied to s through v alone, so that E[u | z, v] = g(v), then
 
-    E[a | s, v] = π(s) + v β,
+    E[a | s, v] = π(s) + g(v),
 
-and regression on s and v together recovers π (Newey, Powell and Vella, 1999). For a linear policy
-this is two-stage least squares again. For a network it is where DoubIL and ResiduIL start. With
-features of what is conditioned on in the place of v, it is adjustment.
+and regression on s and v together recovers π (Newey, Powell and Vella, 1999). Here g is linear,
+which holds for Gaussian noise that moves the state additively, and v also has the residuals of the
+states and actions between z and s.
+
+For a linear policy this is two-stage least squares again. For a network it is where DoubIL and
+ResiduIL start. With features of what is conditioned on in the place of v, it is adjustment.
 """
 
 from typing import Any

@@ -11,6 +11,7 @@ linear policy and a linear first stage or critic, both come to two-stage least s
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -34,6 +35,8 @@ _STACK = 3
 
 class Instrumental(Offline):
     """The instruments are the states at `lag`; or else the graph's; or else the data's."""
+
+    _takes_graph: ClassVar = True
 
     lag: Lags
 

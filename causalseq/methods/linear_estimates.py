@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, advisory
+from causalseq.diagnosis.check import Check, Code, advisory, failure
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.form_checks import linearity, linearity_through
 from causalseq.diagnosis.posterior_checks import precision_check, step_count_check
@@ -31,11 +31,11 @@ def linear_estimate(
 
     Args:
         weights: (action, state + 1), with the intercept last.
-        draws: (chain, draw, action, state + 1) from the posterior of the weights.
+        draws: (draw, action, state + 1) from their posterior, or (chain, draw, ...) from a sampler.
         posterior: Further fields of the `Posterior`, such as its `kind`.
     """
     names, moments = problem.demos.state_names, problem.cloning.moments
-    state = slice(len(names))
+    state, draws = slice(len(names)), np.array(draws, ndmin=4, copy=None)
 
     def policy_of(weights: np.ndarray) -> LinearPolicy:
         return LinearPolicy(names, weights[:, :-1].copy(), weights[:, -1].copy())
@@ -58,6 +58,8 @@ def linear_estimate(
 def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
     """Are the states Markov, is the expert linear, and does the log pin the policy down?"""
     markov = problem.dynamics.markov
+    if not estimate.findings.checks:
+        estimate = estimate.adding(failure(Code.ASSUMPTIONS_TESTED))
     if all(check.code != Code.MARKOV for check in estimate.findings.checks):
         estimate = estimate.adding(advisory(markov))
     if markov.failed:

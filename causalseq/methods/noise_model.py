@@ -1,7 +1,7 @@
 """NoiseModel: the likelihood of the actions under a policy with ARMA noise.
 
-    a[t] = π(s[t]) + offset + n[t]
-    n[t] = Σ φ[i] n[t−i] + e[t] + Σ θ[j] e[t−j],      e[t] ~ N(0, σ²)
+    a[t] = π(s[t]) + c + n[t]                      offset c ~ N(0, τ²), once an episode
+    n[t] = Σ φ[i] n[t−i] + e[t] + Σ θ[j] e[t−j]    shocks e[t] ~ N(0, σ²)
 
 The innovation e[t] is independent of all before it, s[t] included, so maximum likelihood is
 consistent in closed loop. System identification calls this the prediction-error method. Given φ and
@@ -13,7 +13,7 @@ same likelihood (`networks.noise_loss`).
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import ClassVar, Literal
 
 from causalseq.diagnosis.check import Code, failure
 from causalseq.diagnosis.explanation_graphs import explanation_of, graph_of, has_sensor
@@ -51,6 +51,8 @@ class NoiseModel(Offline):
         sampler: `"nuts"` for a Markov chain with its checks and a pointwise log likelihood.
             Left out, the posterior is a Gaussian approximation.
     """
+
+    _takes_graph: ClassVar = True
 
     lag: int | None = None
     autoregressive: int | None = None
@@ -176,7 +178,7 @@ def by_likelihood(
         if any(check.code == Code.INNOVATIONS for check in findings.checks):
             findings = findings.adding(innovation_check(fitted))
     runs = fitted.design.runs
-    if fitted.biased:
+    if fitted.biased_by_cuts and findings.objection is None:  # a wrong model can look like cuts
         findings = findings.adding(failure(Code.FRESH_OPENINGS))
     if 0 < noise.size >= runs.longest - 1:
         short = failure(Code.EPISODE_LENGTH, runs.longest, explanation=explanation)
@@ -191,7 +193,7 @@ def by_likelihood(
         extras = noise.named(parameters[None], shocks[None])
         kind = Note("gaussian_at_maximum")
         estimate = linear_estimate(
-            problem, method, fitted.weights, weights[None], findings, kind=kind, extras=extras
+            problem, method, fitted.weights, weights, findings, kind=kind, extras=extras
         )
     graph = graph_of(decision.explanation)
     return replace(estimate, lag=noise.order, graph=graph, noise=noise, conditioned=runs.given)

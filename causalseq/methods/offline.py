@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import ClassVar
 
 from causalseq.diagnosis.copycat import copycat_note
 from causalseq.errors import InputError
@@ -19,8 +20,13 @@ class Offline(Method):
     This class adds a window of history, and the checks that every linear estimate must pass.
     """
 
+    # Whether `_linear` lets a declared graph decide, as `by_graph` does. If not, one is refused.
+    _takes_graph: ClassVar[bool] = False
+
     def _estimate(self, problem: Problem) -> Estimate:
         name, traits = type(self).__name__, problem.traits
+        if problem.graph is not None and not self._takes_graph:
+            raise InputError(f"{name} does not read a graph. Leave graph= out, or use Auto.")
         require_continuous(problem.demos, name)
         if not traits.deconfoundable:
             raise InputError(

@@ -30,7 +30,7 @@ class Sample:
         self.action_units = Units.of(demos.actions[self.rows])
         self.states = np.nan_to_num(self.state_units.standard(demos.states))
         self.actions = np.nan_to_num(self.action_units.standard(demos.actions))
-        self._fold = held_out(demos, self.random)
+        self._fold = held_out(demos, self.random, evenly=True)
         self._linear = orthonormal(with_constant(self.states[self.rows]))
 
     def split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,8 @@
 """Holding out part of a log. Steps are not independent, so whole episodes or blocks of time go."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,17 +25,38 @@ class Fold(NamedTuple):
         return training if len(training) else rows, held if len(held) else rows
 
 
-def held_out(demos: Demonstrations, random: np.random.Generator) -> Fold:
-    """A fifth of the log."""
-    return fold(demos, int(random.integers(5)), 5)
+def held_out(demos: Demonstrations, random: np.random.Generator, evenly: bool = False) -> Fold:
+    """A fifth of the log, chosen at random.
+
+    Args:
+        evenly: Take every fifth block, which covers a log that changes from its start to its end.
+            It suits only a fit that finishes on all the rows: episodes that cycle through five
+            tasks would have one task held out whole.
+    """
+    if evenly:
+        return _fold(demos, _blocks(demos) % 5 == random.integers(5))
+    return next(folds(demos, random, 5))
 
 
-def fold(demos: Demonstrations, index: int, count: int) -> Fold:
-    """Every `count`th episode or block, so that a log that changes over time is covered evenly."""
-    length = len(demos.step) / (10 if demos.episodes >= 10 else 20)
-    edges = block_edges(demos, length)
-    held = np.repeat(np.arange(len(edges) - 1) % count == index, np.diff(edges))
-    near, gap = held.copy(), int(min(_GAP, length // 10))
+def folds(demos: Demonstrations, random: np.random.Generator, count: int) -> Iterator[Fold]:
+    """Up to `count` folds, which hold out each block that has a usable row once."""
+    block = _blocks(demos)
+    shuffled = random.permutation(np.unique(block[demos.usable]))
+    for index in range(min(count, len(shuffled))):
+        yield _fold(demos, np.isin(block, shuffled[index::count]))
+
+
+def _blocks(demos: Demonstrations) -> np.ndarray:
+    edges = block_edges(demos, _block_length(demos))
+    return np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+
+
+def _block_length(demos: Demonstrations) -> float:
+    return len(demos.step) / (10 if demos.episodes >= 10 else 20)
+
+
+def _fold(demos: Demonstrations, held: np.ndarray) -> Fold:
+    near, gap = held.copy(), int(min(_GAP, _block_length(demos) // 10))
     for lag in range(-gap, gap + 1):
         neighbours = demos.earlier(lag)[held]
         near[neighbours[neighbours >= 0]] = True

@@ -12,7 +12,7 @@ from causalseq.training.adam import descended
 from causalseq.training.coding import Coding
 from causalseq.training.learners import Dense, Examples, Gated, Learner, fresh_layers
 from causalseq.training.splits import Fold
-from causalseq.training.trainer import BATCH, STEPS, Objective, train
+from causalseq.training.trainer import BATCH, Objective, train
 
 _SEQUENCE_STEPS = 1600  # in a minibatch of sequences
 _PIECE = 256

@@ -60,6 +60,7 @@ def test_any_combination_of_parts_is_read_back_under_any_names(explanation, name
         "s[t-2] -> s[t]",
         "s[t-1] -> pi[t]",
         "a[t-1] -> a[t]",
+        "pi[t-1] -> a[t]",
     ],
 )
 def test_a_graph_that_draws_more_is_no_explanation(more):

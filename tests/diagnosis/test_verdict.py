@@ -1,4 +1,6 @@
 import ast
+import dataclasses
+import json
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +86,7 @@ def test_a_saved_runs_checks_give_its_verdict(method, settings, expected, tmp_pa
     cs.fit(plant.log(**{"steps": 60} | settings), method).save(tmp_path)
     loaded = cs.load(tmp_path)
     assert verdict(loaded.diagnosis.checks) == loaded.verdict == expected
+    assert json.loads(json.dumps(dataclasses.asdict(loaded.diagnosis)))["verdict"] == expected
 
 
 def check_of(fit, code):

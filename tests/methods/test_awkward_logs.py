@@ -5,6 +5,7 @@ import pytest
 
 import causalseq as cs
 from tests import plant
+from tests.codes import failed
 
 GAIN = np.array([[-0.8]])
 SCALAR = {"plant": (np.array([[0.9]]), np.array([[0.5]]), GAIN), "process": 0.3}
@@ -51,6 +52,8 @@ def test_episodes_cut_from_a_longer_run_do_not_bias_auto(settings, method):
 def test_a_named_noise_model_allows_for_cuts_or_is_not_trusted():
     assert_right(cs.fit(cut(**FADING), cs.NoiseModel(autoregressive=1)))
     assert cs.fit(cut(), cs.NoiseModel(lag=1)).verdict != "identified"
+    single = cs.fit(plant.log(episodes=300, steps=1), cs.NoiseModel(lag=1))
+    assert "episode_length" in failed(single)
 
 
 def test_fading_noise_is_not_called_a_delay_that_fits_no_better():

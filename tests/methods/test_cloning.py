@@ -8,7 +8,7 @@ from causalseq.diagnosis.residual_checks import Residuals
 from causalseq.stats.logistic import softmax
 from causalseq.training.splits import held_out
 from models import bandit, brake_light
-from tests.codes import cause, remarks
+from tests.codes import cause, failed, remarks
 from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
 
 TABLE = np.array([[0.7, 0.2, 0.1], [0.1, 0.1, 0.8], [0.3, 0.4, 0.3], [0.05, 0.9, 0.05]])
@@ -167,3 +167,20 @@ def test_held_out_rows_are_whole_episodes_or_blocks_with_a_gap():
     assert not set(demos.episode[train]) & set(demos.episode[held])
     train, held = held_out(tabular_log(0, shape=(1, 1000)), random).split(np.arange(1000))
     assert np.abs(train[:, None] - held).min() >= 5
+
+
+def test_episodes_that_cycle_through_tasks_do_not_hide_a_curve():
+    random = np.random.default_rng(0)
+    states = random.uniform(-1, 1, (30, 60)) + 2 * (np.arange(30) % 3)[:, None]
+    actions = 2 * np.cos(np.pi * states) + random.logistic(size=states.shape) > 0
+    demos = cs.Demonstrations.from_arrays(states, actions.astype(int), discrete=True)
+    assert cause(cs.fit(demos, cs.BC(), policy=cs.Linear())) == "linear_logits"
+
+
+def test_a_mostly_empty_log_is_not_judged_on_its_training_rows():
+    random = np.random.default_rng(0)
+    states = random.normal(size=(1, 3000))
+    actions = 2 * states + random.logistic(size=states.shape) > 0
+    states[:, 140:] = np.nan
+    demos = cs.Demonstrations.from_arrays(states, actions.astype(int), discrete=True)
+    assert "linear_logits" not in failed(cs.fit(demos, cs.BC(), policy=cs.Linear()))

@@ -83,6 +83,7 @@ def test_a_flawless_expert_is_enough_if_the_learner_never_has_to_guess():
         ({"noise": 0.5}, None, "unidentified", "contexts_distinct"),
         ({"switch": True}, None, "contradicted", "constant_context"),
         ({"episodes": 3, "arms": 2}, None, "weak", "episode_count"),
+        ({"episodes": 10, "steps": 20, "error": 0.1}, None, "weak", "ample_exploration"),
         ({}, BANDIT, "identified", None),
         ({}, "c -> a[t]; s[t] <- a[t-1]; c [latent]", "unidentified", "context_moves_states"),
         ({}, "a[t-1] -> s[t] -> a[t]", "contradicted", "context_in_graph"),

@@ -1,6 +1,3 @@
-import functools
-from dataclasses import replace
-
 import jax
 import numpy as np
 import pytest
@@ -8,25 +5,12 @@ import pytest
 import causalseq as cs
 from causalseq.methods.interaction.actor_critic import ActorCritic
 from causalseq.methods.interaction.rollouts import Episodes
-from causalseq.methods.interaction.session import Session
 from causalseq.training.learners import Dense
 from models import bandit, lqg
 from tests import plant
 from tests.codes import remarks
 from tests.methods.contexts.worlds import Bandit, bandit_log, late_rate
 from tests.methods.interaction.worlds import Corridor, corridor_log
-
-
-@pytest.fixture
-def from_nothing(monkeypatch):
-    """Training starts from zero weights, where a clone would leave it nothing to learn."""
-    cloned = Session.learners
-
-    def blank(session):
-        zeroed = functools.partial(jax.tree.map, np.zeros_like)
-        return [replace(each, weights=zeroed(each.weights)) for each in cloned(session)]
-
-    monkeypatch.setattr(Session, "learners", blank)
 
 
 def test_with_memory_it_finds_the_hidden_context():

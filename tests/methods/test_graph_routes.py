@@ -137,3 +137,9 @@ def test_a_confounder_that_bends_the_regression_is_not_a_nonlinear_expert():
     ):
         demos = cs.Demonstrations.from_arrays(z + u, expert(z + u) + u, extra={"z": z})
         assert cs.fit(demos, graph=declared).verdict == verdict
+
+
+def test_a_graph_that_needs_process_noise_is_unidentified_without_it_even_for_a_curved_expert():
+    demos = plant.log(**FADING, bend=lambda state: 0.3 * np.tanh(5 * state))
+    fit = cs.fit(demos, cs.NoiseModel(), graph=graph("autoregressive_noisy"))
+    assert (fit.verdict, cause(fit)) == ("unidentified", "declared_process_noise")

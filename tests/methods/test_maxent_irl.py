@@ -49,6 +49,6 @@ def test_a_network_reward_prefers_the_experts_actions():
     assert theirs > (less + more) / 2 + 0.5
 
 
-def test_it_ends_episodes_as_the_expert_does():
+def test_it_ends_episodes_as_the_expert_does(from_nothing):
     fit = cs.fit(corridor_log(), cs.MaxEntIRL(rounds=5), env=Corridor())
     assert cs.evaluate(fit.policy, Corridor(), 50, 10).mean() > 0.95

@@ -5,6 +5,7 @@ import pytest
 import causalseq as cs
 from causalseq.stats import laplace
 from tests import plant
+from tests.codes import failed
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,8 @@ def test_nuts_agrees_with_the_approximation_and_serves_arviz(sampled, tmp_path):
 
 def test_a_noisy_sensor_contradicts_the_plain_model_and_is_mended_by_modelling_it():
     demos = plant.log(process=0.05, sensor=0.15, episodes=60, steps=50)
-    assert cs.fit(demos, cs.NoiseModel(1)).verdict == "contradicted"
+    plain = cs.fit(demos, cs.NoiseModel(1))
+    assert (plain.verdict, failed(plain)) == ("contradicted", ["innovations", "hausman", "markov"])
     fit = cs.fit(demos, cs.NoiseModel(1, sensor_noise=True))
     assert fit.verdict == "identified"
     assert plant.error(fit.policy, demos) < plant.bound(fit) < plant.error(fit.bc, demos) / 2

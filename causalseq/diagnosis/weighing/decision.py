@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, failure
+from causalseq.diagnosis.check import Check, Code, advisory, failure
 from causalseq.diagnosis.copycat import reads_last_action
 from causalseq.diagnosis.explanation import Explanation, Habits
 from causalseq.diagnosis.findings import Findings, Note, Weighed
@@ -68,7 +68,7 @@ def _best_without_habits(ranked: Ranking) -> Fitted:
 class _Weighing:
     def __init__(self, demos: Demonstrations, ranked: Ranking, dynamics: Dynamics) -> None:
         self.demos, self.ranked, self.dynamics = demos, ranked, dynamics
-        self.suspect = dynamics.markov.failed  # of a noisy sensor, or a missing state
+        self.not_markov = dynamics.markov.failed  # a sign of a noisy sensor or a missing state
         self.close = [fitted for fitted, deficit in ranked if deficit < thresholds.BIC_WINDOW]
         self.supported = [fitted for fitted in self.close if not innovation_check(fitted).failed]
         self.fallback = _best_without_habits(ranked)
@@ -80,19 +80,18 @@ class _Weighing:
             return self._by_instruments() or self._unexplained()
         lead = self.supported[0]
         explanation = lead.explanation
-        if lead.biased and not explanation.habits:
+        if lead.biased_by_cuts and not explanation.habits:
             found = self._by_instruments() if explanation.finite else self._by_adjustment()
             if found:
                 return found
         if explanation.finite:
-            check = hausman_check(lead)
-            level = thresholds.LEVEL_UNDER_SUSPICION if self.suspect else thresholds.LEVEL
-            if check.p_value is None or check.p_value >= level:
+            level = thresholds.LEVEL_UNDER_SUSPICION if self.not_markov else thresholds.LEVEL
+            if not (check := hausman_check(lead, level)).failed:
                 return self._by_likelihood(lead, check)
-            return self._by_instruments() or self._unexplained(check)
+            return self._by_instruments(advisory(check)) or self._unexplained(check)
         # Sensor noise can pass for inertia or fading noise, at the price of more parameters.
-        simpler = self._by_instruments(furthest=explanation.size - (1 if self.suspect else 2))
-        if simpler and (self.suspect or lead.biased):
+        simpler = self._by_instruments(furthest=explanation.size - (1 if self.not_markov else 2))
+        if simpler and (self.not_markov or lead.biased_by_cuts):
             return simpler
         # With no sign of a sensor, the instruments' account is no simpler, and only a rival.
         rival = Explanation(Noise(simpler.lag)) if simpler and simpler.lag else None
@@ -113,7 +112,7 @@ class _Weighing:
                 fitted = next(each for each, _ in self.ranked if not each.explanation.size)
         elif explanation.noise.autoregressive and self.dynamics.exact:
             found.append(failure(Code.PROCESS_NOISE))
-        elif explanation.noise.autoregressive and self.suspect:
+        elif explanation.noise.autoregressive and self.not_markov:
             found.append(failure(Code.STATE_COMPLETE))
         else:
             found.append(Note("likelihood", explanation=explanation))
@@ -123,20 +122,20 @@ class _Weighing:
         lag = explanation.noise.order if explanation.finite else None
         return self._settled(found, fitted, explanation, lag)
 
-    def _by_instruments(self, furthest: int | None = None) -> Decision | None:
+    def _by_instruments(self, *checks: Check, furthest: int | None = None) -> Decision | None:
         """The nearest lag whose restrictions hold, if the noise plainly ends there."""
         design = self.fallback.design
-        lag = noise_end(design, self.ranked[0][0].explanation, self.suspect, furthest)
+        lag = noise_end(design, self.ranked[0][0].explanation, self.not_markov, furthest)
         if lag is None:
             return None
-        note = Note("instruments_only", lag=lag, sensor=self.suspect)
-        if self.suspect:
+        note = Note("instruments_only", lag=lag, sensor=self.not_markov)
+        if self.not_markov:
             explanation = Explanation(Noise(lag), sensor=True)
         elif design.running:
             note, explanation = Note("instruments", lag=lag), Explanation(Noise(lag))
         else:
             explanation = Explanation(Noise(lag), disturbance="shared")
-        return self._settled([note], None, explanation, lag)
+        return self._settled([*checks, note], None, explanation, lag)
 
     def _by_adjustment(self) -> Decision | None:
         """Noise of any memory, if the dynamics add some of their own."""
@@ -150,7 +149,7 @@ class _Weighing:
             explanation=explanation,
             demos=self.demos,
             suggested_state=explanation.habits.state(self.demos),
-            suspect_state=self.suspect,
+            suspect_state=self.not_markov,
         )
 
     def _unexplained(self, *checks: Check) -> Decision:
@@ -168,7 +167,7 @@ class _Weighing:
             hints=hints,
             demos=self.demos,
             suggested_state=hints[0].state(self.demos) if hints else None,
-            suspect_state=self.suspect,
+            suspect_state=self.not_markov,
         )
         return self._settled([innovation_check(nearest), *checks, unexplained], self.fallback)
 

@@ -132,7 +132,7 @@ class Fitted:
         return self.design.weights(np.array([e.slopes for e in self.equations]))
 
     @property
-    def biased(self) -> bool:
+    def biased_by_cuts(self) -> bool:
         """Whether the log is running, and its noise outlasts the steps that are conditioned on."""
         noise, design = self.explanation.noise, self.design
         remembers = noise.order or noise.offset or noise.autoregressive > design.runs.given

@@ -3,7 +3,8 @@
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.diagnosis.check import Check, Code, skipped, tested
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.check import Check, Code, by_p_value, skipped
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.route_checks import restriction_checks, strength_check
 from causalseq.diagnosis.weighing.likelihood import Fitted
@@ -16,10 +17,10 @@ from causalseq.stats.two_stage import two_stage
 
 
 def innovation_check(fitted: Fitted) -> Check:
-    return tested(Code.INNOVATIONS, fitted.whiteness, explanation=fitted.explanation)
+    return by_p_value(Code.INNOVATIONS, fitted.whiteness, explanation=fitted.explanation)
 
 
-def hausman_check(fitted: Fitted) -> Check:
+def hausman_check(fitted: Fitted, level: float = thresholds.LEVEL) -> Check:
     """A finite noise model, which sensor noise biases, against instruments, which it does not."""
     demos = fitted.design.demos
     try:
@@ -29,8 +30,8 @@ def hausman_check(fitted: Fitted) -> Check:
     if strength_check(other).failed:
         return skipped(Code.HAUSMAN, "weak_instrument")
     own = fitted.estimate(other.estimate.partition)
-    return tested(
-        Code.HAUSMAN, _hausman(own, other.estimate, demos), explanation=fitted.explanation
+    return by_p_value(
+        Code.HAUSMAN, _hausman(own, other.estimate, demos), level, explanation=fitted.explanation
     )
 
 
@@ -44,7 +45,7 @@ def sensor_checks(
     other = two_stage(demos, route).estimate
     # The likelihood is the more precise, so the difference varies no more than the instruments do.
     own = ClusteredWeights(weights, np.zeros_like(other.influence), other.partition)
-    hausman = tested(Code.HAUSMAN, _hausman(own, other, demos), explanation=explanation)
+    hausman = by_p_value(Code.HAUSMAN, _hausman(own, other, demos), explanation=explanation)
     return [*restriction_checks(demos, route, other.gain), hausman]
 
 

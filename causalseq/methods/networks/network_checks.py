@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, advisory, failure, judged, tested
+from causalseq.diagnosis.check import Check, Code, advisory, by_p_value, failure, judged
 from causalseq.diagnosis.explanation import Explanation, Habits
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.verdict import NO_ANSWER
@@ -34,7 +34,7 @@ def network_findings(linear: Estimate, clone: Clone, fit: NetworkFit) -> Finding
 
 
 def _with_moment_checks(findings: Findings, critic: Critic, outputs: np.ndarray) -> Findings:
-    failed = [check for check in findings.checks if check.failed]
+    failed = [check for check in findings.checks if check.failed and not check.advisory]
     if [check.code for check in failed] == [Code.INSTRUMENT_STRENGTH]:
         findings = findings.adding(advisory(*failed), Note("learned_first_stage"))
     strength = _held_out_strength(critic, outputs)
@@ -79,7 +79,7 @@ def _violation(critic: Critic, outputs: np.ndarray) -> Check:
     score = violation.standard_score
     if share <= least:
         return judged(Code.MOMENT_VIOLATION, True, score, effect_size=share)
-    return tested(Code.MOMENT_VIOLATION, Significance(score, ndtr(-score), share))
+    return by_p_value(Code.MOMENT_VIOLATION, Significance(score, ndtr(-score), share))
 
 
 def _capacity(fit: NetworkFit) -> Check | None:

@@ -8,6 +8,7 @@ from linearmodels.iv import IV2SLS
 
 from causalseq.methods.doubil import two_draw_rounds
 from causalseq.methods.networks.critic import Critic
+from causalseq.methods.networks.network_checks import _violation
 from causalseq.methods.networks.state_samplers import learned_sampler
 from causalseq.methods.residuil import game_rounds
 from causalseq.policies.module import Wrapped
@@ -78,3 +79,8 @@ def test_the_violation_measures_the_conditional_mean_and_not_the_noise(critic):
     values = critic.violation(noise + 0.05 * critic.features, critic.rows).by_action
     # Counting each block's product with itself would add 9 / 8000, nearly half as much again.
     assert values.mean() == pytest.approx(0.05**2, rel=0.2)
+
+
+@pytest.mark.parametrize(("error", "outcome"), [(0.0, "passed"), (0.3, "failed")])
+def test_a_wrong_slope_violates_the_moments(critic, exact, error, outcome):
+    assert _violation(critic, (exact + error) * critic.sample.states).outcome == outcome
