@@ -186,16 +186,7 @@ def _filled(sentence: str, facts: Mapping[str, Any]) -> str:
 
 @cache
 def template(sentence: str) -> jinja2.Template:
-    environment = jinja2.Environment(undefined=jinja2.StrictUndefined, finalize=described)
-    environment.globals.update(thresholds=thresholds, objection=_objection)
-    environment.filters.update(
-        listed=listed, steps=_steps, state=_state, in_time=_in_time, repr=repr
-    )
-    environment.filters["shown"] = lambda number, form=",.0f": format(number, form)
-    environment.filters["beyond"] = lambda route: (
-        f"beyond lag {route.memory}" if route.memory else "from step to step"
-    )
-    return environment.from_string(" ".join(sentence.split()))
+    return _JINJA.from_string(" ".join(sentence.split()))
 
 
 def _steps(count: int) -> str:
@@ -250,3 +241,13 @@ def _in_time(habits: Habits, demos: Demonstrations) -> str:
     if demos.step_duration is None or demos.step_duration == 1:
         return ""
     return f" ({max(habits.delays) * demos.step_duration:.3g} in the log's time)"
+
+
+def _beyond(route: Route) -> str:
+    return f"beyond lag {route.memory}" if route.memory else "from step to step"
+
+
+_JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, finalize=described)
+_JINJA.globals.update(thresholds=thresholds, objection=_objection)
+_JINJA.filters.update(listed=listed, repr=repr, shown=lambda x, form=",.0f": format(x, form))
+_JINJA.filters.update(steps=_steps, state=_state, in_time=_in_time, beyond=_beyond)

@@ -18,11 +18,18 @@ class Controller(NamedTuple):
 
     `step(memory, state, key)` returns `(memory, action)` for one step of one episode. The state
     is a flat vector; the action is a flat vector, or a discrete action's index. `step` is itself
-    a pytree (`jax.tree_util.Partial`), so that new weights do not compile a rollout again.
+    a pytree, made by `bound`, so that new weights do not compile a rollout again.
     """
 
     memory: Any
     step: Callable[[Any, Any, Any], tuple[Any, Any]]
+
+
+def bound(function: Callable[..., Any], *arrays: Any) -> Any:
+    """`functools.partial` as a pytree. JAX is loaded here, so that acting in NumPy needs none."""
+    from jax.tree_util import Partial
+
+    return Partial(function, *arrays)
 
 
 class Policy(ABC):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.policies.base import Agent, Controller, Policy
+from causalseq.policies.base import Agent, Controller, Policy, bound
 
 Labels = tuple[Any, ...]
 
@@ -40,10 +40,8 @@ class ChoicePolicy(Policy):
         return self.probabilities(self._states_of(demos))
 
     def _controller(self, greedy: bool = False) -> Controller:
-        from jax.tree_util import Partial
-
         choice = numbered(self.labels), np.asarray(greedy)
-        return Controller((), Partial(_step, self._function(), *choice))
+        return Controller((), bound(_step, self._function(), *choice))
 
     @abstractmethod
     def _probabilities(self, states: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
-from causalseq.policies.base import Agent, Controller
+from causalseq.policies.base import Agent, Controller, bound
 from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
 from causalseq.policies.factors import (
     Factor,
@@ -133,7 +133,7 @@ class ContextPolicy(MemoryPolicy):
         memory, *known = jax.tree.map(
             jax.numpy.asarray, (self._first_memory, self._contexts, choice)
         )
-        return Controller(memory, jax.tree_util.Partial(_step, *known))
+        return Controller(memory, bound(_step, *known))
 
     @property
     def _first_memory(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

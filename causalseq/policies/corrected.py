@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from causalseq.policies.base import Controller, Policy
+from causalseq.policies.base import Controller, Policy, bound
 from causalseq.policies.linear import LinearPolicy
 
 
@@ -22,10 +22,8 @@ class CorrectedPolicy(Policy):
         return self.base(states) + self.correction(states)
 
     def _controller(self, greedy: bool = False) -> Controller:
-        from jax.tree_util import Partial
-
         steps = self.base._controller(greedy).step, self.correction._controller().step
-        return Controller((), Partial(_step, steps))
+        return Controller((), bound(_step, steps))
 
 
 def corrected(base: Policy, gain: np.ndarray, intercept: np.ndarray) -> Policy:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
 from causalseq.errors import whole_number
-from causalseq.policies.base import Controller, ExpertDraws, Policy
+from causalseq.policies.base import Controller, ExpertDraws, Policy, bound
 from causalseq.policies.policy_class import PolicyClass, Traits
 
 
@@ -42,9 +42,7 @@ class LinearPolicy(Policy):
         return self._checked(states) @ self.gain.T + self.intercept
 
     def _controller(self, greedy: bool = False) -> Controller:
-        from jax.tree_util import Partial
-
-        return Controller((), Partial(_step, self.gain, self.intercept))
+        return Controller((), bound(_step, self.gain, self.intercept))
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.errors import whole_number
-from causalseq.policies.base import Controller, Policy
+from causalseq.policies.base import Controller, Policy, bound
 from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.stats.least_squares import Units, least_squares
 
@@ -68,10 +68,8 @@ class NetworkPolicy(Policy):
         return actions.reshape(*inputs.shape[:-1], actions.shape[-1])
 
     def _controller(self, greedy: bool = False) -> Controller:
-        from jax.tree_util import Partial
-
         units = self.states.centre, self.states.gain, self.actions.centre, self.actions.spread
-        return Controller((), Partial(_step, self._function(), units))
+        return Controller((), bound(_step, self._function(), units))
 
     @abstractmethod
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
@@ -92,9 +90,7 @@ class MLPPolicy(NetworkPolicy):
         return forward(self.layers, inputs)
 
     def _function(self) -> Any:
-        from jax.tree_util import Partial
-
-        return Partial(forward, self.layers)
+        return bound(forward, self.layers)
 
 
 class Network(NamedTuple):

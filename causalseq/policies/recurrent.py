@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
 from causalseq.errors import whole_number
-from causalseq.policies.base import Agent, Controller
+from causalseq.policies.base import Agent, Controller, bound
 from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
 from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.policies.window import MemoryPolicy
@@ -91,11 +91,9 @@ class RecurrentPolicy(MemoryPolicy):
         return softmax(outputs)
 
     def _controller(self, greedy: bool = False) -> Controller:
-        from jax.tree_util import Partial
-
         units = self.states.centre, self.states.gain, self.actions.centre, self.actions.spread
         choice = None if self.labels is None else (numbered(self.labels), np.asarray(greedy))
-        return Controller(self._blank(), Partial(_step, self.weights, units, choice))
+        return Controller(self._blank(), bound(_step, self.weights, units, choice))
 
     def _blank(self) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(len(self.weights["loop"])), np.zeros(len(self.weights["level"]))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.policies.base import ExpertDraws, Policy
+from causalseq.policies.base import ExpertDraws, Policy, bound
 from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities
 from causalseq.policies.mlp import Layers, forward
 from causalseq.stats.least_squares import Units
@@ -29,9 +29,7 @@ class SoftmaxPolicy(ChoicePolicy):
         return _probabilities(self.layers, self.states.centre, self.states.gain, states)
 
     def _function(self) -> Any:
-        from jax.tree_util import Partial
-
-        return Partial(_probabilities, self.layers, self.states.centre, self.states.gain)
+        return bound(_probabilities, self.layers, self.states.centre, self.states.gain)
 
 
 @dataclass(frozen=True, eq=False)

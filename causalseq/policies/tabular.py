@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
-from causalseq.policies.base import Controller, ExpertDraws, Policy
+from causalseq.policies.base import Controller, ExpertDraws, Policy, bound
 from causalseq.policies.choice import ChoicePolicy, Labels, as_probabilities
 from causalseq.policies.policy_class import PolicyClass, Traits
 
@@ -86,9 +86,7 @@ class LookupPolicy(Policy):
         return self.index.read(self.table, self._checked(states))
 
     def _controller(self, greedy: bool = False) -> Controller:
-        from jax.tree_util import Partial
-
-        return Controller((), Partial(_step, _reader(self.index.states, self.table)))
+        return Controller((), bound(_step, _reader(self.index.states, self.table)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,10 +138,8 @@ def row_of(known: Any, states: Any) -> Any:
 
 def _reader(known: np.ndarray, table: np.ndarray) -> Any:
     """The table as a function of one state. Tables of similar size share a compilation."""
-    from jax.tree_util import Partial
-
     padding = (0, max(32, 1 << len(known).bit_length()) - len(known)), (0, 0)
-    return Partial(_read, np.pad(known, padding, "edge"), np.pad(table, padding, "edge"))
+    return bound(_read, np.pad(known, padding, "edge"), np.pad(table, padding, "edge"))
 
 
 def _read(known: Any, table: Any, state: Any) -> Any:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.lags import lagged
-from causalseq.policies.base import Agent, Controller, ExpertDraws, Policy
+from causalseq.policies.base import Agent, Controller, ExpertDraws, Policy, bound
 from causalseq.policies.choice import Labels, action_values, numbered, one_state
 
 
@@ -109,12 +109,10 @@ class WindowPolicy(MemoryPolicy):
         return self.inner.predict(self.window.widen(demos, filled=True))
 
     def _controller(self, greedy: bool = False) -> Controller:
-        from jax.tree_util import Partial
-
         window, inner = self.window, self.inner._controller(greedy).step
         numbers = None if window.labels is None else numbered(window.labels)
         memory = window.empty(len(self.state_names)), window.rest, np.array(True)
-        return Controller(memory, Partial(_step, inner, window.columns, numbers))
+        return Controller(memory, bound(_step, inner, window.columns, numbers))
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.explanation_graphs import LatentRole, latent_roles
 from causalseq.diagnosis.wording import sentences_of
 from causalseq.phrases import counted, listed
-from causalseq.report import tables, wording
+from causalseq.report import glossary, tables
 from causalseq.results.evidence import evidence
 
 if TYPE_CHECKING:
@@ -61,13 +61,13 @@ def _environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
     )
-    environment.globals.update(wording=wording, sentences_of=sentences_of, level=thresholds.LEVEL)
+    environment.globals.update(glossary=glossary, sentences_of=sentences_of, level=thresholds.LEVEL)
     environment.filters.update(
         counted=counted,
         listed=listed,
-        number=wording.number,
-        span=wording.span,
-        sentence=wording.sentence,
+        number=glossary.number,
+        span=glossary.span,
+        sentence=glossary.sentence,
         as_python=lambda names: json.dumps(names, ensure_ascii=False),
         as_shell=shlex.join,
     )

@@ -154,3 +154,9 @@ def test_one_burst_does_not_hide_lasting_noise():
     demos = cs.Demonstrations.from_arrays(states, actions)
     graph = cs.Graph.parse("{s[t-1] a[t-1]} -> s[t]; {s[t] u[t] u[t-1]} -> a[t]; u [latent]")
     assert cs.fit(demos, cs.DoubIL(1), graph=graph).verdict == "contradicted"
+
+
+def test_a_route_that_barely_moves_the_state_is_too_imprecise():
+    fit = cs.fit(plant.log(**FADING, process=0.003), cs.Adjustment())
+    assert (fit.verdict, cause(fit)) == ("weak", "precision")
+    assert plant.bound(fit) > 0.5 * fit.demos.actions.std()

@@ -68,11 +68,15 @@ def test_on_the_ledge_it_beats_both_of_its_halves(world):
     assert plain.verdict == "contradicted"
 
 
-def test_in_gymnasium_it_learns_what_the_log_never_shows():
+def test_in_gymnasium_it_learns_what_the_log_never_shows(monkeypatch):
+    drawn, draw = [], Replay.draw
+    monkeypatch.setattr(Replay, "draw", lambda *given: drawn.append(draw(*given)) or drawn[-1])
     method = cs.HybridIV(rounds=6, episodes=16)
     fit = cs.fit(slope_log(), method, env=Slope())
     assert fit.policy.gain[0, 0] == pytest.approx(-1, abs=0.1)
     assert fit.policy([[3.0, 1.0]]) + 8 < 0  # from the furthest start it turns back
+    noise = np.concatenate([noise for noise, _ in drawn])  # it trains under noise that lasts
+    assert np.mean(noise[:, 1:] * noise[:, :-1]) > 0.3 * noise.var()
 
 
 def test_a_graph_without_instruments_stays_unidentified():
