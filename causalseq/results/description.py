@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from causalseq.diagnosis.wording import WordedCheck
 from causalseq.phrases import counted
 from causalseq.policies.base import Policy
 from causalseq.policies.linear import LinearPolicy
@@ -77,10 +78,15 @@ def in_words(fit: Fit) -> str:
         _errors(fit, record),
         _coefficients(fit, record),
         _listed("Assumed", diagnosis.assumptions),
-        _listed("Checks", [f"{c.name}, {c.outcome}: {c.detail}" for c in diagnosis.checks]),
+        _listed("Checks", list(map(_check, diagnosis.checks))),
         _listed("Warnings", diagnosis.warnings),
     ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _check(check: WordedCheck) -> str:
+    outcome = "failed (advisory)" if check.failed and check.advisory else check.outcome
+    return f"{check.name}, {outcome}: {check.detail}"
 
 
 def _errors(fit: Fit, record: dict[str, Any]) -> str:
