@@ -91,7 +91,7 @@ class Check:
         statistic: The test statistic, or the figure that was held against a threshold.
         p_value: Corrected for the number of actions or states that were tested.
         effect_size: How large the departure is, whatever its significance.
-        advisory: Whether it is only shown, because this fit does not rest on what it tests.
+        advisory: Whether it is only shown, and does not count toward the verdict.
     """
 
     code: Code
