@@ -54,6 +54,8 @@ class Horizon:
             for name, lag in variable.parents:
                 if lag is not None:
                     children[place[name]].append((child, lag))
+        if width * width * lags > MAX_NODES:  # only then can a path be too long
+            check_unrolled(width * (_diameter(self.indexed) + lags))
         below: list[list[int]] = []  # for each node, as bits, the recent nodes that descend from it
         related, reached, seen = [0] * width, [0] * width, set()
         last_change = lags
@@ -96,6 +98,22 @@ def check_unrolled(nodes: int) -> None:
             f"Answering would unroll the graph to more than {MAX_NODES:,} nodes, which is the "
             "limit. Use shorter lags or fewer variables."
         )
+
+
+def _diameter(variables: Sequence[Variable]) -> int:
+    """The most steps that any variable needs to reach another, by Floyd and Warshall's method."""
+    import numpy as np
+
+    caused = [variable for variable in variables if variable.parents]
+    place = {variable.name: index for index, variable in enumerate(caused)}
+    steps = np.where(np.eye(len(caused)), 0, np.inf)
+    for child, variable in enumerate(caused):
+        for name, lag in variable.parents:
+            if name in place and lag is not None:
+                steps[place[name], child] = min(steps[place[name], child], lag)
+    for via in range(len(caused)):
+        np.minimum(steps, steps[:, via, None] + steps[via], out=steps)
+    return int(steps[np.isfinite(steps)].max(initial=0))
 
 
 def _spelt_out(graph: Graph) -> Iterator[Variable]:

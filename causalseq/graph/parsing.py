@@ -18,6 +18,15 @@ _TOKEN = re.compile(
     |(?P<quoted>"(?:[^"\\]|\\.)*+")|(?P<mark>[][{{}};,=])|(?P<number>-[0-9.]+)|(?P<other>--|.)""",
     re.VERBOSE | re.DOTALL,
 )
+_BLANK = r"(?:\s|(?:\#|//)[^\n]*)*+"
+# dagitty's own: any letter case, and the graph may have a name.
+_HEADER = re.compile(
+    rf"""{_BLANK}(?:strict\s+)?(?P<kind>dag|digraph|graph|pdag|mag|pag)\b
+    {_BLANK}(?:{WORD}|"[^"]*")?{_BLANK}(?=\{{)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Its old format opens with lines of a name and a status, then lists each name's children.
+_OLD_FORMAT = re.compile(r"\s*(?:[^\s{};<>#]+ +[1AEOU](?: +@\S+)? *\r?\n)+ *\r?\n[^<>{]*\Z")
 _FLAGS = {
     **dict.fromkeys(["latent", "unobserved", "l", "u"], "latent"),
     **dict.fromkeys(["exposure", "source", "e"], "exposure"),
@@ -40,6 +49,11 @@ def parse(text: str) -> Draft:
         raise InputError(f"A graph is parsed from text, not {type(text).__name__}.")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"A graph's text is limited to {MAX_CHARACTERS:,} characters.")
+    if _OLD_FORMAT.match(text + "\n\n"):
+        raise InputError(
+            "This is dagitty's old format. Paste it into dagitty.net and copy the model code "
+            "again, or write edges as x -> y."
+        )
     parser = _Parser(text)
     try:
         parser.graph()
@@ -62,7 +76,7 @@ class _Parser:
     """Recursive descent. `blamed` is the token at which a refusal points."""
 
     def __init__(self, text: str) -> None:
-        self.draft = Draft()
+        self.draft, self.header = Draft(), _HEADER.match(text)
         self.end = _Token("end", "", len(text.rstrip()))
         self.tokens = (
             _Token(match[0] if match.lastgroup == "mark" else str(match.lastgroup), match[0], at)
@@ -88,10 +102,12 @@ class _Parser:
         raise InputError(f"expected {what}, but found {found}.{advice}")
 
     def graph(self) -> None:
-        if self.next.text in ("pdag", "mag", "pag", "graph") and self.after.kind == "{":
-            raise InputError(f"a {self.next.text} leaves edges undirected. Write a dag.")
-        if self.next.text in ("dag", "digraph") and self.after.kind == "{":
-            self.take()
+        if self.header is not None:
+            kind = self.header["kind"]
+            if kind.lower() not in ("dag", "digraph"):
+                raise InputError(f"a {kind} has edges that are not causal arrows. Write a dag.")
+            while self.next.start < self.header.end():
+                self.take()
         self.statements("end", depth=0)
 
     def statements(self, closer: str, depth: int) -> list[Node]:
@@ -112,10 +128,14 @@ class _Parser:
         return list(dict.fromkeys(nodes))
 
     def chain(self, depth: int) -> list[Node]:
-        left = self.group(depth)
-        nodes = list(left)
-        for key, value in self.attributes():
-            for node in left:
+        keyword = self.next.text.lower() in ("graph", "node", "edge") and self.after.kind == "["
+        left = [Node(self.take().text)] if keyword else self.group(depth)
+        nodes, said = list(left), list(self.attributes())
+        if keyword and self.next.kind != "arrow" and not any(key in ATTRIBUTES for key, _ in said):
+            return []  # layout, as in graph [bb="0,0,1,1"]
+        for node in left:
+            self.draft.mention(node)
+            for key, value in said:
                 self.draft.describe(node, key, value)
         while self.next.kind == "arrow":
             arrow = self.take()

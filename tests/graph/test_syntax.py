@@ -35,6 +35,32 @@ def test_edges(text, expected):
     assert edges(text) == expected
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "dag G { x -> y }",
+        "DAG { x -> y }",
+        '// drawn\nstrict Digraph "my graph"\n{ node [shape=box]; x -> y }',
+        'dag { graph [bb="0,0,1,1"] x -> y }',
+    ],
+)
+def test_a_header_adds_no_variable(text):
+    assert Graph.parse(text) == Graph.parse("x -> y")
+
+
+def test_a_keyword_may_still_name_a_variable():
+    graph = Graph.parse('graph [latent]; edge [pos="1,1"] -> y; mag -> {y}')
+    assert set(graph.variables) == {"graph", "edge", "mag", "y"}
+    assert graph.variables["graph"].latent
+
+
+def test_a_huge_ring_is_refused_before_it_is_unrolled(monkeypatch):
+    monkeypatch.setattr("causalseq.graph.horizon.count", None)  # which the unrolling loops over
+    ring = ";".join(f"x{i}[t-{200 - i % 7}] -> x{(i + 1) % 490}[t]" for i in range(490))
+    with pytest.raises(InputError, match="500,000 nodes"):
+        Graph.parse(ring).separated("x0[t]", "x1[t]")
+
+
 def test_attributes_may_follow_a_name_a_node_or_a_group():
     graph = Graph.parse(
         "{u[t] v[t]} -> s[t]; {u v}[unobserved]; s[t] [deterministic, latent=false]"
@@ -56,6 +82,11 @@ def test_what_a_sensor_measures_is_latent():
         ("speed(m/s) -> a", r"column 6.*double quotes"),
         ("a -- b", "needs a direction"),
         ("pdag { a -> b }", "Write a dag"),
+        ("mag M { a -> b }", "a mag .* Write a dag"),
+        ("# fitted\nPAG { a @-> b }", "a PAG .* Write a dag"),
+        ('pag "P 1" { a -> b }', "Write a dag"),
+        ("E E @-2.2,1.6\nD O @1.4,1.6\nZ 1 @0,0\n\nE D\nZ E D @0.1,0.2", "old format"),
+        ("x E\r\ny O\r\nu U\r\n\r\nx y\r\nu x y\r\n", "old format"),
         ("u [latnet]", "Did you mean 'latent'"),
         ("x -> y; s [measure=x]", "Did you mean 'measures'"),
         ("x -> y; s [measures=xx]", "Did you mean 'x'"),
