@@ -14,6 +14,7 @@ import jax
 import numpy as np
 import pandas as pd
 
+from causalseq.copying import exact_copies, warn_of_inexact_copies
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, suggest, whole_number
 from causalseq.fitting import fit
@@ -87,6 +88,7 @@ class _Study:
     env: Any
     measure: Measure | None
     valued: bool = True
+    in_parallel: bool = False
     x64: bool = dataclasses.field(default_factory=lambda: jax.config.read("jax_enable_x64"))
 
     def __call__(self, run: _Run) -> dict[str, Any]:
@@ -108,19 +110,30 @@ class _Study:
         keywords = dict(self.entries[name])
         access = getattr(keywords.get("method"), "access", "offline")
         if "env" in keywords:
-            keywords["env"] = _own(keywords["env"])
+            keywords["env"] = self._own(keywords["env"])
         elif access != "offline":
-            keywords["env"] = model.env if self.env is None else _own(self.env)
+            keywords["env"] = model.env if self.env is None else self._own(self.env)
         if access == "interactive" and "expert" not in keywords:
             keywords["expert"] = model.expert
         return keywords
+
+    def _own(self, env: Any) -> Any:
+        """An environment that no other run steps meanwhile."""
+        if env is None or simulator_of(env) is not None:
+            return env
+        if copies := exact_copies(env, 1):
+            return copies[0]
+        if not self.in_parallel:
+            return env
+        warn_of_inexact_copies()
+        return copy.deepcopy(env)
 
     def _value(self, model: Model, policy: Policy, seed: int) -> float:
         system = model._system
         rewarded = system.reward is not None and system[system.action].timed
         if not self.valued or (self.env is None and not rewarded):
             return np.nan
-        env = model.env if self.env is None else _own(self.env)
+        env = model.env if self.env is None else self._own(self.env)
         return float(evaluate(policy, env, steps=self.steps, seed=seed + _UNSEEN).mean())
 
 
@@ -144,7 +157,7 @@ def _run_study(study: _Study, episodes: Any, seeds: Any, executor: Any) -> pd.Da
     if (count := len(study.entries) * len(sizes) * len(seeds)) > MOST_RUNS:
         raise InputError(f"That is {count:,} runs, and the limit is {MOST_RUNS:,}. Ask for fewer.")
     runs = [_Run(*run) for run in itertools.product(study.entries, sizes, seeds)]
-    rows = []
+    rows, study = [], dataclasses.replace(study, in_parallel=executor is not None)
     for run, result in zip(runs, run_all(study, runs, executor, "Fitting"), strict=True):
         if isinstance(result, Exception):
             result = {"failure": f"{type(result).__name__}: {result}"}
@@ -169,11 +182,6 @@ def _simulated(
     drawn = {name: arrays[name] for name in system.parameters if system[name].words}
     truth = expert_actions(model.graph, system, arrays, seed)
     return model.do(**drawn), to_demonstrations(system, arrays), truth.astype(float)
-
-
-def _own(env: Any) -> Any:
-    """An environment that no other run steps."""
-    return env if simulator_of(env) is not None else copy.deepcopy(env)
 
 
 def _numbers(name: str, values: Iterable[Any], least: int) -> list[int]:

@@ -35,6 +35,10 @@ class UndefinedDensity(InputError):
         )
 
 
+class WrongModule(InputError):
+    """A saved run holds the arrays of a user's module, and was not given a module like it."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists the first few."""
     names = list(known)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from causalseq.data import Demonstrations
@@ -54,6 +55,10 @@ def fit(
         demos, _policy_class(policy), graph, _checked_columns(columns), env, expert, seed
     )
     _check_arguments(method, problem)
+    if env is not None:
+        from causalseq.scm.matching import in_observed_order  # it loads JAX
+
+        problem = replace(problem, demos=in_observed_order(demos, env))
     return build_fit(problem, method._estimate(problem))
 
 

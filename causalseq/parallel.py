@@ -14,6 +14,7 @@ from typing import Any
 import cloudpickle
 
 import causalseq
+from causalseq.copying import pickled
 from causalseq.errors import InputError
 from causalseq.interrupts import interruptible
 from causalseq.progress import hidden, track
@@ -69,7 +70,7 @@ def _submit(executor: Any, *call: Any) -> Future[Any]:
 
 def _packed(work: Any) -> bytes:
     try:
-        return cloudpickle.dumps(work)
+        return pickled(work)
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(
             f"The work cannot be sent to other processes ({error}). Use a ThreadPoolExecutor, or "

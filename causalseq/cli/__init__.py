@@ -8,6 +8,7 @@ from importlib import import_module
 
 import causalseq
 from causalseq.errors import InputError
+from causalseq.files import file_error
 from causalseq.interrupts import interruptible
 
 COMMANDS = {
@@ -27,15 +28,26 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments.run(arguments)
             sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        _discard_output()
         return 141
-    except (InputError, OSError) as error:
+    except InputError as error:
         print(f"causalseq: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        task = f"use {error.filename}" if error.filename else "write to standard output"
+        print(f"causalseq: {file_error(task, error)}", file=sys.stderr)
+        if not error.filename:
+            _discard_output()
         return 2
     except KeyboardInterrupt:
         print("causalseq: interrupted", file=sys.stderr)
         return 130
     return 0
+
+
+def _discard_output() -> None:
+    """Python flushes standard output at exit, which would fail again."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parse(words: list[str]) -> argparse.Namespace:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalseq.errors import InputError
+from causalseq.files import written_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,14 +25,22 @@ def check_table_path(path: Path) -> None:
 
 def write_table(table: pd.DataFrame, path: Path | None) -> None:
     """Write by the path's suffix, or as CSV on standard output."""
-    suffix = path.suffix.lower() if path else ".csv"
-    if suffix == ".parquet":
-        table.to_parquet(path, index=False)
+    if path is None:
+        _for_spreadsheets(table).to_csv(sys.stdout, index=False)
         return
+    suffix = path.suffix.lower()
+    separator = "\t" if suffix == ".tsv" else ","
+    with written_whole(path) as file:
+        if suffix == ".parquet":
+            table.to_parquet(file, index=False)
+        else:
+            _for_spreadsheets(table).to_csv(file, index=False, sep=separator)
+
+
+def _for_spreadsheets(table: pd.DataFrame) -> pd.DataFrame:
     words = table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz", "timedelta"])
     table = table.assign(**{name: words[name].map(_as_text) for name in words})
-    separator = "\t" if suffix == ".tsv" else ","
-    table.rename(columns=_as_text).to_csv(path or sys.stdout, index=False, sep=separator)
+    return table.rename(columns=_as_text)
 
 
 def _as_text(cell: object) -> object:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalseq.cli import fit as fit_command
+from causalseq.cli.csv_output import write_table
 from causalseq.errors import whole_number
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
     table = _cart().demonstrate(episodes=20, steps=200, seed=seed).to_frame()
     arguments.out.mkdir(parents=True, exist_ok=True)
     names = {"s0": "position", "s1": "velocity", "a": "force"}
-    table.rename(columns=names).to_csv(log, index=False)
+    write_table(table.rename(columns=names), log)
 
     words = [str(log), "--state", "position", "velocity", "--action", "force"]
     words += ["--episode", "episode", "--time", "step", "--out", str(saved)]

@@ -80,17 +80,30 @@ def run(arguments: argparse.Namespace) -> Fit:
         graph=graph,
         seed=arguments.seed,
     )
+    try:
+        _print(fit, arguments.json)
+    except OSError:  # such as a reader that closed the pipe, which must not cost the run
+        _save(fit, arguments.out)
+        raise
+    _save(fit, arguments.out)
+    return fit
+
+
+def _print(fit: Fit, in_json: bool) -> None:
     from causalseq.results.description import as_json
 
-    print(json.dumps(as_json(fit), allow_nan=False) if arguments.json else fit, flush=True)
-    if fit.diagnosis.suggested_state and not arguments.json:
+    print(json.dumps(as_json(fit), allow_nan=False) if in_json else fit, flush=True)
+    if fit.diagnosis.suggested_state and not in_json:
         print(f"\nTo try the suggested state: --state {shlex.join(fit.diagnosis.suggested_state)}")
-    if arguments.out is not None:
-        report = Path(arguments.out) / "report.html"
-        fit.save(arguments.out)
-        fit.report(report)
-        print(f"\nSaved the run in {arguments.out}. Its report is {report}.", file=sys.stderr)
-    return fit
+
+
+def _save(fit: Fit, out: str | None) -> None:
+    from causalseq.results.saved_runs import save
+
+    if out is not None:
+        save(fit, out, with_report=True)
+        report = Path(out) / "report.html"
+        print(f"\nSaved the run in {out}. Its report is {report}.", file=sys.stderr)
 
 
 def _method(typed: str, lags: list[int] | None) -> tuple[str, dict[str, Any]]:

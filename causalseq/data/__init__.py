@@ -9,7 +9,7 @@ from causalseq.data.demonstrations import Demonstrations
 from causalseq.data.export import row_keys
 from causalseq.data.quality import column_warnings
 from causalseq.data.reading import read, read_like
-from causalseq.data.selection import select_episodes, select_rows
+from causalseq.data.selection import select_episodes, select_rows, with_state_order
 
 __all__ = [
     "Demonstrations",
@@ -21,4 +21,5 @@ __all__ = [
     "save_demonstrations",
     "select_episodes",
     "select_rows",
+    "with_state_order",
 ]

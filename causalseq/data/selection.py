@@ -1,4 +1,4 @@
-"""A log cut down to some of its rows or episodes."""
+"""A log cut down to some of its rows or episodes, or with its columns reordered."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -37,3 +37,11 @@ def select_episodes(demos: Demonstrations, indices: Sequence[int] | np.ndarray) 
     bounds = np.searchsorted(demos.episode, np.arange(demos.episodes + 1))
     episode, offset = count_off(np.diff(bounds)[chosen])
     return select_rows(demos, bounds[chosen][episode] + offset)
+
+
+def with_state_order(demos: Demonstrations, names: Sequence[str]) -> Demonstrations:
+    """The log with its state in the order of `names`, if those are its columns. Else as it is."""
+    if tuple(names) == demos.state_names or sorted(names) != sorted(demos.state_names):
+        return demos
+    places = list(map(demos.state_names.index, names))
+    return replace(demos, states=demos.states[:, places], state_names=tuple(names))

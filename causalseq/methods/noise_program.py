@@ -15,8 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 import xarray as xr
+from numpyro import distributions as dist
 
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.posterior_checks import predictive_check, predictive_groups, sampler_check
@@ -33,7 +33,7 @@ from causalseq.stats.chains import chain_dataset
 from causalseq.stats.clusters import partition
 from causalseq.stats.laplace import Laplace
 from causalseq.stats.least_squares import least_squares, with_constant
-from causalseq.stats.nuts import Arrays
+from causalseq.stats.nuts import Arrays, factor
 
 Parameters = dict[str, Any]
 # Wide on the scale of standardised data.
@@ -56,7 +56,7 @@ def program(noise: Noise, shapes: dict[str, tuple[int, ...]], log: Padded) -> No
     for name, shape in shapes.items():
         scale = {"partial": 2.0, "log_offset": 2.0}.get(name, _PRIOR_SCALE)
         parameters[name] = numpyro.sample(name, dist.Normal(0, scale).expand(shape).to_event())
-    numpyro.factor("log", step_densities(noise, parameters, log).sum())
+    factor("log", step_densities(noise, parameters, log).sum())
 
 
 def step_densities(noise: Noise, parameters: Parameters, log: Padded) -> jax.Array:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from causalseq.data import Demonstrations
+from causalseq.data import Demonstrations, with_state_order
 from causalseq.errors import InputError
 
 Agent = Callable[[ArrayLike], Any]
@@ -51,23 +51,19 @@ class Policy(ABC):
     def predict(self, demos: Demonstrations) -> np.ndarray:
         """The action at each row of a log, given the logged history.
 
-        For discrete actions, each action's probability. A row with a missing state gives NaN.
+        Columns that bear the policy's names may come in any order. For discrete actions, it gives
+        each action's probability. A row with a missing state gives NaN.
         """
-        return self(self._states_of(demos))
+        return self(self._aligned(demos).states)
 
     @abstractmethod
     def _controller(self, greedy: bool = False) -> Controller:
         """The policy as pure JAX, for use under `jit`, `vmap` and `scan`."""
 
-    def _states_of(self, demos: Demonstrations) -> np.ndarray:
-        """A log's states. Its columns may have other names, but not ours in another order."""
-        ours, theirs = self.state_names, demos.state_names
-        if ours != theirs and set(ours) == set(theirs):
-            raise InputError(
-                f"The policy takes the state as ({', '.join(ours)}), and the log has it as "
-                f"({', '.join(theirs)}). Read the log with state= in the policy's order."
-            )
-        return self._checked(demos.states)
+    def _aligned(self, demos: Demonstrations) -> Demonstrations:
+        """A log whose states fit: by name if it has our columns, and otherwise by position."""
+        self._checked(demos.states)
+        return with_state_order(demos, self.state_names)
 
     def _checked(self, states: ArrayLike) -> np.ndarray:
         width = len(self.state_names)

@@ -42,7 +42,7 @@ class BeliefPolicy(MemoryPolicy):
     def predict(self, demos: Demonstrations) -> np.ndarray:
         at = demos.episode, demos.step
         logs = []
-        for rows in (self._states_of(demos), demos.actions):
+        for rows in (self._aligned(demos).states, demos.actions):
             grid = np.full((demos.episodes, int(demos.step.max()) + 1, rows.shape[1]), np.nan)
             grid[at] = rows
             logs.append((np.nan_to_num(grid), ~np.isnan(grid).any(axis=-1)))

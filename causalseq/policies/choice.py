@@ -37,7 +37,7 @@ class ChoicePolicy(Policy):
         ]
 
     def predict(self, demos: Demonstrations) -> np.ndarray:
-        return self.probabilities(self._states_of(demos))
+        return self.probabilities(self._aligned(demos).states)
 
     def _controller(self, greedy: bool = False) -> Controller:
         choice = numbered(self.labels), np.asarray(greedy)

@@ -142,7 +142,7 @@ class ContextPolicy(MemoryPolicy):
         return self._contexts.log_prior, np.zeros(len(self.state_names) + actions), np.array(False)
 
     def _rows(self, demos: Demonstrations) -> np.ndarray:
-        self._states_of(demos)
+        demos = self._aligned(demos)
         if self.labels is not None:  # this log may number its actions otherwise
             indices = action_values(demos, self.labels) @ np.arange(len(self.labels))
             demos = replace(demos, actions=indices[:, None])

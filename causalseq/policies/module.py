@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from causalseq.errors import InputError
+from causalseq.errors import InputError, WrongModule
 from causalseq.policies.mlp import ROWS_AT_ONCE, NetworkPolicy
 from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.policies.storage import fields_of
@@ -126,7 +126,7 @@ class ModulePolicy(NetworkPolicy):
     @classmethod
     def _restored(cls, fields: dict[str, Any], like: Any) -> Self:
         if not isinstance(like, eqx.Module):
-            raise InputError(
+            raise WrongModule(
                 "This run's policy is your own Equinox module, and a run holds only its arrays. "
                 "In Python, open it with causalseq.load(path, like=module), where the module has "
                 "the structure of the one that was fitted."
@@ -136,7 +136,7 @@ class ModulePolicy(NetworkPolicy):
         saved = [array.shape for array in (*weights, *buffers)]
         given = [array.shape for array in (*network.weights, *network.buffers)]
         if saved != given:
-            raise InputError(
+            raise WrongModule(
                 f"The saved module has arrays of shapes {saved}, and like= has {given}. Pass a "
                 "module with the structure of the one that was fitted."
             )
@@ -144,7 +144,7 @@ class ModulePolicy(NetworkPolicy):
         network = replace(network, weights=weights, buffers=buffers)
         inputs, outputs = fields["probe"]
         if not np.allclose(network.on(inputs), outputs, rtol=0.01, atol=0.01, equal_nan=True):
-            raise InputError(
+            raise WrongModule(
                 "With the saved arrays, like= does not act as the fitted module did. Pass a module "
                 "with the same code and settings, its activations included."
             )

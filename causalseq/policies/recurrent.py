@@ -75,7 +75,7 @@ class RecurrentPolicy(MemoryPolicy):
         return agent
 
     def predict(self, demos: Demonstrations) -> np.ndarray:
-        self._states_of(demos)
+        demos = self._aligned(demos)
         inputs = logged_inputs(demos, self.states, self.actions, self.labels)
         rows = np.flatnonzero(~np.isnan(inputs).any(1))
         starts, lengths = np.unique(demos.episode[rows], return_index=True, return_counts=True)[1:]

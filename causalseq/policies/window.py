@@ -105,8 +105,7 @@ class WindowPolicy(MemoryPolicy):
         return agent
 
     def predict(self, demos: Demonstrations) -> np.ndarray:
-        self._states_of(demos)
-        return self.inner.predict(self.window.widen(demos, filled=True))
+        return self.inner.predict(self.window.widen(self._aligned(demos), filled=True))
 
     def _controller(self, greedy: bool = False) -> Controller:
         window, inner = self.window, self.inner._controller(greedy).step

@@ -1,13 +1,13 @@
-"""Put a report on disk whole, or not at all."""
+"""Puts a report on disk, in place of nothing but another page."""
 
 from __future__ import annotations
 
 import os
-import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalseq.errors import InputError
+from causalseq.files import attempting, written_whole
 from causalseq.report.pages import page
 
 if TYPE_CHECKING:
@@ -18,21 +18,12 @@ def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write the page to `path`. An earlier page there stays until the new one is complete."""
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):
         raise InputError(f"The report needs a file's path, such as 'report.html', not {path!r}.")
-    try:
-        target = Path(os.path.realpath(os.path.expanduser(path)))
-        if fault := _fault(target):
+    target = Path(os.path.expanduser(path))
+    with attempting(f"write the report to {path}"):
+        if fault := _fault(Path(os.path.realpath(target))):
             raise InputError(f"Cannot write the report to {path}: {fault}")
-        draft = target.with_name(f".report-{uuid.uuid4().hex[:12]}")
-        draft.touch()  # before the slow part, so that a read-only folder is refused at once
-        try:
-            draft.write_text(page(fit), encoding="utf-8", errors="replace")
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write the report to {path}: {error.strerror}. Choose another place."
-        ) from error
+    with written_whole(target) as file:  # opened first, so that a bad place is refused at once
+        file.write(page(fit).encode(errors="replace"))
 
 
 def _fault(target: Path) -> str | None:

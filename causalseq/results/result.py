@@ -104,7 +104,7 @@ class Fit:
         count = min(draws, _VALUE_DRAWS // chains)
         kept = product(range(chains), np.linspace(0, draws - 1, count).astype(int))
         gaps = value_gaps(
-            [experts.policy(draw, self.demos.state_names)._controller() for draw in kept],
+            [experts.policy(draw, self.demos.state_names) for draw in kept],
             self.policy if policy is None else policy,
             env,
             episodes,

@@ -1,81 +1,62 @@
-"""Saved runs. docs/saved-runs.md describes the format."""
+"""The folder of a saved run, which holds one whole run whatever befalls those who save to it."""
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 import re
 import shutil
 import uuid
-import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from causalseq.errors import InputError
+from causalseq.errors import InputError, WrongModule
+from causalseq.files import attempting, require_writable
+from causalseq.results.run_format import FORMAT, VERSION, read_contents, write_contents
 
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
 
-FORMAT, VERSION = "causalseq run", 2
-_MANIFEST = "run.json"
+_MANIFEST, _REPORT, _LOCK = "run.json", "report.html", ".lock"
 _CONTENTS = re.compile(r"contents-[0-9a-f]{12}")
-_PACKED = {"policy": "policy", "bc": "bc", "reward": "reward", "experts": "_experts"}
-# Version 1 knew a check by its name alone.
-_VERSION_1_CODES = {
-    "Capacity": "capacity",
-    "Cloning against instruments": "hausman",
-    "Constant context": "constant_context",
-    "Expert without memory": "memoryless_expert",
-    "Exploration": "exploration",
-    "Held-out strength": "held_out_strength",
-    "Joint instrument strength": "instrument_strength",
-    "Linear expert": "linearity",
-    "Markov states": "markov",
-    "Moment violation": "moment_violation",
-    "Noise model against instruments": "hausman",
-    "Over-identification": "overidentification",
-    "Posterior predictive": "posterior_predictive",
-    "Precision": "precision",
-    "Residual autocorrelation": "residual_autocorrelation",
-    "Sampler": "sampler",
-    "Sampling": "sampler",
-    "Steady expert": "steady_expert",
-    "The past adds nothing": "past_adds_nothing",
-    "Unpredictable shocks": "innovations",
-}
 
 
 def check_destination(path: str | os.PathLike[str]) -> Path:
-    """Refuse a place where saving a run would mix with, or replace, something else."""
-    folder = Path(path)
-    existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-    if not existing.is_dir():
-        raise InputError(f"Cannot save a run in {folder}: {existing} is a file. Name a folder.")
-    if existing != folder:
-        return folder
-    if (folder / _MANIFEST).exists():
-        _manifest(folder)
-    elif not all(_CONTENTS.fullmatch(entry.name) for entry in folder.iterdir()):
-        raise InputError(f"{folder} holds files that are not a saved run. Name a new folder.")
+    """Refuse a place that cannot be written, or where a run would mix with something else."""
+    folder = Path(path).expanduser()
+    with attempting(f"save a run in {folder}"):
+        existing = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        if not existing.is_dir():
+            raise InputError(f"Cannot save a run in {folder}: {existing} is a file. Name a folder.")
+        require_writable(existing)
+        entries = set(os.listdir(folder)) - {_LOCK} if existing == folder else set()
+        # Asked after the listing, since another save may add the manifest at any moment.
+        if _manifest(folder) is None and not _only_a_run(entries):
+            raise InputError(f"{folder} holds files that are not a saved run. Name a new folder.")
     return folder
 
 
-def save(fit: Fit, path: str | os.PathLike[str]) -> None:
+def save(fit: Fit, path: str | os.PathLike[str], with_report: bool = False) -> None:
     """Write new contents beside any old ones, then switch the manifest to them in one step."""
+    from filelock import FileLock
+
     folder = check_destination(path)
-    contents = folder / f"contents-{uuid.uuid4().hex[:12]}"
-    contents.mkdir(parents=True)
-    try:
-        _write(fit, contents)
-    except BaseException:
-        shutil.rmtree(contents)
-        raise
-    os.replace(contents / _MANIFEST, folder / _MANIFEST)
-    (folder / "report.html").unlink(missing_ok=True)  # it described the run that was replaced
-    for entry in folder.iterdir():
-        if _CONTENTS.fullmatch(entry.name) and entry != contents:
-            shutil.rmtree(entry)
+    with attempting(f"save the run in {folder}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / _LOCK):  # or each of two savers would remove the other's contents
+            contents = folder / f"contents-{uuid.uuid4().hex[:12]}"
+            try:
+                _write(fit, contents)
+            except BaseException:
+                shutil.rmtree(contents, ignore_errors=True)
+                raise
+            os.replace(contents / _MANIFEST, folder / _MANIFEST)
+            (folder / _REPORT).unlink(missing_ok=True)  # it described the run that was replaced
+            for entry in folder.iterdir():
+                if _CONTENTS.fullmatch(entry.name) and entry != contents:
+                    shutil.rmtree(entry, ignore_errors=True)  # the next save tries again
+            if with_report:
+                fit.report(folder / _REPORT)
 
 
 def load(path: str | os.PathLike[str], like: Any = None) -> Fit:
@@ -85,121 +66,59 @@ def load(path: str | os.PathLike[str], like: Any = None) -> Fit:
         path: The run's folder.
         like: If the policy is your own Equinox module, a module of the same structure.
     """
-    folder = Path(path)
-    manifest = _manifest(folder)
-    try:
-        return _read(manifest, folder / manifest["contents"], like)
-    except InputError:
-        raise
-    except (
-        OSError,
-        EOFError,
-        ImportError,
-        KeyError,
-        TypeError,
-        ValueError,
-        zipfile.BadZipFile,
-    ) as error:
-        raise InputError(
-            f"The run in {folder} is damaged ({error!r}). Restore the whole folder, or fit again."
-        ) from error
-
-
-def _manifest(folder: Path) -> dict[str, Any]:
-    try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
-    except (OSError, ValueError):
-        manifest = None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise InputError(
-            f"{folder} is not a saved run: it has no readable {_MANIFEST} of causalseq's. Name a "
-            "folder that fit.save or --out wrote."
-        )
-    if manifest.get("version") not in range(1, VERSION + 1):
-        raise InputError(
-            f"The run in {folder} has format version {manifest.get('version')}, and this "
-            f"causalseq reads up to {VERSION}. Upgrade causalseq."
-        )
-    return manifest
+    folder = Path(path).expanduser()
+    with attempting(f"open the run in {folder}"):
+        while (manifest := _manifest(folder)) is not None:
+            try:
+                return read_contents(manifest, folder / manifest["contents"], like)
+            except Exception as error:  # a damaged field can raise anything
+                if _manifest(folder) != manifest:
+                    continue  # a save replaced the run while it was being read
+                if isinstance(error, PermissionError | WrongModule):
+                    raise
+                raise _damaged(folder, f"{type(error).__name__}: {error!s:.200}") from error
+        if any(folder.glob("contents-*")):
+            raise _damaged(folder, f"its {_MANIFEST} is missing or unreadable")
+    raise InputError(
+        f"{folder} is not a saved run: it has no {_MANIFEST} of causalseq's. Name a folder that "
+        "fit.save or --out wrote."
+    )
 
 
 def _write(fit: Fit, contents: Path) -> None:
-    import numpy as np
-
-    from causalseq.data import save_demonstrations
-    from causalseq.policies.storage import pack
-
-    arrays: dict[str, Any] = {}
-    groups = None
-    if fit.posterior is not None:
-        groups = {
-            name: group.to_dataset().to_dict(data="array")
-            for name, group in fit.posterior.children.items()
-        }
-    manifest = {
-        "format": FORMAT,
-        "version": VERSION,
-        "contents": contents.name,
-        "method": fit.method,
-        "lag": fit.lag,
-        "graph": None if fit.graph is None else str(fit.graph),
-        "diagnosis": _record(fit.diagnosis),
-        **{key: pack(getattr(fit, name), key, arrays) for key, name in _PACKED.items()},
-        "posterior": pack(groups, "posterior", arrays),
-    }
-    # pandas holds labels as objects, which NumPy could only pickle.
-    arrays = {key: a.astype(str) if a.dtype == object else a for key, a in arrays.items()}
-    np.savez(contents / "arrays.npz", allow_pickle=False, **arrays)
-    save_demonstrations(fit.demos, contents)
+    contents.mkdir()
+    manifest = write_contents(fit, contents)
     (contents / _MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
     for file in contents.iterdir():
         with file.open("rb+") as written:
             os.fsync(written.fileno())
 
 
-def _read(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
-    import numpy as np
-    import xarray as xr
+def _manifest(folder: Path) -> dict[str, Any] | None:
+    """None unless the folder has one of ours that says where its contents are."""
+    try:
+        manifest = json.loads((folder / _MANIFEST).read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError, RecursionError):
+        return None
+    match manifest:
+        case {"format": name, "version": int(version)} if name == FORMAT and version > VERSION:
+            raise InputError(
+                f"The run in {folder} has format version {version}, and this causalseq reads up "
+                f"to {VERSION}. Upgrade causalseq."
+            )
+        case {"format": name, "version": int(version), "contents": str(contents)}:
+            if name == FORMAT and version >= 1 and _CONTENTS.fullmatch(contents):
+                return manifest
+    return None
 
-    from causalseq.data import load_demonstrations
-    from causalseq.diagnosis.check import Code
-    from causalseq.diagnosis.wording import Diagnosis, WordedCheck
-    from causalseq.graph import Graph
-    from causalseq.policies.storage import unpack
-    from causalseq.results.result import Fit
 
-    with np.load(contents / "arrays.npz") as arrays:
-        packed = {name: unpack(manifest[key], arrays, like) for key, name in _PACKED.items()}
-        groups = unpack(manifest["posterior"], arrays)
-    diagnosis = _with_tuples(manifest["diagnosis"])
-    checks = diagnosis["checks"]
-    if manifest["version"] == 1:
-        checks = [check | {"code": _VERSION_1_CODES[check["name"]]} for check in checks]
-    diagnosis["checks"] = tuple(WordedCheck(**c | {"code": Code(c["code"])}) for c in checks)
-    posterior = None
-    if groups is not None:
-        datasets = {name: xr.Dataset.from_dict(group) for name, group in groups.items()}
-        posterior = xr.DataTree.from_dict(datasets)
-    return Fit(
-        method=manifest["method"],
-        demos=load_demonstrations(contents),
-        diagnosis=Diagnosis(**diagnosis),
-        lag=manifest["lag"],
-        graph=None if manifest["graph"] is None else Graph.parse(manifest["graph"]),
-        posterior=posterior,
-        **packed,
+def _only_a_run(entries: set[str]) -> bool:
+    """Whether a folder holds nothing but what a damaged or interrupted save leaves."""
+    others = {name for name in entries if not _CONTENTS.fullmatch(name)}
+    return not others or (others != entries and others <= {_MANIFEST, _REPORT})
+
+
+def _damaged(folder: Path, detail: str) -> InputError:
+    return InputError(
+        f"The run in {folder} is damaged ({detail}). Restore the whole folder, or fit again."
     )
-
-
-def _record(diagnosis: Any) -> dict[str, Any]:
-    record = dataclasses.asdict(diagnosis)
-    del record["_remarks"]
-    for check in record["checks"]:
-        del check["facts"]
-    return record
-
-
-def _with_tuples(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_tuples(item) for key, item in value.items()}
-    return tuple(map(_with_tuples, value)) if isinstance(value, list) else value

@@ -6,20 +6,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-import jax
-import numpy as np
-
 from causalseq.errors import InputError, whole_number
-from causalseq.policies.base import Controller
-from causalseq.scm.noise import KEY_WORDS, as_key, stream
+from causalseq.scm.noise import stream
 
 Actor = Callable[[Any, Any], Any]
 
 
 def as_actor(policy: Any, seed: int, greedy: bool) -> Actor:
     """`action = actor(observation, info)`, for one episode."""
-    if isinstance(policy, Controller):
-        return _controller_actor(policy, seed)
     if hasattr(policy, "start"):
         agent = policy.start(seed=seed, greedy=greedy)
         return lambda observation, info: agent(observation)
@@ -46,23 +40,6 @@ def _takes_info(function: Any) -> bool:
         return not accepts(function, None) or "info" in inspect.signature(function).parameters
     except ValueError:
         return False
-
-
-def _controller_actor(controller: Controller, seed: int) -> Actor:
-    memory, generator = controller.memory, np.random.default_rng(seed)
-
-    def act(observation: Any, info: Any) -> Any:
-        nonlocal memory
-        words = generator.integers(2**32, size=KEY_WORDS, dtype=np.uint32)
-        memory, action = _control(controller.step, memory, observation, words)
-        return action
-
-    return act
-
-
-@jax.jit
-def _control(step: Any, memory: Any, observation: Any, words: Any) -> Any:
-    return step(memory, observation, as_key(words))
 
 
 def episode_seeds(seed: int, episodes: int) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 
 from causalseq.errors import InputError, suggest, whole_number
 from causalseq.graph import Graph

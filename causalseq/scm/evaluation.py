@@ -15,6 +15,7 @@ from causalseq.progress import track
 from causalseq.scm.actors import Actor, as_actor, episode_seeds
 from causalseq.scm.environment import Expert, simulator_of
 from causalseq.scm.intervention import controller_for
+from causalseq.scm.matching import observed_places
 from causalseq.scm.returns import batched_returns, compiled_returns, noise_for, stepwise_returns
 from causalseq.training.playing import play
 
@@ -57,12 +58,13 @@ def evaluate(
 
 
 def value_gaps(
-    experts: Sequence[Controller], policy: Any, env: Any, episodes: int, steps: int, seed: int
+    experts: Sequence[Policy], policy: Any, env: Any, episodes: int, steps: int, seed: int
 ) -> np.ndarray:
     """J(expert) − J(policy) for each of many experts of one class, all under the same noise."""
     value = evaluate(policy, env, episodes, steps, seed).mean()
     if (simulator := simulator_of(env)) is not None:
-        batch = jax.tree.map(lambda *leaves: np.stack(leaves), *experts)
+        controllers = [controller_for(simulator.system, simulator.site, each) for each in experts]
+        batch = jax.tree.map(lambda *leaves: np.stack(leaves), *controllers)
         noise = noise_for(simulator, batch, episodes, steps, seed)
         return np.asarray(batched_returns(simulator, batch, *noise), float).mean(1) - value
     values = []
@@ -79,14 +81,21 @@ def _gymnasium_returns(
             f"env must be model.env, model.disturbed_env or a Gymnasium environment, not a "
             f"{type(env).__name__}."
         )
+    if hasattr(env, "single_action_space"):
+        raise InputError(
+            f"evaluate plays one episode at a time, and a {type(env).__name__} is a vector of "
+            "environments. Pass a single one."
+        )
     from causalseq.scm.spaces import as_action, as_observation
 
     seeds, steps = episode_seeds(seed, episodes), whole_number("steps", steps)
-    fitted = isinstance(policy, Policy | Controller)
+    fitted = isinstance(policy, Policy)
+    places = observed_places(policy.state_names, env) if fitted else None
 
     def act(actor: Actor, step: int, observation: Any, info: Any, going: Any) -> Any:
-        seen = as_observation(env.observation_space, observation) if fitted else observation
-        return as_action(env.action_space, actor(seen, info))
+        if fitted:
+            observation = as_observation(env.observation_space, observation)[places or slice(None)]
+        return as_action(env.action_space, actor(observation, info))
 
     returns = np.zeros(len(seeds))
     for episode, episode_seed in enumerate(track(seeds, "Evaluating")):

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 import xarray as xr
+from numpyro import distributions as dist
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
@@ -20,7 +20,7 @@ from causalseq.scm.filtering import Masked, MaskedValues
 from causalseq.scm.logs import axes, from_demonstrations
 from causalseq.scm.system import ModelVariable, System, Values, name_of
 from causalseq.stats.chains import chain_dataset
-from causalseq.stats.nuts import run_chains
+from causalseq.stats.nuts import factor, run_chains
 
 _MOST_DENSE = 50  # parameters whose correlations the sampler learns
 
@@ -44,7 +44,7 @@ def conditioned(system: System, plan: Plan, logged: MaskedValues) -> None:
             shape = (episodes, *([steps] if variable.timed else []), *variable.shape)
             flat = dist.ImproperUniform(_support(system, variable), (), shape)
             unknowns[variable.name] = numpyro.sample(variable.name, flat)
-    numpyro.factor("log", _by_episode(system, plan, logged, unknowns, True).sum())
+    factor("log", _by_episode(system, plan, logged, unknowns, True).sum())
 
 
 def infer(

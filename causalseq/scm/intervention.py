@@ -8,13 +8,14 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 
 from causalseq.errors import InputError, suggest
 from causalseq.graph import Graph, structure
 from causalseq.graph.causal_graph import with_variable, with_variables
-from causalseq.policies.base import Controller, Policy
+from causalseq.policies.base import Controller, Policy, bound
 from causalseq.scm.declaration import as_mechanism, numbers
+from causalseq.scm.logs import columns
 from causalseq.scm.noise import KEY_WORDS
 from causalseq.scm.shapes import settle, trace, wider
 from causalseq.scm.system import Given, ModelVariable, Steered, System
@@ -57,7 +58,10 @@ def controller_for(system: System, name: str, policy: Policy, greedy: bool = Fal
             f"The policy for {name!r} takes {len(policy.state_names)} numbers a state, but the "
             f"model's state has {system.observation_size}. Fit it on this model's demonstrations."
         )
-    controller = policy._controller(greedy)
+    controller, observed = policy._controller(greedy), columns(system, *system.state)
+    if policy.state_names != observed and sorted(policy.state_names) == sorted(observed):
+        places = np.array(list(map(observed.index, policy.state_names)))
+        controller = Controller(controller.memory, bound(_reordered, controller.step, places))
     action = _first_action.eval_shape(controller, np.zeros(system.observation_size))
     if action.size != variable.size:
         raise InputError(
@@ -71,6 +75,10 @@ def controller_for(system: System, name: str, policy: Policy, greedy: bool = Fal
             "continuous. Fit it on demonstrations with discrete=True."
         )
     return controller
+
+
+def _reordered(step: Any, places: Any, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:
+    return step(memory, state[places], key)
 
 
 @jax.jit  # never run: it is compiled code only so that its trace is kept

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from causalseq.data import Demonstrations
+from causalseq.data import Demonstrations, with_state_order
 from causalseq.data.arrays import part_names
 from causalseq.errors import InputError
 from causalseq.scm.simulation import MOST_NUMBERS
@@ -71,7 +71,7 @@ def to_demonstrations(system: System, arrays: Mapping[str, np.ndarray]) -> Demon
 def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
     """The logged variables as floats shaped (episode, step, ...), with NaN where none was logged.
 
-    State and action columns go by position, and extras by name.
+    Extras go by name, and so do states that bear the model's names. The rest go by position.
     """
     system.require_roles("Reading demonstrations")
     if not isinstance(demos, Demonstrations):
@@ -88,6 +88,7 @@ def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
                 f"The model's {role} has {len(wanted)} numbers ({', '.join(wanted)}), but the log "
                 f"has {len(logged)} ({', '.join(logged)}). Read the columns that the model has."
             )
+    demos = with_state_order(demos, columns(system, *system.state))
     ends = np.cumsum([system[name].size for name in system.state])[:-1]
     rows = dict(zip(system.state, np.split(demos.states, ends, axis=1), strict=True))
     rows[system.action] = _actions(system, demos)

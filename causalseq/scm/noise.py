@@ -14,8 +14,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 from jax.scipy.special import ndtri
+from numpyro import distributions as dist
 
 from causalseq.scm.system import ModelVariable, Values
 

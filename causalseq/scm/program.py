@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpyro
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 from numpyro.contrib.control_flow import scan
 from numpyro.primitives import _PYRO_STACK
 

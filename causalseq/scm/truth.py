@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 
 from causalseq.graph import Graph
 from causalseq.scm.simulation import World, advance, begin, draw_noise, next_step, started

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import jax
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
 from jax.flatten_util import ravel_pytree
+from numpyro import distributions as dist
 from numpyro.infer.util import log_density
 from scipy.optimize import minimize
 
 from causalseq.stats.clusters import DRAWS
-from causalseq.stats.nuts import Arrays, run_chains
+from causalseq.stats.nuts import Arrays, factor, run_chains
 
 _CHAINS, _WARMUP, _DRAWS = 4, 150, 500
 
@@ -48,7 +48,7 @@ class Laplace:
         def rounded() -> None:
             # The normal only places the chains' starts; masked, it adds nothing to the density.
             move = numpyro.sample("move", dist.Normal(np.zeros(len(self._mode))).mask(False))
-            numpyro.factor("log", -self._energy(self._mode + self._root @ move))
+            factor("log", -self._energy(self._mode + self._root @ move))
 
         draws, statistics = run_chains(rounded, seed, _DRAWS, _WARMUP, _CHAINS)
         return self._named(draws["move"]), statistics

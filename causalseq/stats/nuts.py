@@ -7,6 +7,8 @@ from typing import Any
 
 import jax
 import numpy as np
+import numpyro
+from numpyro import distributions as dist
 from numpyro.infer import NUTS, init_to_median, init_to_value
 from numpyro.infer.util import constrain_fn, initialize_model, potential_energy
 
@@ -23,6 +25,12 @@ STATISTICS = {
     "accept_prob": "acceptance_rate",
     "adapt_state.step_size": "step_size",
 }
+
+
+def factor(name: str, log_density: Any) -> None:
+    """`numpyro.factor`, which itself can fail once ArviZ has set NumPyro up to load lazily."""
+    unit = dist.Unit(log_density)
+    numpyro.sample(name, unit, obs=unit.sample(None), infer={"is_auxiliary": True})
 
 
 def run_chains(

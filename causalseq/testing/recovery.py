@@ -9,9 +9,9 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-import numpyro.distributions as dist
 import pandas as pd
 from hypothesis import strategies as st
+from numpyro import distributions as dist
 
 from causalseq.data import Demonstrations, select_episodes
 from causalseq.errors import InputError, whole_number

@@ -98,7 +98,7 @@ def test_ctrl_c_prints_one_line_and_leaves_no_part_of_a_run(
     monkeypatch.setattr(during, lambda *_, **__: ctrl_c())
     assert main(["fit", log, *COLUMNS, "--lag", "1", "--out", str(tmp_path / "run")]) == 130
     assert capsys.readouterr().err == "causalseq: interrupted\n"
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["log.csv"]
+    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} <= {"log.csv", ".lock"}
 
 
 def test_derived_names_let_a_graphs_variable_stand_for_several_columns(log, tmp_path, capsys):
@@ -119,3 +119,22 @@ def test_the_demo_shows_true_errors_beside_estimated_ones(tmp_path, capsys):
     assert float(ours[0]) < 0.15 < 0.25 < float(cloning[0])
     assert float(cloning[1]) == pytest.approx(float(cloning[0]), abs=0.1)
     assert cs.load(tmp_path / "run").verdict == "identified"
+
+
+def test_a_failed_output_leaves_the_earlier_file_and_names_the_fix(log, tmp_path):
+    run, out = str(tmp_path / "run"), tmp_path / "actions.csv"
+    cs.fit(plant.log(steps=60), cs.BC()).save(run)
+    out.write_text("earlier")
+    small_files = ["sh", "-c", 'ulimit -f 2 && exec "$@"', "sh"]
+    command = [*small_files, sys.executable, "-m", "causalseq", "predict", run, log, "--out", out]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, out.read_text()) == (2, "earlier")
+    assert f"Cannot write {out}: File too large. Free some space" in result.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["actions.csv", "log.csv", "run"]
+
+
+def test_a_closed_pipe_does_not_cost_the_run(log, tmp_path):
+    command = [sys.executable, "-m", "causalseq", "fit", log, *COLUMNS, "--lag", "1"]
+    with subprocess.Popen([*command, "--out", tmp_path / "run"], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (process.returncode, cs.load(tmp_path / "run").lag) == (141, 1)

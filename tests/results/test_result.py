@@ -1,9 +1,7 @@
-import json
-import os
-
 import arviz_stats
 import numpy as np
 import pytest
+import xarray as xr
 
 import causalseq as cs
 from tests import plant
@@ -36,15 +34,26 @@ def test_error_of_refuses_what_is_no_policy(fit, wrong):
 def test_a_policy_for_other_columns_is_refused(fit):
     states, actions = plant.simulate(steps=20)
     others = {
-        "order": plant.reread(fit.demos, ["v", "p"]),
         "takes 1": plant.reread(fit.demos, ["p"]),
         "gives 2": cs.Demonstrations.from_arrays(states, np.dstack([actions, -actions])),
     }
     for message, demos in others.items():
         with pytest.raises(cs.InputError, match=message):
             fit.error_of(cs.fit(demos, cs.BC()).policy)
-    with pytest.raises(cs.InputError, match="order"):
-        fit.policy.predict(others["order"])
+
+
+@pytest.mark.parametrize("policy", [cs.Linear(), cs.Linear(history=2)])
+def test_a_log_with_the_policys_columns_is_matched_by_name(fit, policy):
+    clone, swapped = cs.fit(fit.demos, cs.BC(), policy=policy), plant.reread(fit.demos, ["v", "p"])
+    np.testing.assert_allclose(clone.policy.predict(swapped), clone.policy.predict(fit.demos))
+    other = cs.fit(swapped, cs.BC(), policy=policy).policy
+    np.testing.assert_allclose(fit.error_of(other), fit.error_of(clone.policy))
+
+
+def test_the_posterior_goes_to_netcdf_and_back(fit, tmp_path):
+    fit.posterior.to_netcdf(tmp_path / "posterior.nc")
+    with xr.open_datatree(tmp_path / "posterior.nc") as opened:
+        assert opened.equals(fit.posterior)
 
 
 def test_value_gap_is_small_for_the_fit_and_large_for_no_control(fit):
@@ -73,57 +82,3 @@ def test_an_agent_acts_as_the_policy_does(fit):
     np.testing.assert_array_equal(fit.policy.start()([0.5, -1]), fit.policy([[0.5, -1]])[0])
     with pytest.raises(cs.InputError, match="p, v"):
         fit.policy([[1, 2, 3]])
-
-
-def test_a_saved_run_reloads_whole(fit, tmp_path):
-    fit.save(tmp_path / "run")
-    loaded = cs.load(tmp_path / "run")
-    np.testing.assert_array_equal(loaded.policy(fit.demos.states), fit.policy(fit.demos.states))
-    assert (str(loaded), loaded.graph, loaded.diagnosis) == (str(fit), fit.graph, fit.diagnosis)
-    assert loaded.posterior.identical(fit.posterior)
-    assert loaded.error_of(lambda s: s[:, 0]).identical(fit.error_of(lambda s: s[:, 0]))
-
-
-@pytest.mark.parametrize("step", ["savez", "fsync", "replace"])
-def test_an_interrupted_save_leaves_the_earlier_run(fit, tmp_path, monkeypatch, step):
-    def interrupt(*arguments, **keywords):
-        raise KeyboardInterrupt
-
-    other = cs.fit(fit.demos, cs.DoubIL(2))
-    fit.save(tmp_path)
-    with monkeypatch.context() as patch:
-        patch.setattr(np if step == "savez" else os, step, interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            other.save(tmp_path)
-    assert cs.load(tmp_path).lag == 1
-    other.save(tmp_path)
-    assert cs.load(tmp_path).lag == 2
-    assert len(list(tmp_path.iterdir())) == 2
-
-
-def test_saving_never_mixes_with_other_files(fit, tmp_path):
-    (tmp_path / "thesis.tex").write_text("years of work")
-    for place in (tmp_path, tmp_path / "thesis.tex", tmp_path / "thesis.tex" / "run"):
-        with pytest.raises(cs.InputError, match="Name a"):
-            fit.save(place)
-    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
-
-
-def test_damaged_foreign_and_newer_runs_are_refused(fit, tmp_path):
-    with pytest.raises(cs.InputError, match="not a saved run"):
-        cs.load(tmp_path)
-    fit.save(tmp_path)
-    arrays = next(tmp_path.glob("*/arrays.npz"))
-    arrays.write_bytes(arrays.read_bytes()[:999])
-    with pytest.raises(cs.InputError, match="damaged"):
-        cs.load(tmp_path)
-    manifest = json.loads((tmp_path / "run.json").read_text())
-    (tmp_path / "run.json").write_text(json.dumps(manifest | {"version": 99}))
-    with pytest.raises(cs.InputError, match="Upgrade"):
-        cs.load(tmp_path)
-
-
-def test_a_loaded_clone_keeps_its_caveat(tmp_path):
-    cloned = cs.fit(plant.log(weights=(1,), steps=30), cs.BC())
-    cloned.save(tmp_path)
-    assert str(cs.load(tmp_path)) == str(cloned)

@@ -84,9 +84,7 @@ def test_value_gaps_match_separate_evaluations(wrapped):
     env = gymnasium.Wrapper(LQG.disturbed_env) if wrapped else LQG.disturbed_env
     experts = [linear(K), linear(K / 2)]
     values = [cs.evaluate(expert, env, **SIZES).mean() for expert in experts]
-    gaps = value_gaps(
-        [each._controller() for each in experts], experts[1], env, **{"seed": 0} | SIZES
-    )
+    gaps = value_gaps(experts, experts[1], env, **{"seed": 0} | SIZES)
     np.testing.assert_allclose(gaps, [values[0] - values[1], 0], atol=1e-3)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from causalseq.data import limits
@@ -15,12 +16,6 @@ from causalseq.errors import InputError
 
 def open_file(path: Path) -> Any:
     """The file, open for reading."""
-    try:
-        import h5py
-    except ImportError:
-        raise InputError(
-            f"Reading {path} needs h5py, from the extra hdf5: pip install 'causalseq[hdf5]'."
-        ) from None
     return h5py.File(path, "r")
 
 

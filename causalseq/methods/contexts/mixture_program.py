@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro
-import numpyro.distributions as dist
+from numpyro import distributions as dist
 
 from causalseq.diagnosis.check import Check
 from causalseq.diagnosis.posterior_checks import sampler_check
@@ -17,7 +17,7 @@ from causalseq.methods.contexts.dirichlet_tables import TableFit
 from causalseq.methods.contexts.mixture import Mixture, Part
 from causalseq.methods.contexts.regressions import PRIOR_SCALE, LinesFit, LogitsFit
 from causalseq.policies.factors import Factor
-from causalseq.stats.nuts import run_chains
+from causalseq.stats.nuts import factor, run_chains
 
 _CHAINS, _WARMUP, _DRAWS = 2, 200, 300
 
@@ -29,7 +29,7 @@ def program(mixture: Mixture, parts: Sequence[Part]) -> None:
     for index, part in enumerate(parts):
         with numpyro.handlers.scope(prefix=str(index)):
             scores += _SCORES[type(part)](part, mixture.contexts)
-    numpyro.factor("episodes", jax.nn.logsumexp(scores, axis=1).sum())
+    factor("episodes", jax.nn.logsumexp(scores, axis=1).sum())
 
 
 def posterior_means(mixture: Mixture, seed: int) -> tuple[np.ndarray, dict[Part, Factor], Check]:

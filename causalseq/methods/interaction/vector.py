@@ -14,6 +14,7 @@ from gymnasium import Env, spaces
 from gymnasium.vector import SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import iterate
 
+from causalseq.copying import exact_copies
 from causalseq.errors import InputError
 from causalseq.methods.interaction.rollouts import Episodes, Trainee, act, chances, straying
 from causalseq.policies.choice import numbered
@@ -63,10 +64,7 @@ def vectorised(env: Any, episodes: int) -> Iterator[VectorEnv]:
         yield env
         return
     passes = -(-episodes // _MOST_COPIES)
-    try:
-        copies = [copy.deepcopy(env) for _ in range(-(-episodes // passes))]
-    except Exception:  # a lock, a pointer or a socket each refuses in its own way
-        copies = []
+    copies = exact_copies(env, -(-episodes // passes))
     try:
         yield SyncVectorEnv([partial(_Member, member) for member in copies or [env]])
     finally:
@@ -184,10 +182,12 @@ def _decoded(space: Any, coding: Coding, actions: np.ndarray) -> np.ndarray:
     return np.clip(values.reshape(-1, *space.shape), space.low, space.high).astype(space.dtype)
 
 
-def _info(envs: VectorEnv, infos: Mapping[Any, Any], index: int) -> Any:
+def _info(envs: VectorEnv, infos: Any, index: int) -> Any:
     """One episode's `info`. Gymnasium stacks each entry, beside a mask of those that have it."""
     if isinstance(envs, SyncVectorEnv) and isinstance(member := envs.envs[index], _Member):
         return member.info
+    if isinstance(infos, list):  # the wrapper DictInfoToList has unstacked them
+        return infos[index]
     return {
         key: _info(envs, value, index) if isinstance(value, Mapping) else value[index]
         for key, value in infos.items()

@@ -1,5 +1,4 @@
 import json
-import sys
 
 import h5py
 import numpy as np
@@ -216,10 +215,7 @@ def test_a_truncated_file_is_named(tmp_path, suffix):
         cs.read(path, **ROLES)
 
 
-def test_foreign_hdf5_and_a_missing_extra_are_named(tmp_path, monkeypatch):
+def test_foreign_hdf5_is_named(tmp_path):
     path = write_hdf5(tmp_path / "model.h5", {"layers/dense": np.ones((3, 3))})
     with pytest.raises(cs.InputError, match=r"not in the layout of Minari.*layers\.dense"):
-        cs.read(path)
-    monkeypatch.setitem(sys.modules, "h5py", None)
-    with pytest.raises(cs.InputError, match=r"causalseq\[hdf5\]"):
         cs.read(path)

@@ -24,9 +24,15 @@ def uncopyable():
     return env
 
 
-@pytest.mark.parametrize(
-    "make", [Corridor, uncopyable, lambda: gym.vector.SyncVectorEnv([Corridor] * 7)]
-)
+def vector():
+    return gym.vector.SyncVectorEnv([Corridor] * 7)
+
+
+def vector_with_listed_infos():
+    return gym.wrappers.vector.DictInfoToList(vector())
+
+
+@pytest.mark.parametrize("make", [Corridor, uncopyable, vector, vector_with_listed_infos])
 def test_copies_a_lone_environment_and_a_vector_all_serve(make):
     fit = cs.fit(
         corridor_log(), cs.DAgger(rounds=2), policy=cs.Tabular(), env=make(), expert=contrary
