@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Input was refused. The message names the cause and the fix."""
 
 
+class NoSuchColumn(InputError):
+    """A name is not among a table's columns."""
+
+
 class TooFewSteps(InputError):
     """The log has fewer complete steps than a fit needs, each with the `reach` steps before it."""
 

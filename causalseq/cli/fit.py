@@ -10,39 +10,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import causalseq
-from causalseq.cli.options import add_text_options
+from causalseq.cli.log_options import add_log_options, definitions, read_log
 from causalseq.errors import InputError, suggest, whole_number
 
 if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
     from causalseq.results.result import Fit
 
 _OFFLINE = ("Auto", "BC", "Adjustment", "DoubIL", "ResiduIL", "NoiseModel", "Deconfounded")
 _ONLINE = ("GAIL", "MaxEntIRL", "HybridIV", "DAgger")
 _LAGGED = ("Auto", "DoubIL", "ResiduIL", "NoiseModel")
-_POLICIES = ("Linear", "MLP", "Recurrent", "Tabular")
+_SIZES = {
+    "history": "how many earlier steps a Linear or MLP policy also reads",
+    "width": "the units in each layer of an MLP, or in a Recurrent policy's memory",
+    "depth": "the hidden layers of an MLP",
+}
+_POLICIES = {"Linear": ["history"], "MLP": list(_SIZES), "Recurrent": ["width"], "Tabular": []}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="tables, or a data set's path")
-    for name, meaning in (
-        ("state", "what the expert saw; 'gap[t-10]' is gap ten steps earlier"),
-        ("action", "what the expert chose"),
-        ("episode", "what names the episode (default: one episode a file)"),
-        ("time", "the time, from coarse to fine (default: the rows' order)"),
-        ("extra", "further columns that the graph names"),
-    ):
-        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="COL", help=meaning)
-    parser.add_argument(
-        "--derive",
-        nargs="+",
-        action="extend",
-        metavar="NAME=EXPR",
-        help="new columns, such as 'gap=lead - own' or 'accel=rate(speed)'",
-    )
-    parser.add_argument("--discrete", action="store_true", help="the action is a label")
-    add_text_options(parser)
+    add_log_options(parser)
     parser.add_argument("--method", default="Auto", metavar="NAME", help=", ".join(_OFFLINE))
     parser.add_argument("--policy", metavar="NAME", help=", ".join(_POLICIES))
+    for name, meaning in _SIZES.items():
+        parser.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
     parser.add_argument(
         "--lag",
         nargs="+",
@@ -51,6 +42,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the instruments' lags, or NoiseModel's order; with no --method, it selects DoubIL",
     )
     parser.add_argument("--graph", metavar="FILE", help="the causal graph that you believe")
+    parser.add_argument(
+        "--columns",
+        nargs="+",
+        action="extend",
+        metavar="VARIABLE=COL,COL",
+        help="the columns that a variable of the graph stands for, where its name does not say",
+    )
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds everything random")
     parser.add_argument("--out", metavar="DIR", help="save the run and its report.html here")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -59,25 +57,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> Fit:
     """Everything that can be refused is checked before the slow imports and the fit."""
     method, settings = _method(arguments.method, arguments.lag)
-    policy = arguments.policy and _spelt("policy", arguments.policy, _POLICIES)
+    policy, sizes = _policy(arguments)
     whole_number("--seed", arguments.seed, least=0, most=2**32 - 1)
     if arguments.out is not None:
         from causalseq.results.saved_runs import check_destination
 
         check_destination(arguments.out)
     graph = causalseq.Graph.read(arguments.graph) if arguments.graph is not None else None
-    named = ("state", "action", "episode", "time", "extra", "encoding", "decimal")
-    demos = causalseq.read(
-        arguments.files,
-        derive=_derived(arguments.derive or []),
-        discrete=arguments.discrete or None,
-        **{name: getattr(arguments, name) for name in named},
-    )
+    columns = definitions("--columns", "VARIABLE=COL,COL", arguments.columns)
+    if columns and graph is None:
+        raise InputError("--columns maps a graph's variables to columns. Pass --graph too.")
+    demos = read_log(arguments)
     fit = causalseq.fit(
         demos,
         getattr(causalseq, method)(**settings),
-        policy=getattr(causalseq, policy)() if policy else None,
+        policy=getattr(causalseq, policy)(**sizes) if policy else None,
         graph=graph,
+        columns={name: _columns(typed, demos) for name, typed in columns.items()},
         seed=arguments.seed,
     )
     try:
@@ -93,6 +89,8 @@ def _print(fit: Fit, in_json: bool) -> None:
     from causalseq.results.description import as_json
 
     print(json.dumps(as_json(fit), allow_nan=False) if in_json else fit, flush=True)
+    if (flags := [flag for fault in fit.demos._faults for flag in fault.flags]) and not in_json:
+        print(f"\nTo mend the log, add: {shlex.join(flags)}")
     if fit.diagnosis.suggested_state and not in_json:
         print(f"\nTo try the suggested state: --state {shlex.join(fit.diagnosis.suggested_state)}")
 
@@ -131,16 +129,18 @@ def _spelt(kind: str, typed: str, names: tuple[str, ...]) -> str:
     return known[typed.lower()]
 
 
-def _derived(definitions: list[str]) -> dict[str, str]:
-    derived = {}
-    for definition in definitions:
-        name, _, expression = (part.strip() for part in definition.partition("="))
-        if not name or not expression:
-            raise InputError(
-                f"--derive takes NAME=EXPR, not {definition!r}. Quote a definition that has "
-                "spaces, as in 'gap=lead - own'."
-            )
-        if name in derived:
-            raise InputError(f"--derive defines {name!r} twice. Keep one definition.")
-        derived[name] = expression
-    return derived
+def _policy(arguments: argparse.Namespace) -> tuple[str | None, dict[str, int]]:
+    """The policy class and its sizes. Sizes alone choose the simplest class that has them."""
+    sizes = {name: size for name in _SIZES if (size := getattr(arguments, name)) is not None}
+    able = tuple(name for name, own in _POLICIES.items() if sizes.keys() <= set(own))
+    if not arguments.policy:
+        return able[0] if sizes else None, sizes
+    name = _spelt("policy", arguments.policy, tuple(_POLICIES))
+    if spare := [size for size in sizes if size not in _POLICIES[name]]:
+        raise InputError(f"{name} takes no --{spare[0]}. Leave it out, or use --policy {able[0]}.")
+    return name, sizes
+
+
+def _columns(typed: str, demos: Demonstrations) -> list[str]:
+    recorded = demos.state_names + demos.action_names + demos.extra_names
+    return [typed] if typed in recorded else [name.strip() for name in typed.split(",")]

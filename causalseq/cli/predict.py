@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from causalseq.cli.options import add_text_options
+from causalseq.cli.log_options import add_text_options
 from causalseq.errors import InputError
 
 if TYPE_CHECKING:

@@ -1,7 +1,8 @@
 """Demonstrations, and one reader for each format that they come in.
 
-A reader in `formats` gives a `Table`. `plan` looks up the user's names in it, `cells` and `times`
-read its values, `rows` orders them on a `grid` of steps, and `assembly` puts these together.
+A reader in `formats` gives a `Table`. `plan` looks up the user's names in it, `values` and `times`
+read its `cells`, `rows` orders them on a `grid` of steps, `conditions` says which count, and
+`assembly` puts these together. `faults` names what would mislead a fit, from its `symptoms`.
 """
 
 from causalseq.data.archive import load_demonstrations, save_demonstrations

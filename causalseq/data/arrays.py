@@ -8,8 +8,9 @@ import numpy as np
 from causalseq.data import limits
 from causalseq.data.checks import check_finite, check_names, finish, names_of, within_range
 from causalseq.data.demonstrations import Demonstrations, Names
-from causalseq.data.labels import declared_labels, encode_actions
-from causalseq.errors import InputError
+from causalseq.data.faults import faults_in_arrays, with_faults
+from causalseq.data.labels import declared_labels, encode, encode_actions
+from causalseq.errors import InputError, suggest
 from causalseq.phrases import counted
 
 _SHAPES = "Give (episode, step, dim), or a list with one (step, dim) array an episode"
@@ -28,6 +29,8 @@ def from_arrays(
     action: Names | None,
     extra: Mapping[str, Any],
     discrete: bool | Sequence[Any],
+    exogenous: Names | None,
+    group: Any,
 ) -> Demonstrations:
     """See `Demonstrations.from_arrays`."""
     if not isinstance(extra, Mapping):
@@ -70,8 +73,36 @@ def from_arrays(
         episode_labels=tuple(kept.tolist()),
         action_labels=labels,
         notices=notices,
+        exogenous_names=_exogenous(exogenous, {n: (n,) for n in state_names} | extra_names),
+        group_labels=None if group is None else _groups(group, len(lengths), kept),
     )
-    return finish(demos)
+    return with_faults(finish(demos), faults_in_arrays(demos))
+
+
+def _exogenous(given: Names | None, parts: Mapping[str, tuple[str, ...]]) -> tuple[str, ...]:
+    columns = [column for names in parts.values() for column in names]
+    chosen: set[str] = set()
+    for name in names_of("exogenous", given):
+        if name not in parts and name not in columns:
+            raise InputError(
+                f"exogenous names {name!r}, which is not a state or extra column. "
+                f"{suggest(name, parts)}"
+            )
+        chosen.update(parts.get(name, [name]))
+    return tuple(column for column in columns if column in chosen)
+
+
+def _groups(given: Any, episodes: int, kept: np.ndarray) -> tuple[Any, ...]:
+    cells = np.array(given.tolist() if hasattr(given, "tolist") else given, dtype=object)
+    if cells.shape != (episodes,):
+        raise InputError(
+            f"group must have one label for each of {counted(episodes, 'episode')}, and has the "
+            f"shape {cells.shape}."
+        )
+    codes, labels = encode(cells[kept])
+    if (codes < 0).any():
+        raise InputError(f"group has no label for episode {kept[codes.argmin()]}. Fill it in.")
+    return tuple(labels[code] for code in codes)
 
 
 def count_off(lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

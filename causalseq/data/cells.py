@@ -1,6 +1,6 @@
 """Reads the cells of a loaded table as numbers or as labels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalseq.data.checks import check_finite
+from causalseq.data.labels import NUMBER, Vocabulary, as_number, encode
 from causalseq.data.table import Table
 from causalseq.errors import InputError
 
 _NO_LABEL = ["", "na", "n/a", "nan", "<na>", "#n/a"]
 _NO_NUMBER = [*_NO_LABEL, "-nan", "nat", "null", "none"]
-_NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 _TYPED = (float, np.floating, Decimal, bool, np.bool_)
 _OTHER = {".": ",", ",": "."}
 
@@ -54,6 +54,23 @@ class Cells:
         self.rows = len(next(iter(columns.values())))
         self.blank = table.blank if table.blank is not None and table.blank.any() else None
 
+    def without(self, codes: Sequence[Any], names: Sequence[str]) -> "Cells":
+        """These cells, but empty where one of the named columns holds one of the `codes`."""
+        if not codes:
+            return self
+        numbers = np.array([as_number(code) for code in codes], dtype=float)
+        with np.errstate(over="ignore"):  # A log in single precision holds the code rounded.
+            rounded = numbers.astype(np.float32)
+        numbers = np.append(numbers, rounded[np.isfinite(rounded)])
+        words = pa.array([str(code).lower() for code in codes])
+        columns = dict(self.columns)
+        for name in names:
+            coded = np.isin(self.parse(name)[0], numbers)
+            if not self.is_numeric(name):
+                coded |= np.asarray(pc.is_in(pc.utf8_lower(self.text(name)), words))
+            columns[name] = columns[name].mask(coded)
+        return Cells(self.table, columns, self.decimal)
+
     def is_numeric(self, name: str) -> bool:
         """Whether the column's type is already a number's."""
         return self.columns[name].dtype.kind in "biuf"
@@ -75,15 +92,29 @@ class Cells:
         value = str(self.columns[name].iloc[row]).strip()[:60]
         return InputError(f"Column {name!r} holds {value!r} in {self.table.locate(row)}, {reason}")
 
-    def numbers(self, name: str, fix: str = "") -> np.ndarray:
-        """The column as finite floats, NaN where it is empty. A word is refused."""
+    def numbers(self, name: str, fix: str = "", stray: str = "") -> np.ndarray:
+        """The column as finite floats, NaN where it is empty.
+
+        A word is refused, with the advice `fix` if most cells are words, and otherwise `stray`.
+        """
         values, words = self.parse(name)
         if words.size:
-            advice = fix if words.size * 2 > self.rows else ""
+            mostly = words.size > np.count_nonzero(~np.isnan(values))
+            advice = fix if mostly else stray
             reason = f"which is not a number. {advice or 'Correct the cell, or empty it.'}"
             raise self.refuse(name, words[0], reason)
         check_finite(name, values, self.table.locate)
         return values
+
+    def labels(self, name: str, vocabulary: Vocabulary) -> np.ndarray:
+        """The column as the codes of its numbers and words, NaN where it is empty."""
+        values, _ = self.parse(name)
+        if self.is_numeric(name):
+            return values
+        words = pc.if_else(np.isnan(values), _without(self.text(name), _NO_LABEL), None)
+        indices, distinct = encode(words.to_pandas())
+        codes = np.array([*map(vocabulary.code, distinct), np.nan])
+        return np.where(indices < 0, values, codes[indices])
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column as floats, and the rows that hold something else."""
@@ -111,7 +142,7 @@ class Cells:
             except pa.ArrowInvalid:
                 pass  # Some cell needs the slower reading below.
         text = self._plain_numbers(name, _without(text, _NO_NUMBER))
-        valid = _matches(text, _NUMBER)
+        valid = _matches(text, NUMBER)
         words = np.flatnonzero(np.asarray(pc.and_not(pc.is_valid(text), valid)))
         return np.asarray(pc.cast(pc.if_else(valid, text, None), pa.float64())), words
 

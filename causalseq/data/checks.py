@@ -43,7 +43,8 @@ def check_finite(name: str, values: np.ndarray, locate: Callable[[int], str]) ->
     row = int(np.argmax(np.abs(values) > limits.MAGNITUDE))
     raise InputError(
         f"Column {name!r} holds {values[row]} in {locate(row)}, which is not a number between "
-        f"-{limits.MAGNITUDE} and {limits.MAGNITUDE}. Correct the cell, or empty it."
+        f"-{limits.MAGNITUDE} and {limits.MAGNITUDE}. Correct the cell, or if it means no value, "
+        "empty it or list it in missing= (--missing)."
     )
 
 
@@ -54,8 +55,11 @@ def within_range(values: np.ndarray) -> bool:
     return bool(max(largest, -smallest) <= limits.MAGNITUDE)
 
 
-def finish(demos: Demonstrations) -> Demonstrations:
-    """Refuse demonstrations with nothing to learn from, and count the steps that are lost."""
+def finish(demos: Demonstrations, left_out: int = 0) -> Demonstrations:
+    """Refuse demonstrations with nothing to learn from, and count the steps that are lost.
+
+    `left_out` of the steps that its episodes skip were skipped on purpose.
+    """
     usable = demos.usable
     if demos.steps == 0:
         empty = _incomplete_columns(demos, ~usable, np.all)
@@ -68,7 +72,7 @@ def finish(demos: Demonstrations) -> Demonstrations:
     lost = ~usable
     # A final observation is no loss: it never had an action.
     lost[lasts] &= ~np.isnan(demos.actions[lasts]).all(axis=1)
-    span = int(demos.step[lasts].sum(dtype=np.int64)) + len(lasts)
+    span = int(demos.step[lasts].sum(dtype=np.int64)) + len(lasts) - left_out
     absent, incomplete = span - len(usable), int(np.count_nonzero(lost))
     causes = []
     if absent:

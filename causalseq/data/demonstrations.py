@@ -18,6 +18,23 @@ if TYPE_CHECKING:
 Names = str | Sequence[str]
 
 
+@dataclass(frozen=True)
+class Fault:
+    """Something in a log that would mislead a fit.
+
+    Attributes:
+        kind: The code of the check that it fails.
+        finding: What was seen, and where.
+        advice: How to mend it.
+        flags: The same as words of a command line, if arguments alone can mend it.
+    """
+
+    kind: str
+    finding: str
+    advice: str
+    flags: Sequence[str] = ()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Demonstrations:
     """Episodes of states and actions, one row a step, sorted by episode and then by step.
@@ -39,6 +56,8 @@ class Demonstrations:
         notices: What reading the log gave reason to say.
         skipped_images: The camera streams that were left out.
         step_duration: The time between steps in the time column's unit (seconds for dates).
+        exogenous_names: The state and extra columns that no action ever affects.
+        group_labels: Who demonstrated each episode; None if the log does not say.
     """
 
     states: np.ndarray
@@ -58,6 +77,10 @@ class Demonstrations:
     recipe: dict[str, Any] | None = None
     # In a log read for prediction, each row's own episode and time values.
     _keys: Mapping[str, np.ndarray] | None = None
+    exogenous_names: tuple[str, ...] = ()
+    group_labels: tuple[Any, ...] | None = None
+    # What reading found that would mislead a fit. Each is also among the notices.
+    _faults: tuple[Fault, ...] = ()
 
     @classmethod
     def from_arrays(
@@ -69,6 +92,8 @@ class Demonstrations:
         action: Names | None = None,
         extra: Mapping[str, Any] | None = None,
         discrete: bool | Sequence[Any] = False,
+        exogenous: Names | None = None,
+        group: Sequence[Any] | np.ndarray | None = None,
     ) -> Demonstrations:
         """Demonstrations from NumPy or JAX arrays.
 
@@ -83,6 +108,8 @@ class Demonstrations:
             extra: Further recorded arrays by name, shaped like `states` or `actions`.
             discrete: True if the actions are labels. Or every possible label, in order, so that
                 an action that the expert never took keeps its place.
+            exogenous: The names of the state's parts, or the extras, that no action ever affects.
+            group: Who demonstrated each episode: one label an episode.
 
         Examples:
             >>> Demonstrations.from_arrays(np.zeros((3, 50, 2)), np.zeros((3, 50)))
@@ -90,7 +117,7 @@ class Demonstrations:
         """
         from causalseq.data.arrays import from_arrays
 
-        return from_arrays(states, actions, state, action, extra or {}, discrete)
+        return from_arrays(states, actions, state, action, extra or {}, discrete, exogenous, group)
 
     @classmethod
     def from_frame(
@@ -104,6 +131,11 @@ class Demonstrations:
         extra: Names | None = None,
         derive: Mapping[str, str] | None = None,
         discrete: bool | Sequence[Any] | None = None,
+        exogenous: Names | None = None,
+        group: str | None = None,
+        where: str | None = None,
+        missing: float | str | Sequence[float | str] | None = None,
+        categorical: Names | None = None,
     ) -> Demonstrations:
         """Demonstrations from a pandas table. The arguments are those of `causalseq.read`.
 
@@ -116,15 +148,28 @@ class Demonstrations:
             >>> demos.actions.ravel()
             array([ 2.,  1., nan])
         """
-        from causalseq.data.assembly import assemble
         from causalseq.data.formats.frame import frame_table
+        from causalseq.data.reading import from_tables
         from causalseq.data.recipe import Recipe
 
-        recipe = Recipe.of(state, action, episode, time, extra, derive, discrete)
-        return assemble([frame_table(frame)], recipe)
+        recipe = Recipe.of(
+            state=state,
+            action=action,
+            episode=episode,
+            time=time,
+            extra=extra,
+            derive=derive,
+            discrete=discrete,
+            exogenous=exogenous,
+            group=group,
+            where=where,
+            missing=missing,
+            categorical=categorical,
+        )
+        return from_tables([frame_table(frame)], recipe)
 
     def to_frame(self) -> pd.DataFrame:
-        """A table of `episode`, `step`, the states, the actions and the extras.
+        """A table of `episode`, `step`, the states, the actions, the extras and any `group`.
 
         Episodes and discrete actions carry the log's own labels.
         """

@@ -26,6 +26,8 @@ def to_frame(demos: Demonstrations) -> pd.DataFrame:
         if (indices < 0).any():
             labels = labels.convert_dtypes()  # Whole numbers stay whole beside an empty cell.
         columns[demos.action_names[0]] = labels.array.take(indices, allow_fill=True)
+    if demos.group_labels is not None:
+        columns[unused("group", columns)] = pd.Series(demos.group_labels).array.take(demos.episode)
     return pd.DataFrame(_episode_and_step(demos, taken=columns) | columns)
 
 

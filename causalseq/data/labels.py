@@ -1,8 +1,9 @@
-"""The user's own labels for episodes and discrete actions."""
+"""The user's own labels, for episodes, groups, categories and discrete actions."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ import numpy as np
 from causalseq.data import limits
 from causalseq.errors import InputError
 from causalseq.phrases import listed
+
+NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
 
 
 def plain(label: Any) -> Any:
@@ -64,6 +67,33 @@ def encode(values: Any) -> tuple[np.ndarray, list[Any]]:
     return np.array([*(place.get(label, -1) for label in found), -1])[codes], labels
 
 
+class Vocabulary:
+    """Labels as floats, so that they are lagged and compared as numbers are.
+
+    A number stands for itself, and a word for a value beyond any that a cell may hold.
+    """
+
+    def __init__(self) -> None:
+        self._codes: dict[str, float] = {}
+
+    def code(self, label: Any) -> float:
+        word = str(plain(label))
+        if (number := as_number({"true": "1", "false": "0"}.get(word.lower(), word))) is not None:
+            return number
+        return self._codes.setdefault(word, limits.MAGNITUDE * (len(self._codes) + 2))
+
+    def labels(self, codes: np.ndarray) -> list[Any]:
+        """The distinct labels that these codes stand for, in order."""
+        words = {code: word for word, code in self._codes.items()}
+        distinct = np.unique(codes[~np.isnan(codes)]).tolist()
+        return sorted((words.get(code, plain(code)) for code in distinct), key=natural_order)
+
+
+def as_number(text: Any) -> float | None:
+    """The number that a label or a code spells, if it spells one."""
+    return float(text) if re.fullmatch(NUMBER, str(text)) else None
+
+
 def declared_labels(discrete: Any) -> tuple[Any, ...] | None:
     """The labels that the argument `discrete` lists, or None if it only says yes or no."""
     if discrete is None or isinstance(discrete, bool | np.bool_):
@@ -77,11 +107,15 @@ def declared_labels(discrete: Any) -> tuple[Any, ...] | None:
 
 
 def encode_actions(
-    name: str, values: Any, declared: Sequence[Any] | None
+    name: str, values: Any, declared: Sequence[Any] | None, kept: Any = slice(None)
 ) -> tuple[np.ndarray, tuple[Any, ...]]:
-    """Discrete actions as float indices (NaN where missing), and the labels that they index."""
+    """Discrete actions as float indices (NaN where missing), and the labels that they index.
+
+    A label that no `kept` row has is no action, unless it is declared.
+    """
     codes, seen = encode(values)
-    labels = tuple(seen if declared is None else declared)
+    taken = np.bincount(codes[kept] + 1, minlength=len(seen) + 1)[1:] > 0
+    labels = tuple(compress(seen, taken) if declared is None else declared)
     if len(labels) > limits.DISCRETE_ACTIONS:
         raise InputError(
             f"The discrete action {name!r} takes {len(labels):,} different values, and the limit "
@@ -90,7 +124,7 @@ def encode_actions(
     # A text file cannot tell the label 1 from the label "1".
     place = {key: index for index, label in enumerate(labels) for key in (str(label), label)}
     indices = [place.get(label, place.get(str(label))) for label in seen]
-    for label, index in zip(seen, indices, strict=True):
+    for label, index in compress(zip(seen, indices, strict=True), taken):
         if label in (np.inf, -np.inf):
             raise InputError(f"The discrete action {name!r} holds {label}. Correct or empty it.")
         if index is None:

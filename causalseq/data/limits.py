@@ -8,6 +8,8 @@ COLUMNS = 2_000
 EPISODE_STEPS = 2_000_000_000  # Steps are 32-bit integers.
 LAG = 100_000
 DISCRETE_ACTIONS = 1_000
+CATEGORIES = 200
+SHEET_ROWS = 1_048_576  # Excel's own limit
 FILE_BYTES = 16 * 2**30
 EXPRESSION_LENGTH = 1_000
 EXPRESSION_DEPTH = 200
@@ -36,3 +38,10 @@ def check_unpacked(source: object, size: int) -> None:
             f"{source} unpacks to more than the limit of {FILE_BYTES >> 30} GiB. Save only the "
             "episodes and columns that you need."
         )
+
+
+def too_large(source: object) -> InputError:
+    """The refusal of a log that is within the limits, but not within this machine's memory."""
+    return InputError(
+        f"There is not enough memory for {source}. Use fewer episodes or fewer columns."
+    )

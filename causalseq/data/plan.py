@@ -1,12 +1,16 @@
 """Turns the names in a recipe into terms over a table's columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
+from causalseq.data import limits
 from causalseq.data.checks import check_names
-from causalseq.data.expressions import Expression, parse, split_lag
+from causalseq.data.expressions import Expression, Source, parse
 from causalseq.data.recipe import Recipe
-from causalseq.data.table import NoSuchColumn, Table
-from causalseq.errors import InputError
+from causalseq.data.scope import Scope, Terms, origin
+from causalseq.data.table import Table
+from causalseq.errors import InputError, NoSuchColumn
 from causalseq.phrases import listed
 
 
@@ -17,7 +21,10 @@ class ColumnPlan:
     Attributes:
         recipe: The recipe, with the source's own roles filled in and vectors spelt out.
         state, action, extra: The term behind each name.
-        episode, time: The table's columns for these roles.
+        episode, time, group: The table's columns for these roles.
+        where: The condition that a row must meet, if there is one that the table can answer.
+        categories: The term that gives each categorical column's labels.
+        exogenous: The origins of the columns that no action affects.
     """
 
     recipe: Recipe
@@ -26,12 +33,28 @@ class ColumnPlan:
     extra: dict[str, Expression]
     episode: list[str]
     time: list[str]
+    group: list[str]
+    where: Expression | None
+    categories: dict[str, Expression]
+    exogenous: set[Any]
+
+    @property
+    def terms(self) -> dict[str, Expression]:
+        return self.state | self.action | self.extra
+
+    @property
+    def sources(self) -> list[Source]:
+        """The table's columns that the terms and the condition read, and how."""
+        terms = [*self.terms.values(), *filter(None, [self.where])]
+        return list(dict.fromkeys(source for term in terms for source in term.sources))
 
     @property
     def columns(self) -> list[str]:
-        """The table's columns that the terms read."""
-        terms = (self.state | self.action | self.extra).values()
-        return list(dict.fromkeys(column for term in terms for column in term.columns))
+        return list(dict.fromkeys(column for _, column in self.sources))
+
+    @property
+    def exogenous_names(self) -> tuple[str, ...]:
+        return tuple(name for name, term in self.terms.items() if origin(term) in self.exogenous)
 
 
 def make_plan(table: Table, recipe: Recipe, states_only: bool = False) -> ColumnPlan:
@@ -43,37 +66,87 @@ def make_plan(table: Table, recipe: Recipe, states_only: bool = False) -> Column
                 f"Say which columns of {table.source} are the {role}, with {role}= (--{role}). "
                 f"It has {listed(list(filter(None, table.names)), 20)}."
             )
-    scope = _Scope(table)
-    for name, expression in recipe.derive.items():
-        try:
-            scope.derived[name] = parse(name, expression, scope.single)
-        except NoSuchColumn as error:
-            if not states_only:
-                raise NoSuchColumn(f"Cannot derive {name!r}: {error}") from None
-            scope.underivable[name] = error
-
-    state = scope.terms(recipe.state)
+    scope = Scope(table, recipe, lenient=states_only)
+    state = scope.inputs(recipe.state)
     action = scope.terms(recipe.action, optional=states_only)
-    extra = scope.terms(recipe.extra, optional=states_only)
+    extra = scope.inputs(recipe.extra, optional=states_only)
+    limits.check_size(0, len(state + action + extra))
     check_names(*([name for name, _ in role] for role in (state, action, extra)))
-    _check_roles(state, action, bool(recipe.discrete))
-    spelt = replace(
-        recipe, state=tuple(dict(state)), action=tuple(dict(action)), extra=tuple(dict(extra))
+    recipe = replace(
+        recipe,
+        state=tuple(dict(state)),
+        action=tuple(dict(action)),
+        extra=tuple(dict(extra)),
+        discrete=_discrete(table, recipe, action),
     )
+    _check_roles(state, action, bool(recipe.discrete))
+    where = _condition(scope, recipe.where, optional=states_only)
     # Rows that stand alone need no order. Otherwise a missing key would corrupt lags silently.
-    alone = states_only and not any(term.spans_steps for _, term in state)
+    ordered = any(term and term.spans_steps for term in [*dict(state).values(), where])
+    alone = states_only and not ordered
     episode, time = (scope.keys(names, alone) for names in (recipe.episode, recipe.time))
     if both := set(episode) & set(time):
         raise InputError(f"{both.pop()!r} is both the episode and the time. Drop one.")
-    plan = ColumnPlan(spelt, dict(state), dict(action), dict(extra), episode, time)
-    if not plan.columns:
+    group = scope.keys(recipe.group, states_only) if episode or not recipe.episode else []
+    if len(group) > 1:
+        raise InputError(f"group must be one column, and {recipe.group[0]!r} is a vector.")
+    used = {origin(term) for _, term in state + extra}
+    if not states_only:
+        _check_among("categorical", recipe.categorical, scope, used, action)
+        _check_among("exogenous", recipe.exogenous, scope, used, action)
+    plan = ColumnPlan(
+        recipe,
+        *(dict(state), dict(action), dict(extra), episode, time, group, where),
+        categories={n: term for n, term in scope.categories.items() if origin(term) in used},
+        exogenous={origin(term) for _, term in scope.terms(recipe.exogenous, states_only)},
+    )
+    if not any(term.sources for term in plan.terms.values()):
         raise InputError(f"The state and the action read no column of {table.source}. Name some.")
     return plan
 
 
-def _check_roles(
-    state: list[tuple[str, Expression]], action: list[tuple[str, Expression]], discrete: bool
+def _condition(scope: Scope, where: str | None, optional: bool) -> Expression | None:
+    try:
+        return parse("choose rows", where, scope.single) if where else None
+    except NoSuchColumn as error:
+        if optional:
+            return None
+        raise NoSuchColumn(f"Cannot choose rows by {where!r}: {error}") from None
+
+
+def _discrete(table: Table, recipe: Recipe, action: Terms) -> bool | tuple[Any, ...] | None:
+    """What the user says of the action's labels, or else what the source does."""
+    columns = [term.value for _, term in action if term.kind == "column"]
+    labelled = [column for column in columns if column in table.labelled]
+    if not labelled or recipe.discrete not in (None, True):
+        return recipe.discrete
+    if len(action) > 1:
+        raise InputError(
+            f"The action space of {table.source} is {table.action_space}, with labels in "
+            f"{listed(labelled)}, but an action is one label or else all quantities. Choose from "
+            f"{listed(list(dict(action)))} with action= (--action), or combine labels with derive."
+        )
+    return table.labelled[labelled[0]]
+
+
+def _check_among(
+    argument: str, names: Sequence[str], scope: Scope, used: set[Any], action: Terms
 ) -> None:
+    """Refuse a name that is not among the state and extra columns."""
+    acted = {origin(term) for _, term in action if term.kind != "lag"}
+    for name in names:
+        origins = {origin(term) for term in scope.find(name).values()}
+        if origins & acted and (argument == "exogenous" or not origins & used):
+            fix = "Drop it." if argument == "exogenous" else "Use discrete=True (--discrete)."
+            raise InputError(f"{argument} names {name!r}, which is the action. {fix}")
+        if not origins & used:
+            raise InputError(
+                f"{argument} names {name!r}, which is not a state or extra column. Add it to "
+                "state= (--state) if the expert saw it, or else to extra= (--extra)."
+            )
+
+
+def _check_roles(state: Terms, action: Terms, discrete: bool) -> None:
     acted = {term.value for _, term in action if term.kind == "column"}
     for name, term in state:
         if term.kind == "lag" and term.value < 0:
@@ -81,67 +154,10 @@ def _check_roles(
                 f"The state {name!r} lies in the future, which no expert sees. Use [t-1] for the "
                 "step before."
             )
-        if term.kind == "column" and term.value in acted:
-            check_names([term.value], [term.value], [])
+        if not term.spans_steps and (column := origin(term)) in acted:
+            check_names([column], [column], [])
     if discrete and len(action) > 1:
         raise InputError(
             f"A discrete action is one column of labels, but action names {len(action)}: "
             f"{listed(list(dict(action)))}. Choose one, or combine them with derive."
         )
-
-
-class _Scope:
-    """The names in reach: derived columns first, then the table's."""
-
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.derived: dict[str, Expression] = {}
-        self.underivable: dict[str, NoSuchColumn] = {}
-
-    def find(self, name: str) -> dict[str, Expression]:
-        if found := self._literal(name):
-            return found
-        base, lag = split_lag(name)
-        if not (found := self._literal(base)):
-            raise self.underivable.get(base) or self.table.missing(base, self.derived)
-        if lag == 0:
-            return found
-        return {
-            f"{part}[t{-lag:+}]": Expression("lag", term, value=lag) for part, term in found.items()
-        }
-
-    def _literal(self, name: str) -> dict[str, Expression]:
-        if name in self.derived:
-            return {name: self.derived[name]}
-        return {
-            part: Expression("column", value=key) for part, key in self.table.find(name).items()
-        }
-
-    def single(self, name: str) -> Expression:
-        found = self.find(name)
-        if len(found) > 1:
-            raise InputError(f"{name!r} is a vector. Name one of its parts: {listed(list(found))}.")
-        return found.popitem()[1]
-
-    def terms(self, names: tuple[str, ...], optional: bool = False) -> list[tuple[str, Expression]]:
-        terms: list[tuple[str, Expression]] = []
-        for name in names:
-            try:
-                terms += self.find(name).items()
-            except NoSuchColumn:
-                if not optional:
-                    raise
-                terms.append((name, Expression("number", value=float("nan"))))
-        return terms
-
-    def keys(self, names: tuple[str, ...], optional: bool) -> list[str]:
-        if optional and not all(map(self.table.find, names)):
-            return []
-        terms = self.terms(names)
-        for name, term in terms:
-            if term.kind != "column":
-                raise InputError(
-                    f"{name!r} is lagged or derived, but episode and time must be columns of "
-                    f"{self.table.source}. Name the columns that it comes from."
-                )
-        return list(dict.fromkeys(term.value for _, term in terms))

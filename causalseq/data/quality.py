@@ -8,6 +8,7 @@ from causalseq.phrases import listed
 _SAMPLE = 20_000
 _EPSILON = np.finfo(float).eps
 _DEPENDENT = 1e-6  # Of a column's own spread: above the rounding of single-precision logs.
+_COARSEST = 0.02  # Of its spread too: a larger remainder is never put down to rounding.
 
 
 def column_warnings(demos: Demonstrations) -> list[str]:
@@ -74,23 +75,44 @@ def _combinations(demos: Demonstrations, rows: np.ndarray, columns: np.ndarray) 
     centred -= centred.mean(axis=0)
     spread = centred.std(axis=0)
     tolerance = np.maximum(_DEPENDENT, 8 * _EPSILON * size / spread)
+    rounding = np.array([_rounding(column) for column in sample.T]) / spread
     # The triangular factor keeps all the columns' geometry, in far fewer rows.
     factor = np.asarray(np.linalg.qr(centred / (spread * np.sqrt(len(rows))), mode="r"))
     basis = np.zeros_like(factor)
-    kept, dependent = [], []
+    kept: list[int] = []
+    dependent = []
     for index, column in enumerate(factor.T):
         rest = column - basis @ (basis.T @ column)
         rest -= basis @ (basis.T @ rest)
-        if (norm := np.linalg.norm(rest)) > tolerance[index]:
+        norm, allowed = np.linalg.norm(rest), tolerance[index]
+        if allowed < norm < _COARSEST:  # What is left may be the rounding of it and of its parts.
+            parts = np.linalg.lstsq(factor[:, kept], column, rcond=None)[0]
+            allowed = 1.5 * np.hypot(rounding[index], np.linalg.norm(parts * rounding[kept]))
+        if norm > allowed:
             basis[:, index] = rest / norm
             kept.append(index)
         else:
             dependent.append(index)
     weights = np.linalg.lstsq(factor[:, kept], factor[:, dependent], rcond=None)[0]
+    left = np.linalg.norm(factor[:, dependent] - factor[:, kept] @ weights, axis=0)
     return [
         f"{names[index]} (of {listed([names[kept[k]] for k in np.flatnonzero(part)], 4)})"
-        for index, part in zip(dependent, np.abs(weights.T) > 1e-4, strict=True)
+        for index, part in zip(
+            dependent,
+            np.abs(weights.T) > np.maximum(1e-4, 5 * left[:, None] / np.sqrt(len(rows))),
+            strict=True,
+        )
     ]
+
+
+def _rounding(column: np.ndarray) -> float:
+    """The standard deviation of the error that rounding to the column's decimals leaves."""
+    for decimals in range(8):
+        scaled = column[:200] * 10.0**decimals
+        # Single precision blurs a rounded value in its seventh figure.
+        if (np.abs(scaled - np.rint(scaled)) <= np.minimum(2e-7 * np.abs(scaled), 0.05)).all():
+            return 10.0**-decimals / np.sqrt(12)
+    return 0.0
 
 
 def _saturated(demos: Demonstrations, rows: np.ndarray) -> list[str]:

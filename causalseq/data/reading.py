@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from causalseq.data.assembly import assemble
+from causalseq.data import limits
 from causalseq.data.demonstrations import Demonstrations, Names
 from causalseq.data.formats import open_tables
+from causalseq.data.plan import make_plan
 from causalseq.data.recipe import Recipe
+from causalseq.data.table import Table
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -27,6 +29,12 @@ def read(
     discrete: bool | Sequence[Any] | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
+    exogenous: Names | None = None,
+    group: str | None = None,
+    where: str | None = None,
+    missing: float | str | Sequence[float | str] | None = None,
+    categorical: Names | None = None,
+    header: bool = True,
 ) -> Demonstrations:
     """Read a log: delimited text, Parquet, .xlsx, .npz, Minari, D4RL, robomimic or LeRobot.
 
@@ -45,12 +53,48 @@ def read(
             continuous unless the source says otherwise.
         encoding: The encoding of a text file that is not UTF-8.
         decimal: `"."` or `","`, for a file whose numbers do not show which mark it uses.
+        exogenous: State or extra columns that no action ever affects, such as a set point.
+        group: The column that says who demonstrated each episode.
+        where: The rows that are evidence of the policy, as in `"mode == 1 and speed > 1"`. The
+            others leave gaps in time.
+        missing: Codes that mean an empty cell, as in `[-9999]`.
+        categorical: State or extra columns of labels, to be read as indicators.
+        header: False if text or a workbook has no header. Its columns are then `c1`, `c2`, ...
 
     Raises:
         InputError: If the log cannot be read as asked. The message names the cause and the fix.
     """
-    recipe = Recipe.of(state, action, episode, time, extra, derive, discrete, encoding, decimal)
-    return assemble(open_tables([path, *more], recipe), recipe)
+    recipe = Recipe.of(
+        state=state,
+        action=action,
+        episode=episode,
+        time=time,
+        extra=extra,
+        derive=derive,
+        discrete=discrete,
+        exogenous=exogenous,
+        group=group,
+        where=where,
+        missing=missing,
+        categorical=categorical,
+        encoding=encoding,
+        decimal=decimal,
+        header=header,
+    )
+    return from_tables(open_tables([path, *more], recipe), recipe)
+
+
+def from_tables(
+    tables: Sequence[Table], recipe: Recipe, predicting: bool = False
+) -> Demonstrations:
+    """What `recipe` makes of `tables`. Its names are looked up before any slow import or read."""
+    plan = make_plan(tables[0], recipe, states_only=predicting)
+    from causalseq.data.assembly import assemble
+
+    try:
+        return assemble(tables, plan, predicting)
+    except MemoryError:
+        raise limits.too_large(tables[0].source) from None
 
 
 def read_like(
@@ -58,8 +102,8 @@ def read_like(
 ) -> Demonstrations:
     """Read a new log the way that `demos` were read, to predict its actions.
 
-    Only the columns that the states need must be there; absent actions are NaN. `row_keys` gives
-    the result's rows in the log's own episode and time values.
+    Only the columns that the states need must be there; absent actions are NaN, as are whole rows
+    that fail `where`. `row_keys` gives the result's rows in the log's own episode and time values.
     """
     given = {"encoding": encoding, "decimal": decimal}
     recipe = Recipe.of(
@@ -68,7 +112,7 @@ def read_like(
         | {"discrete": demos.action_labels or False}
         | {name: value for name, value in given.items() if value}
     )
-    new = assemble(open_tables([paths], recipe), recipe, predicting=True)
+    new = from_tables(open_tables([paths], recipe), recipe, predicting=True)
     old_step, new_step = demos.step_duration, new.step_duration
     if old_step and new_step and not np.isclose(old_step, new_step, rtol=0.05, atol=0):
         notice = f"This log's steps last {new_step:.4g}, and the fitted log's {old_step:.4g}."

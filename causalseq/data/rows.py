@@ -10,6 +10,7 @@ import pandas as pd
 from causalseq.data import limits
 from causalseq.data.cells import Cells
 from causalseq.data.export import unused
+from causalseq.data.expressions import Source
 from causalseq.data.grid import find_grid
 from causalseq.data.labels import encode, natural_order
 from causalseq.data.plan import ColumnPlan
@@ -27,7 +28,7 @@ class Rows:
     """
 
     def __init__(
-        self, sheets: Sequence[Cells], plan: ColumnPlan, values: dict[str, np.ndarray]
+        self, sheets: Sequence[Cells], plan: ColumnPlan, values: dict[Source, np.ndarray]
     ) -> None:
         self.sheets, self.plan, self.values = sheets, plan, values
         self.starts = np.cumsum([0, *(sheet.rows for sheet in sheets)])
@@ -120,7 +121,7 @@ class Rows:
         if not kept.any():
             raise InputError(
                 f"{self.sheets[0].table.source} has no rows with a value for "
-                f"{listed(list(self.values))}. Check the file and the columns."
+                f"{listed(self.plan.columns)}. Check the file and the columns."
             )
         roles = (self.plan.episode, self.episode < 0), (self.plan.time, np.isnan(self.time))
         for names, missing in roles:

@@ -27,6 +27,7 @@ def select_rows(demos: Demonstrations, rows: np.ndarray) -> Demonstrations:
         episode=episode,
         step=step - step[opens][episode],
         episode_labels=tuple(demos.episode_labels[index] for index in source[opens]),
+        group_labels=demos.group_labels and tuple(demos.group_labels[i] for i in source[opens]),
         _keys=demos._keys and {name: values[rows] for name, values in demos._keys.items()},
     )
 

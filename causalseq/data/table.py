@@ -11,17 +11,19 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from causalseq.data.labels import folded
+from causalseq.data.labels import as_number, folded
 from causalseq.data.recipe import Recipe
-from causalseq.errors import InputError, suggest
+from causalseq.errors import InputError, NoSuchColumn, suggest
 from causalseq.phrases import listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-class NoSuchColumn(InputError):
-    """A name is not among a table's columns."""
+# What the field calls a flag on the row that ends an episode.
+END_FLAGS = (
+    *("terminals", "terminal", "terminations", "terminated", "is_terminal", "dones", "done"),
+    *("timeouts", "timeout", "truncations", "truncated", "is_last"),
+)
 
 
 @dataclass
@@ -34,6 +36,9 @@ class Table:
         fetch: Reads some keys: a sequence for each, or a (rows, parts) array for a vector.
         vectors: The names of each vector's parts.
         roles: The roles that the source itself gives to its keys.
+        labelled: The columns that the source declares to be labels, each with all its labels,
+            or with True if they are too many to list.
+        action_space: What the source calls its kind of action.
         nested: Whether a key such as `obs.speed` also answers to `speed` and `obs/speed`.
         left_out: Keys that are read only when named in full.
         images: Keys that hold pictures, and are never read.
@@ -49,6 +54,8 @@ class Table:
     fetch: Callable[[list[str]], Mapping[str, Any]]
     vectors: Mapping[str, Sequence[str]] = field(default_factory=dict)
     roles: Recipe = field(default_factory=Recipe)
+    labelled: Mapping[str, tuple[int, ...] | bool] = field(default_factory=dict)
+    action_space: str = ""
     nested: bool = False
     left_out: Sequence[str] = ()
     images: Sequence[str] = ()
@@ -114,9 +121,24 @@ class Table:
         hint = suggest(name, known)
         if "," in name and all(self.find(part) for part in name.split(",")):
             hint = "Give several columns as separate names, with no commas."
+        elif self.first_line and 2 * sum(as_number(n) is not None for n in self.names) > len(
+            self.names
+        ):
+            hint = (
+                f"Its first row holds numbers ({listed(self.names, 3)}). If it has no header, pass "
+                "header=False (--no-header), and call the columns c1, c2 and so on."
+            )
         elif hint.startswith("Did"):
             hint += f" Its columns are {listed(list(filter(None, self.names)), 12)}."
         return NoSuchColumn(f"{self.source} has no column {name!r}. {hint}")
+
+    def pooled(self, subject: str, example: str, recipe: Recipe) -> None:
+        """Say that unlike episodes are read as one expert's, unless the recipe tells them apart."""
+        if not (recipe.where or recipe.group):
+            self.notices.append(
+                f"{subject} are pooled, as if one expert gave them all. Pick some with "
+                f"where={example!r} (--where)."
+            )
 
     def load(self, names: Iterable[str]) -> dict[str, pd.Series]:
         """The single columns of these names."""

@@ -48,7 +48,8 @@ class Binding:
             if not names:
                 raise InputError(
                     f"The graph's variable {name!r} is observed, but no column stands for it. Read "
-                    f"it as an extra column, map it with columns=, or mark it [latent]."
+                    f"it as an extra column, map it with columns= (--columns), or mark it "
+                    "[latent]."
                 )
         self.outcomes = tuple(dict.fromkeys(str(self._node(n)) for n in demos.action_names))
         self._inputs = self._decision_inputs()
@@ -91,13 +92,13 @@ class Binding:
                 )
 
     def _named(self, variable: str) -> tuple[str, ...]:
-        """The column of this name, or else the parts of a vector of this name."""
+        """The column of this name, or else the parts or the indicators of one."""
         if variable in ("s", "a"):
             return ()
         bases = dict.fromkeys(unlagged(name)[0] for name in self._recorded)
         if variable in bases:
             return (variable,)
-        parts = re.compile(rf"{re.escape(variable)}(\d+|\..+)")
+        parts = re.compile(rf"{re.escape(variable)}(\d+|[.=].+)")
         return tuple(b for b in bases if parts.fullmatch(b) and b not in self.graph.variables)
 
     def _node(self, column: str) -> Node:
@@ -106,7 +107,7 @@ class Binding:
                 return self.graph.variables[name].now
         raise InputError(
             f"No variable of the graph stands for the column {column!r}. Name a variable after it, "
-            "call the state s and the action a, or map it with columns=."
+            "call the state s and the action a, or map it with columns= (--columns)."
         )
 
     def _state_node(self, column: str) -> Node:

@@ -26,6 +26,14 @@ class Code(StrEnum):
         member._value_, member.consequence = code, consequence
         return member
 
+    # Does the log record what it seems to? Reading finds these, as `data.Fault`.
+    WILD_CELLS = "wild_cells", "contradicted"
+    ACTION_COPIES_STATE = "action_copies_state", "unidentified"
+    IDLE_STEPS = "idle_steps", "contradicted"
+    WRAPPED_STATE = "wrapped_state", "contradicted"
+    WRAPPED_ACTION = "wrapped_action", "contradicted"
+    ACTION_CUT = "action_cut", "unidentified"
+    STATE_CUT = "state_cut", "unidentified"
     # Is the action a function of what was logged, or of that and a context?
     EXPERT_INPUTS_LOGGED = "expert_inputs_logged", None
     GRAPH_ALLOWS_CLONING = "graph_allows_cloning", "unidentified"

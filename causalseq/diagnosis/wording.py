@@ -133,7 +133,8 @@ def _reason_and_advice(findings: Findings, notes: dict[str, Any]) -> tuple[str, 
     if deciding.facts.get("within_contexts"):
         reason = f"Even with each episode's context known: {reason}"
     for check in failed:
-        if check.code == Code.LINEARITY and check is not deciding:  # it may be behind the rest
+        if check.code == Code.LINEARITY and check is not deciding and "mend" not in deciding.facts:
+            # It may be behind the rest, unless a fault in the log is behind it.
             curved, mend = _objection(check)
             reason = f"{reason} {curved}"
             advice = f"{advice} For the curvature: {mend[0].lower()}{mend[1:]}"

@@ -31,7 +31,7 @@ class Offline(Method):
         if not traits.deconfoundable:
             raise InputError(
                 f"{name} cannot fit a {type(problem.policy).__name__} policy. Use Linear or MLP, "
-                "with history= if the expert has memory."
+                "with history= (--history) if the expert has memory."
             )
         if traits.history:
             return _with_history(self, problem)

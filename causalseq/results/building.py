@@ -1,13 +1,16 @@
 """From a method's `Estimate` to the `Fit` that users hold."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from causalseq.data import Demonstrations, column_warnings
+from causalseq.diagnosis.check import Code
 from causalseq.diagnosis.copycat import copycat_note, reads_last_action
 from causalseq.diagnosis.findings import Note
+from causalseq.diagnosis.log_checks import after_faults, overruled
 from causalseq.diagnosis.wording import diagnosis_of, kind_of_posterior
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
@@ -18,7 +21,8 @@ from causalseq.stats.chains import chain_dataset
 def build_fit(problem: Problem, estimate: Estimate) -> Fit:
     """Add what concerns the log itself, word the findings, and lay the draws out for ArviZ."""
     given, demos, posterior = problem.demos, estimate.demos or problem.demos, estimate.posterior
-    findings = estimate.findings.adding(
+    findings = after_faults(estimate.findings, given._faults, _harmless(problem, estimate))
+    findings = findings.adding(
         copycat_note(given) if problem.env is None and reads_last_action(given) else None,
         Note("skipped_images", names=given.skipped_images) if given.skipped_images else None,
     )
@@ -28,12 +32,24 @@ def build_fit(problem: Problem, estimate: Estimate) -> Fit:
         demos,
         diagnosis_of(findings, [*given.notices, *column_warnings(given)]),
         estimate.lag,
-        problem.graph or estimate.graph,
-        _data_tree(demos, estimate, posterior) if posterior else None,
+        problem.graph or (None if overruled(findings) else estimate.graph),
+        _data_tree(demos, replace(estimate, findings=findings), posterior) if posterior else None,
         estimate.bc,
         estimate.reward,
         posterior.experts if posterior else None,
     )
+
+
+def _harmless(problem: Problem, estimate: Estimate) -> set[Code]:
+    """The faults of a log that do not mislead this fit."""
+    if any(note.remark == "labelled" for note in estimate.findings.notes):
+        return set(Code)  # It learned from the expert's answers, and only began with the log.
+    harmless = set()
+    if problem.policy and not problem.policy.traits.linear:
+        harmless.add(Code.WRAPPED_STATE)
+    if estimate.policy is estimate.bc or (estimate.route and estimate.route.is_regression):
+        harmless.add(Code.STATE_CUT)  # A regression may choose rows by its regressors.
+    return harmless
 
 
 def _data_tree(demos: Demonstrations, estimate: Estimate, posterior: Posterior) -> xr.DataTree:

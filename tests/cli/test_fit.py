@@ -10,6 +10,7 @@ import pytest
 import causalseq as cs
 from causalseq.cli import main
 from tests import plant
+from tests.data.logs import regulated
 
 COLUMNS = ["--state", "p", "v", "--action", "force", "--episode", "episode", "--time", "step"]
 
@@ -138,3 +139,31 @@ def test_a_closed_pipe_does_not_cost_the_run(log, tmp_path):
     with subprocess.Popen([*command, "--out", tmp_path / "run"], stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert (process.returncode, cs.load(tmp_path / "run").lag) == (141, 1)
+
+
+def test_reading_flags_reach_the_run_and_predict(tmp_path, capsys):
+    frame = regulated().assign(gear=["lo", "hi"] * 1000, who=lambda log: log.ep % 2, on=1)
+    frame.loc[3, "s"], frame.loc[5, "on"] = -9999, 0
+    frame.to_csv(path := tmp_path / "log.csv", index=False, header=False)
+    flags = "--no-header --state c3 c5 --action c4 --episode c1 --time c2 --categorical c5"
+    flags += " --exogenous c5 --group c6 --missing -9999 --where c7==1 --where c2<190"
+    assert main(["fit", str(path), *flags.split(), "--out", str(tmp_path / "run")]) == 0
+    fit = cs.load(tmp_path / "run")
+    assert (fit.demos.steps, fit.demos.exogenous_names) == (1898, ("c5=lo",))
+    assert fit.demos.group_labels == (0, 1) * 5
+    capsys.readouterr()
+    assert main(["predict", str(tmp_path / "run"), str(path)]) == 0
+    predicted = pd.read_csv(io.StringIO(capsys.readouterr().out)).c4
+    assert predicted.isna().tolist() == (frame.index.isin([3, 5]) | (frame.t >= 190)).tolist()
+    assert predicted[0] == pytest.approx(fit.policy([[frame.s[0], 1]]).item())
+
+
+def test_flags_set_what_the_advice_names(log, tmp_path, capsys):
+    assert main(["fit", log, *COLUMNS, "--history", "1", "--method", "bc", "--json"]) == 0
+    assert "force[t-1]" in json.loads(capsys.readouterr().out)["coefficients"]["force"]
+    assert main(["fit", log, *COLUMNS, "--policy", "linear", "--width", "8"]) == 2
+    assert "--policy MLP" in capsys.readouterr().err
+    (graph := tmp_path / "graph.dag").write_text("x[t-1] -> x[t]; y[t-1] -> x[t]; x[t] -> y[t]")
+    mapped = ["--graph", str(graph), "--columns", "x=p,v", "y=force", "--json"]
+    assert main(["fit", log, *COLUMNS, *mapped]) == 0
+    assert json.loads(capsys.readouterr().out)["method"] == "BC"

@@ -54,3 +54,17 @@ def test_whole_numbers_and_labels_are_not_saturation():
     assert warnings_for(np.round(2 * Z), x=X) == []
     assert warnings_for(np.arange(500) % 5, x=X) == []
     assert warnings_for(Z > 0, discrete=True, x=X) == []
+
+
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+@pytest.mark.parametrize("parts_rounded", [False, True])
+def test_a_combination_is_seen_through_rounding(parts_rounded, precision):
+    columns = (
+        {"x": X, "y": Y, "z": Z**2}
+        if not parts_rounded
+        else {"x": X.round(3), "y": Y.round(3), "z": Z**2}
+    )
+    columns["sum"] = (5 * X - Y).round(3)
+    (warning,) = warnings_for(**{name: x.astype(precision) for name, x in columns.items()})
+    assert "'sum' (of 'x', 'y')" in warning
+    assert warnings_for(x=X.round(3), near=(X + Z * 3e-3).round(3)) == []

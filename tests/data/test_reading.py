@@ -123,7 +123,7 @@ def test_damaged_saved_demonstrations_are_refused(tmp_path, damage):
     if damage == "cut":
         numbers.write_bytes(numbers.read_bytes()[:300])
     else:
-        change = {"version": 2} if damage == "newer" else {"state_names": ["gap"]}
+        change = {"version": 3} if damage == "newer" else {"state_names": ["gap"]}
         names.write_text(json.dumps(json.loads(names.read_text()) | change))
     with pytest.raises(cs.InputError, match="newer" if damage == "newer" else "damaged"):
         load_demonstrations(tmp_path)

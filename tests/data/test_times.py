@@ -14,7 +14,7 @@ MONTH = 365.2425 * 86_400 / 12
 def read_times(*columns, names=("t", "finer", "finest")):
     times = dict(zip(names, columns, strict=False))
     rows = np.arange(len(columns[0]))
-    frame = pd.DataFrame(times | {"s": rows, "a": rows}).iloc[::-1]
+    frame = pd.DataFrame(times | {"s": rows, "a": -rows}).iloc[::-1]
     return from_columns(frame, state="s", action="a", time=list(times))
 
 

@@ -21,6 +21,7 @@ _KINDS = {
     "npz": "an .npz archive",
     "hdf5": "HDF5",
     "lerobot": "a LeRobot data set",
+    "minari_arrow": "a Minari data set",
 }
 _SUFFIXES = {
     ".parquet": "parquet",
@@ -97,11 +98,14 @@ def _recognise_folder(folder: Path) -> tuple[Path, str]:
     for data in (folder / "data", folder):
         if (data / "main_data.hdf5").is_file():
             return _recognise(data / "main_data.hdf5")
+        if (data / "metadata.json").is_file() and any(data.glob("[0-9]*/part-*")):
+            return data, "minari_arrow"
     if len(files := [*folder.glob("*.hdf5"), *folder.glob("*.h5")]) == 1:
         return _recognise(files[0])
     raise InputError(
         f"{folder} is a folder, but neither a LeRobot data set (it has no meta/info.json) nor a "
-        "Minari one in HDF5 (it has no data/main_data.hdf5). To read files in it, give their paths."
+        "Minari one (it has no data/main_data.hdf5, nor episodes in Arrow or Parquet). To read "
+        "files in it, give their paths."
     )
 
 
@@ -119,6 +123,8 @@ def _refusing_damage(path: Path, reader: str) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except MemoryError:
+        raise limits.too_large(path) from None
     except (*_DAMAGE, BadZipFile, zlib.error) as error:
         detail = " ".join(str(error).split())[:200]
         raise InputError(

@@ -1,55 +1,84 @@
 """D4RL's layout: flat arrays, in which a flag marks the row that ends an episode."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from causalseq.data import limits
 from causalseq.data.formats.keyed import Arrays, keyed_table
-from causalseq.data.table import Table
+from causalseq.data.labels import folded
+from causalseq.data.recipe import Recipe
+from causalseq.data.table import END_FLAGS, Table
 from causalseq.errors import InputError
 
-_ENDS = ("terminals", "timeouts", "dones", "terminations", "truncations")
+_STARTS = ("episode_starts", "episode_start", "is_first")
+_TIME_LIMITS = ("timeouts", "timeout")
 _LABELS = ("episode", "episode_index", "episode_id")
+MARKS = (*END_FLAGS, *_STARTS, *_LABELS)
 
 
-def flat_table(source: str, arrays: Arrays, read: Callable[[str], np.ndarray]) -> Table:
-    """The table of flat `arrays`, where `read` gives one of them in full."""
+def flat_table(
+    source: str,
+    recipe: Recipe,
+    arrays: Arrays,
+    stored: Callable[[str], Iterable[Any]],
+    pictures: Collection[str] = (),
+) -> Table:
+    """The table of flat `arrays`. The arguments are those of `keyed_table`, for one episode."""
     arrays = {key: array for key, array in arrays.items() if not key.startswith("metadata.")}
-    table = keyed_table(source, arrays, lambda key: [read(key)])
+    table = keyed_table(source, recipe, arrays, stored, pictures=pictures)
     (episode,) = table.roles.episode
     if labelled := [key for key in _LABELS if key in arrays]:
         table.roles = replace(table.roles, episode=(labelled[0],))
         return table
-    flags = [key for key in (*_ENDS, "episode_starts") if key in arrays]
-    follows = "timeouts" not in flags and {"observations", "next_observations"} <= set(table.names)
+    flags = [key for key in arrays if folded(key) in MARKS and arrays[key].shape]
+    pair = "observations", "next_observations"
+    follows = not set(flags) & set(_TIME_LIMITS) and set(pair) <= set(table.names)
     fetch = table.fetch
+
+    def read(key: str, rows: int) -> np.ndarray:
+        """An array that has an entry for each step, but perhaps the final observation."""
+        (array,) = (_checked(source, key, array, rows)[:] for array in stored(key))
+        return array
 
     def fetch_with_episodes(keys: list[str]) -> dict[str, np.ndarray]:
         columns = dict(fetch(keys))
+        if episode not in keys:
+            return columns
         rows = len(columns[episode])
-        starts = np.zeros(rows, dtype=bool)
+        starts = np.zeros(rows + 2, dtype=bool)
         for key in flags:
-            flag = read(key).astype(bool).ravel()
-            if not rows - 1 <= len(flag) <= rows:
-                raise InputError(
-                    f"In {source}, {key!r} has {len(flag):,} entries for {rows:,} steps. Store "
-                    "one entry a step in every array."
-                )
-            marked = (
-                np.flatnonzero(flag) if key == "episode_starts" else np.flatnonzero(flag[:-1]) + 1
-            )
-            starts[marked] = True
+            marked = np.flatnonzero(read(key, rows).astype(bool).reshape(-1))
+            starts[marked + (folded(key) in END_FLAGS)] = True
+        # A last flag before a final observation opens no episode.
+        starts[min([rows, *(lengths[key] for key in flags)]) :] = False
         if follows:
-            starts[_resets(read("observations"), read("next_observations"))] = True
-        columns[episode] = np.cumsum(starts) - starts[:1]
+            starts[_resets(*(read(key, rows) for key in pair))] = True
+        if not (flags or starts.any()):
+            table.notices.append(
+                f"{source} has no flags such as terminals or timeouts, so it was read as one "
+                "episode. If it holds several, add them, or name an array as episode (--episode)."
+            )
+        columns[episode] = np.cumsum(starts[:rows]) - starts[:1]
         return columns
 
-    for key in flags:
-        limits.check_size(len(arrays[key]), 1)
+    lengths = {key: arrays[key].shape[0] for key in flags}
     table.fetch = fetch_with_episodes
     return table
+
+
+def _checked(source: str, key: str, array: Any, rows: int) -> Any:
+    limits.check_size(array.shape[0], width := math.prod(array.shape[1:]))
+    is_flag = folded(key) in MARKS
+    if abs(array.shape[0] - rows) > 1 or (is_flag and width != 1):
+        raise InputError(
+            f"In {source}, {key!r} has {math.prod(array.shape) if is_flag else array.shape[0]:,} "
+            f"entries for {rows:,} steps. Store one entry a step in every array."
+        )
+    return array
 
 
 def _resets(observations: np.ndarray, following: np.ndarray) -> np.ndarray:

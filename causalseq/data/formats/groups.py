@@ -1,16 +1,14 @@
 """What the HDF5 layouts share: opening a file, and reading a group for each episode."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from causalseq.data import limits
-from causalseq.data.formats.keyed import keyed_table
-from causalseq.data.table import Table
+from causalseq.data.formats.keyed import Arrays
 from causalseq.errors import InputError
 
 
@@ -33,29 +31,33 @@ def arrays_in(group: Any) -> dict[str, Any]:
     return {name.replace("/", "."): it for name, it in members.items() if getattr(it, "shape", ())}
 
 
-def read_keys(path: Path, places: Sequence[str]) -> list[np.ndarray]:
-    """The data sets at these paths in the file."""
-    arrays, size = [], 0
+def stored_at(path: Path, places: Iterable[str]) -> Iterator[Any]:
+    """The data sets at these paths in the file, unread."""
     with open_file(path) as file:
         for place in places:
-            if (stored := file.get(place)) is None:
+            if not getattr(stored := file.get(place), "shape", None):
                 raise InputError(
                     f"{path} has no {place.lstrip('/')}, though its first episode has that key. "
                     "Choose keys that every episode has."
                 )
-            size += stored.nbytes
-            limits.check_unpacked(path, size)
-            arrays.append(stored[()])
-    return arrays
+            yield stored
 
 
-def grouped_table(path: Path, file: Any, groups: Mapping[int, str], observations: str) -> Table:
-    """The table of a file with one group an episode, whose state is under `observations`."""
+def jpeg_keys(arrays: Arrays) -> list[str]:
+    """The arrays of JPEG files. Those of a still scene are all of one length, as vectors are."""
+    return [
+        key
+        for key, array in arrays.items()
+        if array.dtype == np.uint8 and array.ndim == 2 and array.size
+        if array[0, :3].tobytes() == b"\xff\xd8\xff"
+    ]
+
+
+def episode_arrays(
+    path: Path, file: Any, groups: Mapping[int, str]
+) -> tuple[Arrays, Callable[[str], Iterator[Any]]]:
+    """In a file with one group an episode, the first one's arrays, and any key's for them all."""
     group = file[next(iter(groups.values()))]
     first = arrays_in(group)
     inner = {key: array.name.removeprefix(group.name) for key, array in first.items()}
-
-    def read(key: str) -> list[np.ndarray]:
-        return read_keys(path, [place + inner[key] for place in groups.values()])
-
-    return keyed_table(str(path), first, read, list(groups), [observations])
+    return first, lambda key: stored_at(path, (place + inner[key] for place in groups.values()))

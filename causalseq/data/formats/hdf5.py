@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from causalseq.data.formats import d4rl, minari, robomimic
-from causalseq.data.formats.groups import arrays_in, numbered, open_file, read_keys
+from causalseq.data.formats.groups import arrays_in, jpeg_keys, numbered, open_file, stored_at
 from causalseq.data.formats.keyed import ACTION_KEYS, under
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
@@ -14,9 +14,9 @@ def open_table(path: Path, recipe: Recipe) -> Table:
     """The table in a Minari, robomimic or D4RL file, or in any file of flat arrays."""
     with open_file(path) as file:
         if episodes := numbered(file, "episode"):
-            return minari.episodes_table(path, file, episodes)
+            return minari.episodes_table(path, recipe, file, episodes)
         if demos := numbered(file.get("data"), "demo"):
-            return robomimic.demos_table(path, file, demos)
+            return robomimic.demos_table(path, recipe, file, demos)
         arrays = arrays_in(file)
         if not (under(arrays, ACTION_KEYS) or recipe.action):
             raise InputError(
@@ -25,4 +25,6 @@ def open_table(path: Path, recipe: Recipe) -> Table:
                 f"--action). {suggest('', arrays) if arrays else 'It holds no arrays.'}"
             )
         places = {key: array.name for key, array in arrays.items()}
-        return d4rl.flat_table(str(path), arrays, lambda key: read_keys(path, [places[key]])[0])
+        return d4rl.flat_table(
+            str(path), recipe, arrays, lambda key: stored_at(path, [places[key]]), jpeg_keys(arrays)
+        )

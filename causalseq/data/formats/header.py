@@ -46,6 +46,21 @@ def find_header(rows: Sequence[Sequence[str]], mentioned: Iterable[str]) -> Head
     return best._replace(last_row=best.row + _is_units(below[0], below[1]))
 
 
+def numbered_header(rows: Sequence[Sequence[str]]) -> Header:
+    """The names c1, c2, ... for a sheet with no header, above the first row as wide as its data."""
+    widths = [max((i + 1 for i, cell in enumerate(row) if cell.strip()), default=0) for row in rows]
+    usual = mode([len(row) for row in rows if any(row)] or [0])
+    # Titles are narrower than the data, and hold no number.
+    starts = (
+        index
+        for index, row in enumerate(rows)
+        if widths[index] >= usual or any(map(_NUMBER.fullmatch, row))
+    )
+    first = next(starts, 0)
+    width = max(widths[first:], default=0)
+    return Header((0, True, 0), first - 1, [f"c{i + 1}" for i in range(width)], first - 1)
+
+
 def _is_units(row: Sequence[str], following: Sequence[str]) -> bool:
     """Whether a row has no number at all, and words where the following one has numbers."""
     over_numbers = [

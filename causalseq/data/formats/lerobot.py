@@ -1,9 +1,11 @@
 """LeRobot data sets, versions 2 and 3: Parquet files described by meta/info.json."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow.parquet as pq
 
 from causalseq.data.formats.parquet import parquet_table
@@ -33,14 +35,19 @@ def open_table(path: Path, recipe: Recipe) -> Table:
     table.images = [key for key, it in features.items() if it["dtype"] in ("image", "video")]
     table.names = [key for key in table.names if key not in table.images]
     table.vectors = {
-        key: _part_names(key, features.get(key, {}), len(parts)) or parts
+        key: _part_names(key, features.get(key, {}), len(parts), table.names) or parts
         for key, parts in table.vectors.items()
     }
     observed = [key for key in table.names if key.startswith("observation.")]
     state = [key for key in observed if key.startswith(_STATE)] or observed
-    table.roles = Recipe(tuple(state), ("action",), ("episode_index",), ("frame_index",))
     table.nested, table.tick = True, 1 / (info.get("fps") or 1)
-    notices = []
+    notices = table.notices
+    chosen = state if recipe.state else _each_once(table, state)
+    table.roles = Recipe(tuple(chosen), ("action",), ("episode_index",), ("frame_index",))
+    if "task_index" in table.names:
+        tasks = table.load(["task_index"])["task_index"].dropna().unique()
+        if len(tasks) > 1:
+            table.pooled(f"The {len(tasks)} tasks", f"task_index == {min(tasks)}", recipe)
     if not recipe.state and (others := [key for key in observed if key not in state]):
         notices.append(f"Left out of the state: {listed(others)}. Name them in state to keep them.")
     if frames != (promised := info.get("total_frames", frames)):
@@ -48,8 +55,25 @@ def open_table(path: Path, recipe: Recipe) -> Table:
             f"meta/info.json counts {promised:,} frames, and data/ holds {frames:,}: the data set "
             "may be incomplete."
         )
-    table.notices = notices
     return table
+
+
+def _each_once(table: Table, keys: list[str]) -> list[str]:
+    """The state, without the columns that repeat a number of `observation.state`."""
+    whole, beside = _STATE[0], [key for key in keys if key.startswith(f"{_STATE[0]}.")]
+    if whole not in keys or not beside:
+        return keys
+    parts = {key: list(table.vectors.get(key, [key])) for key in keys}
+    cells = table.load([part for key in (whole, *beside) for part in parts[key]])
+    repeated = [
+        part
+        for key in beside
+        for part in parts[key]
+        if any(np.array_equal(cells[part], cells[own]) for own in parts[whole])
+    ]
+    if repeated:
+        table.notices.append(f"Left out of the state, as {whole} repeats them: {listed(repeated)}.")
+    return [part for key in keys for part in parts[key] if part not in repeated]
 
 
 def _frames(file: Path) -> int:
@@ -62,11 +86,12 @@ def _frames(file: Path) -> int:
         ) from None
 
 
-def _part_names(key: str, feature: dict[str, Any], width: int) -> list[str]:
+def _part_names(key: str, feature: dict[str, Any], width: int, taken: Sequence[str]) -> list[str]:
     """The joints' names, if info.json gives a usable list, perhaps inside a list or a mapping."""
     names = feature.get("names") or []
     if isinstance(names, dict):
         grouped = all(isinstance(group, list) for group in names.values())
         names = list(names.values()) if grouped else sorted(names, key=names.__getitem__)
     flat = [name for item in names for name in (item if isinstance(item, list) else [item])]
-    return [f"{key}.{name}" for name in flat] if len(flat) == len(set(flat)) == width else []
+    parts = [f"{key}.{name}" for name in flat]
+    return parts if len(parts) == len(set(parts) - set(taken)) == width else []

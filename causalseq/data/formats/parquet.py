@@ -5,14 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 
 from causalseq.data import limits
 from causalseq.data.arrays import part_names
+from causalseq.data.formats import arrow
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
-from causalseq.errors import InputError
 
 
 def open_table(path: Path, recipe: Recipe) -> Table:
@@ -23,17 +22,15 @@ def open_table(path: Path, recipe: Recipe) -> Table:
 def parquet_table(source: str, files: Sequence[Path]) -> Table:
     """One table of the rows of all these files, which have the same columns."""
     with pq.ParquetFile(files[0]) as file:
-        schema = file.schema_arrow
-        images = [field.name for field in schema if _is_image(field.type)]
-        names = [name for name in schema.names if name not in images]
-        lists = [field.name for field in schema if _is_list(field.type)]
-        first = next(file.iter_batches(1024, columns=lists), None) if lists else None
-    widths = {name: _width(first[name]) for name in lists} if first else {}
+        leaves = [(".".join(route), route, kind) for route, kind in arrow.leaves(file.schema_arrow)]
+        routes = {key: route for key, route, _ in leaves}
+        images = [key for key, _, kind in leaves if arrow.is_image(kind)]
+        widths = {key: _width(file, route) for key, route, kind in leaves if arrow.is_list(kind)}
 
     def fetch(keys: list[str]) -> dict[str, Any]:
         rows = sum(pq.read_metadata(path).num_rows for path in files)
         limits.check_size(rows, sum(widths.get(key, 1) for key in keys))
-        parts = [_read(path, keys, widths) for path in files]
+        parts = [_read(path, {key: routes[key] for key in keys}, widths) for path in files]
         import pandas as pd
 
         return {
@@ -43,49 +40,34 @@ def parquet_table(source: str, files: Sequence[Path]) -> Table:
             for key in keys
         }
 
-    vectors = {name: part_names(name, width) for name, width in widths.items()}
+    vectors = {key: part_names(key, w) for key, w in widths.items() if w <= limits.COLUMNS}
+    names = [key for key, _, _ in leaves if key not in images]
     return Table(source, names, fetch, vectors, images=images)
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+def _width(file: pq.ParquetFile, route: arrow.Route) -> int:
+    """A vector's size, from its first value unless the file declares it too large to read."""
+    if not file.metadata.num_rows:
+        return 1
+    key, group = ".".join(route), file.metadata.row_group(0)
+    chunks = map(group.column, range(group.num_columns))
+    sizes = [
+        chunk.num_values for chunk in chunks if chunk.path_in_schema.startswith(f"{key}.list.")
+    ]
+    if (declared := max(sizes, default=0) // max(group.num_rows, 1)) > limits.COLUMNS:
+        return declared
+    first = arrow.leaf(next(file.iter_batches(1024, columns=[key])), route)
+    return max(len(arrow.flat(first.drop_null()[:1])), 1)
 
 
-def _is_image(kind: pa.DataType) -> bool:
-    """Whether this is how the `datasets` library stores a picture."""
-    return pa.types.is_struct(kind) and {field.name for field in kind} == {"bytes", "path"}
-
-
-def _flat(column: pa.Array) -> pa.Array:
-    return _flat(column.flatten()) if _is_list(column.type) else column
-
-
-def _width(column: pa.Array) -> int:
-    return max(len(_flat(column.drop_null()[:1])), 1)
-
-
-def _read(path: Path, keys: list[str], widths: dict[str, int]) -> dict[str, Any]:
+def _read(path: Path, routes: dict[str, arrow.Route], widths: dict[str, int]) -> dict[str, Any]:
     with pq.ParquetFile(path) as file:
-        table = file.read(columns=keys)
-    return {
-        key: _vectors(path, key, table[key].combine_chunks(), widths[key])
-        if key in widths
-        else table[key].to_pandas().reset_index(drop=True)
-        for key in keys
-    }
-
-
-def _vectors(path: Path, key: str, column: pa.Array, width: int) -> np.ndarray:
-    present = column.drop_null()
-    values = _flat(present)
-    lengths = np.asarray(present.value_lengths())
-    if len(values) != len(present) * width or (lengths != lengths[:1]).any():
-        raise InputError(
-            f"The vectors in column {key!r} of {path} do not all have {width} parts. Give every "
-            "row the same number."
-        )
-    if pa.types.is_string(values.type):
-        raise InputError(f"Column {key!r} of {path} holds lists of text. Choose numeric columns.")
-    stacked = np.full((len(column), width), np.nan)
-    stacked[np.asarray(column.is_valid())] = np.asarray(values).reshape(-1, width)
-    return stacked
+        table = file.read(columns=list(routes))
+    columns = {}
+    for key, route in routes.items():
+        if key in widths:
+            columns[key] = arrow.vectors(path, key, arrow.leaf(table, route), widths[key])
+        else:  # pandas' own types, such as periods, are extensions that are worth keeping.
+            column = arrow.leaf(table, route) if route[1:] else table[key]
+            columns[key] = column.to_pandas().reset_index(drop=True)
+    return columns

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from causalseq.data import limits
-from causalseq.data.formats.header import Header, drop_summary, find_header
+from causalseq.data.formats.header import Header, drop_summary, find_header, numbered_header
 from causalseq.data.recipe import Recipe
 from causalseq.data.table import Table
 from causalseq.errors import InputError
@@ -28,6 +29,7 @@ class _Layout(NamedTuple):
     delimiter: str
     skipped: int  # Lines before the first row.
     width: int  # Cells in a row, which may end with a delimiter that the header lacks.
+    row_names: bool = False
 
 
 def open_table(path: Path, recipe: Recipe) -> Table:
@@ -38,8 +40,13 @@ def open_table(path: Path, recipe: Recipe) -> Table:
     if "\0" in head:
         raise _not_text(path, encoding)
     lines = io.StringIO(head.lstrip("\ufeff"), newline=None).readlines()[: limits.HEADER_LINES]
-    layouts = [_layout(lines, delimiter, recipe) for delimiter in _DELIMITERS]
-    layout = max(layouts, key=lambda it: (it.header.score[0], it.delimiter != " ", it.width))
+    if recipe.header:
+        layouts = [_layout(lines, delimiter, recipe) for delimiter in _DELIMITERS]
+        layout = max(layouts, key=lambda it: (it.header.score[0], it.delimiter != " ", it.width))
+    else:  # With no names to go by: a comma may be a decimal mark, and a space may be padding.
+        lines = ["\n" if line.startswith("#") else line for line in lines]
+        layouts = [_layout(lines, delimiter, recipe) for delimiter in "\t;|, "]
+        layout = max(layouts, key=lambda it: it.width > 1)
     if not layout.header.names:
         raise InputError(f"{path} holds only blank lines. Check that it was saved whole.")
 
@@ -55,6 +62,11 @@ def open_table(path: Path, recipe: Recipe) -> Table:
         first_line=layout.skipped + 1,
         point_may_group=layout.delimiter == ";",
     )
+    if layout.row_names:
+        table.notices.append(
+            f"The header of {path} is one cell short, so the first column was taken for row names, "
+            "as R writes them."
+        )
     return table
 
 
@@ -88,12 +100,28 @@ def _layout(lines: list[str], delimiter: str, recipe: Recipe) -> _Layout:
             ends.append(reader.line_num)
     except csv.Error:
         pass  # Under the wrong delimiter, a quote may never close. The rows so far will do.
-    header = find_header(rows, recipe.mentioned())
+    header = find_header(rows, recipe.mentioned()) if recipe.header else numbered_header(rows)
+    skipped = ends[header.last_row] if ends and header.last_row >= 0 else 0
+    if _has_row_names(header, rows[header.last_row + 1 :], lines[skipped:]):
+        header = header._replace(names=["", *header.names])
+        return _Layout(header, delimiter, skipped, len(header.names), row_names=True)
     named = max((index + 1 for index, name in enumerate(header.names) if name), default=0)
     below = [row for row in rows[header.last_row + 1 :] if len(row) >= named]
     widths = [len(row) for row in below if not any(row[len(header.names) :])]
-    skipped = ends[header.last_row] if ends else 0
     return _Layout(header, delimiter, skipped, mode(widths or [len(header.names)]))
+
+
+def _has_row_names(header: Header, rows: list[list[str]], lines: list[str]) -> bool:
+    """Whether each row opens with a name of its own, for which the header has no cell."""
+    rows = [row for row in rows[:-1] if row] or rows  # The last may have been cut short.
+    if not (rows and all(len(row) == len(header.names) + 1 and row[-1:] != [""] for row in rows)):
+        return False
+    firsts = [row[0] for row in rows]
+    # A time or a measurement there would mean that it is the last name that is missing.
+    name = r"[^\W\d].*|\d+" if lines[0].startswith('"') else r"[^\W\d].*"
+    counts = firsts == [str(number + 1) for number in range(len(firsts))]
+    distinct = len(set(firsts)) == len(firsts) > 1
+    return counts or (distinct and all(re.fullmatch(name, first) for first in firsts))
 
 
 def _read(
@@ -107,7 +135,7 @@ def _read(
     with _open(path, encoding) as file:
         for _ in range(layout.skipped):
             file.readline()
-        while block := _next_block(file):
+        while block := _next_block(file).removeprefix("\ufeff"):
             if layout.delimiter == " ":
                 block = "".join(map(_single_spaced, block.splitlines()))
             batch = _parse(block, layout, path, first_line=layout.skipped + rows + 1)

@@ -3,6 +3,8 @@ import json
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import causalseq as cs
@@ -64,7 +66,7 @@ def test_robomimic_leaves_out_images_and_previous_actions(tmp_path):
     assert_holds_the_episodes(demos)
     assert demos.state_names == ("obs.eef_pos.0", "obs.eef_pos.1", "obs.grip")
     assert demos.skipped_images == ("obs.wrist_image",)
-    assert "previous action: obs.actions, obs.echo" in demos.notices[1]
+    assert "previous action: obs.actions, obs.echo" in demos.notices[2]
 
 
 def test_keys_are_picked_by_any_of_their_names(tmp_path):
@@ -101,6 +103,8 @@ def test_minari_has_a_final_observation_and_a_declared_action_space(tmp_path):
         {"terminals": (ENDS & (np.arange(66) < 30))[:, None], "timeouts": ENDS * 1.0},
         {"terminals": ENDS * 0, "next_observations": np.roll(STATES, -1, axis=1).reshape(-1, 3)},
         {"dones": ENDS, "infos/goal": np.ones((66, 2)), "metadata/weights": np.ones((5, 5, 5, 5))},
+        {"terminated": ENDS & (np.arange(66) < 30), "truncated": ENDS & (np.arange(66) >= 30)},
+        {"done": ENDS},
         {"episode_starts": np.roll(ENDS, 1)},
         {"episode": np.arange(66) // 6 + 7},
     ],
@@ -219,3 +223,83 @@ def test_foreign_hdf5_is_named(tmp_path):
     path = write_hdf5(tmp_path / "model.h5", {"layers/dense": np.ones((3, 3))})
     with pytest.raises(cs.InputError, match=r"not in the layout of Minari.*layers\.dense"):
         cs.read(path)
+
+
+def test_flat_arrays_with_no_flags_are_one_episode_and_say_so(tmp_path):
+    np.savez(tmp_path / "log.npz", **FLAT)
+    demos = cs.read(tmp_path / "log.npz")
+    assert demos.episodes == 1
+    assert "read as one episode" in demos.notices[0]
+
+
+def test_imitation_marks_its_episodes_by_indices(tmp_path):
+    lengths = [5, 2, 4]
+    np.savez(
+        tmp_path / "log.npz",
+        obs=np.concatenate([STATES[i, : n + 1] for i, n in enumerate(lengths)]),
+        acts=np.concatenate([ACTIONS[i, :n] for i, n in enumerate(lengths)]),
+        infos=np.array([{}] * 11),
+        terminal=[True, False, True],
+        indices=np.cumsum(lengths[:-1]),
+    )
+    demos = cs.read(tmp_path / "log.npz")
+    taken = np.arange(6) < np.array(lengths)[:, None]
+    np.testing.assert_array_equal(demos.states[demos.usable], STATES[:3][taken])
+    np.testing.assert_array_equal(demos.actions[demos.usable], ACTIONS[:3][taken])
+    assert np.bincount(demos.episode).tolist() == [6, 3, 5]
+
+
+def test_stacked_frames_are_steps_and_not_episodes(tmp_path):
+    arrays = {"observations": RANDOM.normal(size=(66, 4, 11)), "actions": FLAT["observations"]}
+    np.savez(tmp_path / "log.npz", **arrays, terminals=ENDS)
+    demos = cs.read(tmp_path / "log.npz")
+    assert (demos.episodes, demos.states.shape, demos.actions.shape) == (11, (66, 44), (66, 3))
+    np.savez(tmp_path / "log.npz", **arrays)
+    assert "stacks of 4 frames" in cs.read(tmp_path / "log.npz").notices[0]
+
+
+def test_robomimic_masks_choose_and_group_demonstrations(tmp_path):
+    path = write_robomimic(tmp_path)
+    assert "where='mask.train'" in cs.read(path).notices[0]
+    assert cs.read(path, where="mask.train").episode_labels == (0,)
+    assert cs.read(path, where="not mask.train").episodes == 10
+    assert cs.read(path, group="mask.train").group_labels == (1,) + (0,) * 10
+
+
+def add_columns(folder, **columns):
+    for file in folder.glob("data/*/*.parquet"):
+        frame = pd.read_parquet(file)
+        frame.assign(**columns).to_parquet(file)
+    return folder
+
+
+def test_lerobot_tasks_are_said_to_be_pooled(tmp_path):
+    add_columns(write_lerobot(tmp_path), task_index=lambda frame: frame.episode_index % 4)
+    assert "4 tasks are pooled" in cs.read(tmp_path).notices[0]
+    demos = cs.read(tmp_path, where="task_index == 1", group="task_index")
+    assert (demos.episode_labels, demos.group_labels) == ((1, 5, 9), (1, 1, 1))
+    assert "pooled" not in " ".join(demos.notices)
+
+
+@pytest.mark.parametrize("names", [("x", "y", "z"), ("x", "y", "grip")])
+def test_lerobot_gives_each_number_of_the_state_once(tmp_path, names):
+    parts = {
+        "observation.state.arm": lambda frame: [state[:2] for state in frame["observation.state"]],
+        "observation.state.grip": lambda frame: [state[2] for state in frame["observation.state"]],
+        "observation.state.force": lambda frame: frame.frame_index**2,
+    }
+    demos = cs.read(add_columns(write_lerobot(tmp_path, names), **parts))
+    expected = np.column_stack([FLAT["observations"], (np.arange(66) % 6) ** 2])
+    np.testing.assert_array_equal(demos.states, expected)
+
+
+def test_parquet_tensors_and_structs_are_vectors_and_columns(tmp_path):
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(STATES.reshape(11, 2, 9))
+    arm = pa.StructArray.from_arrays(
+        [pa.array(ACTIONS[:, 0].tolist()), ACTIONS[:, 1, 0]], ["q", "g"]
+    )
+    pq.write_table(pa.table({"seen": tensors, "arm": arm}), tmp_path / "log.parquet")
+    demos = cs.read(tmp_path / "log.parquet", state="seen", action="arm")
+    np.testing.assert_array_equal(demos.states, STATES.reshape(11, 18))
+    np.testing.assert_array_equal(demos.actions, ACTIONS.reshape(11, 12)[:, :3])
+    assert demos.action_names == ("arm.q.0", "arm.q.1", "arm.g")

@@ -1,0 +1,78 @@
+"""The flags that say how to read a log: one for each argument of `causalseq.read`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+import causalseq
+from causalseq.errors import InputError
+
+if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
+
+_COLUMNS = {
+    "state": "what the expert saw; 'gap[t-10]' is gap ten steps earlier",
+    "action": "what the expert chose",
+    "episode": "what names the episode (default: one episode a file)",
+    "time": "the time, from coarse to fine (default: the rows' order)",
+    "extra": "further columns that the graph names",
+    "exogenous": "state or extra columns that no action ever affects",
+    "categorical": "state or extra columns of labels, read as indicators",
+}
+
+
+def add_log_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE", help="tables, or a data set's path")
+    options = parser.add_argument_group("reading the log")
+
+    def several(name: str, metavar: str, meaning: str) -> None:
+        options.add_argument(f"--{name}", nargs="+", action="extend", metavar=metavar, help=meaning)
+
+    for name, meaning in _COLUMNS.items():
+        several(name, "COL", meaning)
+    options.add_argument("--group", metavar="COL", help="who demonstrated each episode")
+    several("derive", "NAME=EXPR", "new columns, such as 'gap=lead - own' or 'accel=rate(speed)'")
+    options.add_argument(
+        "--where",
+        action="append",
+        metavar="EXPR",
+        help="the rows that count, such as 'mode == 1'; if repeated, all must hold",
+    )
+    several("missing", "CODE", "codes that mean an empty cell, such as -9999")
+    options.add_argument("--discrete", action="store_true", help="the action is a label")
+    options.add_argument("--no-header", action="store_true", help="the columns are c1, c2, ...")
+    add_text_options(options)
+
+
+def add_text_options(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--encoding", metavar="NAME", help="for text that is not UTF-8")
+    parser.add_argument("--decimal", metavar="MARK", help="'.' or ',', if the file is ambiguous")
+
+
+def read_log(arguments: argparse.Namespace) -> Demonstrations:
+    conditions = arguments.where or [None]
+    named = (*_COLUMNS, "group", "missing", "encoding", "decimal")
+    return causalseq.read(
+        arguments.files,
+        derive=definitions("--derive", "NAME=EXPR", arguments.derive),
+        where=" and ".join(f"({c})" for c in conditions) if conditions[1:] else conditions[0],
+        discrete=arguments.discrete or None,
+        header=not arguments.no_header,
+        **{name: getattr(arguments, name) for name in named},
+    )
+
+
+def definitions(flag: str, form: str, typed: list[str] | None) -> dict[str, str]:
+    """What stands after the equals sign in each of a flag's values, by what stands before it."""
+    defined = {}
+    for definition in typed or []:
+        name, _, meaning = (part.strip() for part in definition.partition("="))
+        if not name or not meaning:
+            raise InputError(
+                f"{flag} takes {form}, not {definition!r}. Quote a definition that has spaces."
+            )
+        if name in defined:
+            raise InputError(f"{flag} defines {name!r} twice. Keep one definition.")
+        defined[name] = meaning
+    return defined
