@@ -27,11 +27,12 @@ def refused(name, folder):
         text=True,
         preexec_fn=capped,
     )
-    assert done.returncode == 2 and "limit" in done.stderr, done.stderr
-    return [name, f"{path.stat().st_size / 1000:,.0f}", time.perf_counter() - start]
+    assert done.returncode == 2, done.stderr
+    assert "limit" in done.stderr, done.stderr
+    return [name, f"{path.stat().st_size:,}", time.perf_counter() - start]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         rows = [refused(name, Path(scratch)) for name in OVERSIZED]
-    write_table("reading", pd.DataFrame(rows, columns=["File", "kB", "Seconds"]), "oversize")
+    write_table("reading", pd.DataFrame(rows, columns=["File", "Bytes", "Seconds"]), "oversize")
