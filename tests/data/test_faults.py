@@ -148,6 +148,7 @@ def test_a_skewed_column_is_sound_under_its_logarithm():
         ("not abs(a) > 1 and t > 3", 0, {}, "action_cut"),
         ("s > -0.3", 0.8, {}, "state_cut"),
         ("s > -0.3", 0, {}, None),
+        ("a > -3.2", 0, {}, None),  # too few rows to matter
         ("t < 50 or t > 70", 0.8, {}, None),
         ("lead > -1", 0.8, {"state": ["s", "lead"], "exogenous": "lead"}, None),
     ],
