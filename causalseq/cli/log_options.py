@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import causalseq
 from causalseq.errors import InputError
@@ -33,33 +33,45 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
         several(name, "COL", meaning)
     options.add_argument("--group", metavar="COL", help="who demonstrated each episode")
     several("derive", "NAME=EXPR", "new columns, such as 'gap=lead - own' or 'accel=rate(speed)'")
-    options.add_argument(
+    options.add_argument("--discrete", action="store_true", help="the action is a label")
+    options.add_argument("--no-header", action="store_true", help="the columns are c1, c2, ...")
+    add_file_options(options)
+
+
+def add_file_options(parser: argparse._ActionsContainer) -> None:
+    """The flags that may differ between two logs of the same columns."""
+    parser.add_argument(
         "--where",
         action="append",
         metavar="EXPR",
         help="the rows that count, such as 'mode == 1'; if repeated, all must hold",
     )
-    several("missing", "CODE", "codes that mean an empty cell, such as -9999")
-    options.add_argument("--discrete", action="store_true", help="the action is a label")
-    options.add_argument("--no-header", action="store_true", help="the columns are c1, c2, ...")
-    add_text_options(options)
-
-
-def add_text_options(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--missing",
+        nargs="+",
+        action="extend",
+        metavar="CODE",
+        help="codes that mean an empty cell, such as -9999",
+    )
     parser.add_argument("--encoding", metavar="NAME", help="for text that is not UTF-8")
     parser.add_argument("--decimal", metavar="MARK", help="'.' or ',', if the file is ambiguous")
 
 
-def read_log(arguments: argparse.Namespace) -> Demonstrations:
+def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
     conditions = arguments.where or [None]
-    named = (*_COLUMNS, "group", "missing", "encoding", "decimal")
+    where = " and ".join(f"({c})" for c in conditions) if conditions[1:] else conditions[0]
+    named = ("missing", "encoding", "decimal")
+    return {"where": where} | {name: getattr(arguments, name) for name in named}
+
+
+def read_log(arguments: argparse.Namespace) -> Demonstrations:
     return causalseq.read(
         arguments.files,
         derive=definitions("--derive", "NAME=EXPR", arguments.derive),
-        where=" and ".join(f"({c})" for c in conditions) if conditions[1:] else conditions[0],
         discrete=arguments.discrete or None,
         header=not arguments.no_header,
-        **{name: getattr(arguments, name) for name in named},
+        **{name: getattr(arguments, name) for name in (*_COLUMNS, "group")},
+        **file_options(arguments),
     )
 
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import argparse
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from causalseq.cli.log_options import add_text_options
+from causalseq.cli.log_options import add_file_options, file_options
 from causalseq.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: print CSV)"
     )
-    add_text_options(parser)
+    add_file_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -39,12 +40,37 @@ def run(arguments: argparse.Namespace) -> None:
     fit = load(arguments.folder)
     from causalseq.data import read_like
 
-    log = read_like(arguments.file, fit.demos, arguments.encoding, arguments.decimal)
+    log = read_like(arguments.file, fit.demos, **file_options(arguments))
     if fit.verdict not in ("identified", None):
         print(f"Verdict: {fit.verdict}. {fit.diagnosis.reason}", file=sys.stderr)
-    for notice in log.notices:
+    for notice in (*log.notices, *_lacking_history(fit, log)):
         print(notice, file=sys.stderr)
     write_table(_predictions(fit, log), arguments.out)
+
+
+def _lacking_history(fit: Fit, log: Demonstrations) -> Iterator[str]:
+    """What a policy with memory would read, and the log does not have."""
+    import numpy as np
+
+    from causalseq.data import row_keys
+    from causalseq.phrases import counted
+    from causalseq.policies.window import MemoryPolicy
+
+    if not isinstance(fit.policy, MemoryPolicy):
+        return
+    recipe, keys = log.recipe or {}, row_keys(log)
+    for role, effect in (("episode", "one episode"), ("time", "steps in the file's order")):
+        if absent := [name for name in recipe[role] if name not in keys]:
+            yield (
+                f"The policy remembers earlier steps, and this log has no column {absent[0]!r}, so "
+                f"its rows are read as {effect}."
+            )
+    unknown = np.isnan(log.actions).any(axis=1) & ~np.isnan(log.states).any(axis=1)
+    if count := np.count_nonzero(unknown[:-1] & (np.diff(log.episode) == 0)):
+        yield (
+            f"The policy remembers earlier actions, and the log lacks {counted(count, 'action')}, "
+            "so the output after each is a guess. To act on its own past, use fit.policy.start()."
+        )
 
 
 def _predictions(fit: Fit, log: Demonstrations) -> pd.DataFrame:

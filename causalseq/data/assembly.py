@@ -22,7 +22,7 @@ from causalseq.data.plan import ColumnPlan
 from causalseq.data.rows import Rows
 from causalseq.data.selection import select_rows
 from causalseq.data.table import END_FLAGS, Table
-from causalseq.data.table_faults import faults_in_table
+from causalseq.data.table_faults import faults_in_states, faults_in_table
 from causalseq.data.timeline import Timeline
 from causalseq.data.values import declared, label_column, read_values
 from causalseq.phrases import counted, listed
@@ -75,7 +75,8 @@ def assemble(tables: Sequence[Table], plan: ColumnPlan, predicting: bool) -> Dem
         group_labels=groups,
     )
     if predicting:
-        return replace(demos, _keys=rows.keys())
+        faults = faults_in_states(plan, evaluate, kept, rows.locate)
+        return with_faults(replace(demos, _keys=rows.keys()), faults)
     return with_faults(
         _only(demos, kept), faults_in_table(demos, plan, evaluate, kept, rows.locate)
     )

@@ -28,7 +28,7 @@ def faults_in_arrays(demos: Demonstrations) -> list[Fault]:
     columns = dict(zip(demos.state_names, demos.states.T, strict=True))
     if not demos.discrete:
         columns |= zip(demos.action_names, demos.actions.T, strict=True)
-    faults = wild_faults(columns, wild_cells(columns), locate, None) or faults_in_law(demos, locate)
+    faults = wild_faults(columns, wild_cells(columns), locate) or faults_in_law(demos, locate)
     arrays = "Those are arguments of Demonstrations.from_frame, which reads what to_frame() gives."
     return [replace(f, advice=f"{f.advice} {arrays}" if f.flags else f.advice) for f in faults]
 
@@ -47,7 +47,8 @@ def wild_cells(
         if far.size:
             others = (other for key, other in columns.items() if key != name)
             borne_out = np.any([symptoms.responds(c, far, column[far]) for c in others], axis=0)
-            far = far if np.mean(borne_out) < 0.5 and feeds_fit(name) else far[:0]
+            sound = np.mean(borne_out) >= 0.5 or symptoms.a_turn_away(column, far)
+            far = far if not sound and feeds_fit(name) else far[:0]
         if coded.size or far.size:
             wild[name] = np.union1d(coded, far)
     return wild
@@ -57,8 +58,10 @@ def wild_faults(
     columns: Mapping[str, np.ndarray],
     wild: Mapping[str, np.ndarray],
     locate: Locate,
-    where: str | None,
+    where: str | None = None,
+    lags: Callable[[str], Sequence[int]] = lambda name: (0,),
 ) -> list[Fault]:
+    """`where` is the condition so far, and `lags` gives those at which a column is read."""
     if not wild:
         return []
     findings, bounds, values = [], [], set()
@@ -72,11 +75,17 @@ def wild_faults(
         )
         margin = (high - low) / 2
         digits = max(0, 1 - int(np.floor(np.log10(margin))))
-        bounds.append(f"{low - margin:.{digits}f} < {spelt(name)} < {high + margin:.{digits}f}")
+        for cell in (spelt(name) + (index_text(lag) if lag else "") for lag in lags(name)):
+            between = f"{low - margin:.{digits}f} < {cell} < {high + margin:.{digits}f}"
+            bounds.append(between if own[1:] else f"{cell} != {_number(own[0])}")
         values.update(own)
     more = f" So do {counted(len(wild) - 3, 'more column')}." if len(wild) > 3 else ""
     finding = " ".join(f"Column {text}." for text in findings[:3]) + more
-    if len(values) > _MOST_CODES:
+    # A missing code applies to every column, and in another it may be a true value.
+    if len(values) > _MOST_CODES or any(
+        np.isin(column, list(values)).sum() > len(wild.get(name, ()))
+        for name, column in columns.items()
+    ):
         argument, flags = _narrowed(where, " and ".join(bounds[:10]))
         return [Fault("wild_cells", finding, f"If those are glitches, add {argument}.", flags)]
     codes = list(map(_number, sorted(values)))
@@ -122,16 +131,19 @@ def _idle(demos: Demonstrations, actions: np.ndarray, idle: np.ndarray, locate: 
     names, usual = demos.action_names, np.median(actions[idle], axis=0)
     fixed = np.flatnonzero((actions[idle] == usual).mean(axis=0) >= 0.8)[:8]
     at_rest = (actions[:, fixed] == usual[fixed]).all(axis=1)
-    if fixed.size and at_rest.sum() < 1.2 * len(idle):
+    if fixed.size:
         idle = idle[at_rest[idle]] if at_rest[idle].any() else idle
         tests = [f"{spelt(names[i])} != {_number(usual[i])}" for i in fixed]
         still = conjoined(f"{names[i]!r} stays at {_number(usual[i])}" for i in fixed)
     else:
+        at_rest = np.append(False, (actions[1:] == actions[:-1]).all(axis=1))
         tests = [f"{spelt(name)} != {_before(name)}" for name in names[:8]]
         still = f"{listed(list(map(repr, names)), 3)} does not change"
     breaks = np.flatnonzero(np.diff(idle) > 1)
     first = idle[: breaks[0] + 1] if breaks.size else idle
     argument, flags = _narrowed((demos.recipe or {}).get("where"), " or ".join(tests))
+    if np.delete(at_rest, idle).sum() > 0.01 * len(actions):  # It would cut sound rows too.
+        argument, flags = "where= (--where), with a condition on a mode or on the time", []
     return Fault(
         "idle_steps",
         f"The expert looks idle in {counted(len(idle), 'step')} ({len(idle) / len(actions):.0%} of "
@@ -176,7 +188,8 @@ def _angles(
         shift = f" {'-' if centre > 0 else '+'} {abs(centre):g}" if centre else ""
         mended = wrapping((derived or spelt(name)) + shift, jumps.period)
         advice = (
-            f"Move the jump to where the angle does not go, with derive={{{name!r}: {mended!r}}}."
+            f"Move the jump to where the angle does not go, with derive={{{name!r}: {mended!r}}}"
+            f"{' in place of its present definition' if derived else ''}."
         )
         yield Fault(kind, finding, advice, () if derived else ["--derive", f"{name}={mended}"])
 

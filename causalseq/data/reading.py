@@ -97,15 +97,14 @@ def from_tables(
         raise limits.too_large(tables[0].source) from None
 
 
-def read_like(
-    paths: Paths, demos: Demonstrations, encoding: str | None = None, decimal: str | None = None
-) -> Demonstrations:
+def read_like(paths: Paths, demos: Demonstrations, **given: Any) -> Demonstrations:
     """Read a new log the way that `demos` were read, to predict its actions.
 
     Only the columns that the states need must be there; absent actions are NaN, as are whole rows
     that fail `where`. `row_keys` gives the result's rows in the log's own episode and time values.
+    Arguments of `read` that are `given` replace those of `demos`, but `missing` adds to its.
     """
-    given = {"encoding": encoding, "decimal": decimal}
+    given["missing"] = [*(demos.recipe or {}).get("missing", ()), *(given.get("missing") or ())]
     recipe = Recipe.of(
         **(demos.recipe or {"episode": "episode", "time": "step"})
         | {"state": demos.state_names, "action": demos.action_names, "extra": demos.extra_names}

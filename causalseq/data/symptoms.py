@@ -15,7 +15,7 @@ _CODE = re.compile(r"-[19]|-?(9+\.?9+|(\d)\2{3,}|3276[78]|65535|214748364[78])|4
 _CODE_GAP = 4  # standard deviations of the other values
 _WILD_RATIO = 5  # times as far from the median as the next value
 _WILD_SHARE = 0.05
-_IDLE_RUN, _IDLE_RUN_AT_END, _IDLE_SHARE = 10, 3, 0.03
+_LONG_RUN, _SHORT_RUN, _IDLE_RUN_AT_END, _IDLE_SHARE = 10, 4, 3, 0.03
 _PERIODS = (2 * np.pi, 360.0)
 
 
@@ -40,7 +40,7 @@ def missing_codes(column: np.ndarray) -> list[float]:
     """Values such as -9999 that lie well outside the range of all the others."""
     codes: list[float] = []
     rest = column
-    while found := [end for end in _ends(rest) if _is_code(end)][:1]:
+    while found := [end for end in _ends(rest) if _is_code(end) or _drops_out(rest, end)][:1]:
         codes += found
         rest = rest[rest != found[0]]
     if not codes or (levels := len(np.unique(_thinned(rest := rest[~np.isnan(rest)])))) < 2:
@@ -61,6 +61,14 @@ def _is_code(value: float) -> bool:
     return abs(value) >= 1e20 or bool(_CODE.fullmatch(spelling))
 
 
+def _drops_out(column: np.ndarray, value: float) -> bool:
+    """Whether the value is a zero that comes seldom, and mostly for one step."""
+    if value:
+        return False
+    zero = column == 0
+    return bool(zero.mean() < 0.25 and 2 * np.sum(zero[1:] & zero[:-1]) < zero.sum())
+
+
 def outliers(column: np.ndarray) -> np.ndarray:
     """The rows of a few values that lie many times further out than any other."""
     none = np.empty(0, dtype=int)
@@ -79,6 +87,16 @@ def outliers(column: np.ndarray) -> np.ndarray:
     wild = distance > far[leaps[0]]
     matters = np.sum(distance[wild] ** 2) >= 0.02 * np.nansum(distance**2)
     return np.flatnonzero(wild) if matters else none
+
+
+def a_turn_away(column: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether the values at `rows` lie just across the seam of an angle from the others."""
+    low, high = np.nanmin(rest := np.delete(column, rows)), np.nanmax(rest)
+    return any(
+        np.nanmax(column) - np.nanmin(column) <= period
+        and (np.abs(wrapped(column[rows] - (low + high) / 2, period)) < high - low).all()
+        for period in _PERIODS
+    )
 
 
 def responds(column: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -107,15 +125,8 @@ def idle_rows(states: np.ndarray, actions: np.ndarray, follows: np.ndarray) -> n
     repeats = follows & np.append(False, (actions[1:] == actions[:-1]).all(axis=1))
     if repeats.mean() < _IDLE_SHARE / 2:
         return none
-    starts = np.flatnonzero(~repeats)
-    lengths = np.diff(starts, append=len(repeats))
-    at_end = ~follows[starts] | ~np.append(follows, False)[starts + lengths]
-    idle = np.repeat(lengths >= np.where(at_end, _IDLE_RUN_AT_END, _IDLE_RUN), lengths)
-    active = np.flatnonzero(~idle)
+    active = np.flatnonzero(~(idle := _long_holds(repeats, follows)))
     if idle.mean() < _IDLE_SHARE or len(active) < max(_FEWEST_ROWS, 5 * states.shape[1]):
-        return none
-    # A coarse scale, a dead band or a limit holds the action for short spells too.
-    if np.count_nonzero(repeats[active]) > 0.1 * np.count_nonzero(idle):
         return none
     expected = _least_squares(states, actions, active)
     held, spread = actions[idle], expected[active].std(axis=0)
@@ -131,6 +142,49 @@ def idle_rows(states: np.ndarray, actions: np.ndarray, follows: np.ndarray) -> n
     allowed = np.where((held <= low) | (held >= high), at_limit, 0.25 * spread)
     misses = (missed > allowed).mean(axis=0) > 0.5
     return np.flatnonzero(idle) if (answers & misses).any() else none
+
+
+def _long_holds(repeats: np.ndarray, follows: np.ndarray) -> np.ndarray:
+    """Whether each row is in a spell of repeats that stands out from the others by its length.
+
+    A coarse scale, a dead band or a limit holds the action too, but for spells of every length.
+    """
+    starts = np.flatnonzero(~repeats)
+    lengths = np.diff(starts, append=len(repeats))
+    at_end = ~follows[starts] | ~np.append(follows, False)[starts + lengths]
+    for run in (_SHORT_RUN, _LONG_RUN):
+        long = lengths >= np.where(at_end, _IDLE_RUN_AT_END, run)
+        if np.count_nonzero(lengths[~long] >= run / 2) <= 0.03 * np.count_nonzero(long):
+            return np.repeat(long, lengths)
+    return np.repeat(long, lengths) & (np.sum(lengths[~long] - 1) <= 0.1 * lengths[long].sum())
+
+
+def cut_by_value(states: np.ndarray, actions: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The rows not `kept` for the value that an action took, as by a flag for saturation.
+
+    They come in brief spells, unlike a mode, and answer the state, unlike a dropout.
+    """
+    starts = np.flatnonzero(np.diff(kept, prepend=~kept[0]))
+    lengths = np.diff(starts, append=len(kept))
+    whole = np.isfinite(states).all(axis=1) & np.isfinite(actions).all(axis=1)
+    cut = ~kept & whole & np.repeat(lengths < _LONG_RUN, lengths)
+    rows = _thinned(np.flatnonzero(kept & whole))
+    if cut.sum() < _SCALE_LEVELS or len(rows) < max(_FEWEST_ROWS, 5 * states.shape[1]):
+        return np.zeros_like(kept)
+    for action, expected in zip(actions.T, _least_squares(states, actions, rows).T, strict=True):
+        by_chance = expected[rows].var() + np.mean((action[cut] - expected[rows].mean()) ** 2)
+        answers = np.mean((action[cut] - expected[cut]) ** 2) < 0.7 * by_chance
+        by_state = _apart(expected[cut], expected[rows])
+        if answers and _apart(action[cut], action[rows]) and not by_state:
+            return cut
+    return np.zeros_like(kept)
+
+
+def _apart(values: np.ndarray, others: np.ndarray) -> bool:
+    """Whether nearly all `values` lie in one or two intervals that hold none of the `others`."""
+    others = np.sort(others)
+    places, beyond = (np.searchsorted(others, values, side) for side in ("left", "right"))
+    return bool(np.sort(np.bincount(places[places == beyond]))[-2:].sum() >= 0.9 * len(values))
 
 
 class Jumps(NamedTuple):
@@ -177,10 +231,12 @@ def unanswered_turns(
     residuals = both[:, width:] - _least_squares(both[:, :width], both[:, width:], rows)
     as_logged, if_smooth = np.split(residuals**2, 2)
     noise = as_logged[rows].mean(axis=0)
+    # Where a set point steps, the action may well leap, and the other rows do not say how far.
+    usual = np.abs(logged[rows, :width]).max(axis=0)
+    steps = (np.abs(smooth[:, :width]) > 2 * usual).any(axis=1)
+    excess = np.where(steps[:, None], 0, as_logged - 2 * if_smooth)
     return {
-        index: jumps
-        for index, jumps in angles.items()
-        if (as_logged[jumps.rows].sum(0) > 2 * if_smooth[jumps.rows].sum(0) + 25 * noise).any()
+        i: jumps for i, jumps in angles.items() if (excess[jumps.rows].sum(0) > 25 * noise).any()
     }
 
 

@@ -36,17 +36,45 @@ def faults_in_table(
 ) -> list[Fault]:
     """`demos` still has the rows that are not `kept`, with nothing in them."""
     terms = list((plan.state | plan.action).values())
-    numeric = {name for term in terms for kind, name in term.sources if kind == "column"}
-    names = [name for name in plan.columns if name in numeric and name != label_column(plan)]
-    columns = {name: _cells_in_use(name, terms, evaluate, kept) for name in names}
+    columns = _columns_in_use(terms, plan, evaluate, kept)
+    if wild := _wild(columns, terms, plan, evaluate, locate):  # It distorts every other symptom.
+        return wild
+    spikes = list(_spikes(demos, plan, columns, evaluate, locate))
+    return [*(spikes or faults_in_law(demos, locate)), *_cuts(demos, plan, evaluate, kept)]
 
+
+def faults_in_states(
+    plan: ColumnPlan, evaluate: Evaluator, kept: np.ndarray, locate: Locate
+) -> list[Fault]:
+    """The faults that would spoil a prediction."""
+    terms = list(plan.state.values())
+    return _wild(_columns_in_use(terms, plan, evaluate, kept), terms, plan, evaluate, locate)
+
+
+def _wild(
+    columns: dict[str, np.ndarray],
+    terms: list[Expression],
+    plan: ColumnPlan,
+    evaluate: Evaluator,
+    locate: Locate,
+) -> list[Fault]:
     def feeds_fit(name: str) -> bool:  # A logarithm, say, may tame it.
         return any(symptoms.outliers(evaluate(t)).size for t in terms if name in t.reach)
 
-    if wild := wild_cells(columns, feeds_fit):  # They would distort every other symptom.
-        return wild_faults(columns, wild, locate, plan.recipe.where)
-    spikes = list(_spikes(plan, columns, evaluate, locate))
-    return [*(spikes or faults_in_law(demos, locate)), *_cuts(demos, plan, evaluate)]
+    wild = wild_cells(columns, feeds_fit)
+    return wild_faults(columns, wild, locate, plan.recipe.where, lambda name: _lags(name, terms))
+
+
+def _lags(name: str, terms: list[Expression]) -> list[int]:
+    return sorted({lag for term in terms for lag in term.reach.get(name, ())})
+
+
+def _columns_in_use(
+    terms: list[Expression], plan: ColumnPlan, evaluate: Evaluator, kept: np.ndarray
+) -> dict[str, np.ndarray]:
+    numeric = {name for term in terms for kind, name in term.sources if kind == "column"}
+    names = [name for name in plan.columns if name in numeric and name != label_column(plan)]
+    return {name: _cells_in_use(name, terms, evaluate, kept) for name in names}
 
 
 def _cells_in_use(
@@ -56,13 +84,17 @@ def _cells_in_use(
     if kept.all():
         return evaluate.columns["column", name]
     used = np.zeros(len(kept) + 1, dtype=bool)  # The last place stands for no row.
-    for lag in {lag for term in terms for lag in term.reach.get(name, ())}:
+    for lag in _lags(name, terms):
         used[evaluate.timeline.earlier(lag)[kept]] = True
     return np.where(used[:-1], evaluate.columns["column", name], np.nan)
 
 
 def _spikes(
-    plan: ColumnPlan, columns: dict[str, np.ndarray], evaluate: Evaluator, locate: Locate
+    demos: Demonstrations,
+    plan: ColumnPlan,
+    columns: dict[str, np.ndarray],
+    evaluate: Evaluator,
+    locate: Locate,
 ) -> Iterator[Fault]:
     """Differences of an angle, which leap wherever it wraps."""
     for name, term in (plan.state | plan.action).items():
@@ -74,10 +106,12 @@ def _spikes(
             if jumps and _stand_out(sizes, evaluate.timeline.earlier(-least)[jumps.rows]):
                 later, earlier = ("[t+1]", "") if least < 0 else ("", "[t-1]")
                 change = wrapping(f"{spelt(angle)}{later} - {spelt(angle)}{earlier}", jumps.period)
+                step = demos.step_duration or 1
+                rate = f", divided by the step of {step:g} if it is a rate" * (step != 1)
                 yield Fault(
                     "wrapped_action",
                     f"{angle_jumps(angle, jumps, locate)}, and {name!r} leaps there.",
-                    f"Derive {name!r} from the change {change}.",
+                    f"Derive {name!r} from the change {change}{rate}.",
                 )
 
 
@@ -86,9 +120,11 @@ def _stand_out(sizes: np.ndarray, rows: np.ndarray) -> bool:
     return bool(rows.size and np.median(sizes[rows]) > 3 * np.quantile(np.delete(sizes, rows), 0.9))
 
 
-def _cuts(demos: Demonstrations, plan: ColumnPlan, evaluate: Evaluator) -> Iterator[Fault]:
+def _cuts(
+    demos: Demonstrations, plan: ColumnPlan, evaluate: Evaluator, kept: np.ndarray
+) -> Iterator[Fault]:
     """Rows chosen by the size of the action or the state, and so in part by the noise."""
-    if plan.where is None or demos.discrete:
+    if plan.where is None or demos.discrete or kept.all():
         return
     outcomes = {c: least for term in plan.action.values() for c, (least, _) in term.reach.items()}
     seen = {
@@ -107,8 +143,14 @@ def _cuts(demos: Demonstrations, plan: ColumnPlan, evaluate: Evaluator) -> Itera
     def reads_state(term: Expression) -> bool:
         return not term.reach.keys().isdisjoint(moved | set(outcomes))
 
-    for what, chosen in (("action", reads_action), ("state", reads_state)):
-        cut = cut_by(plan.where, evaluate, chosen)
+    states, actions = (
+        np.column_stack(list(map(evaluate, role.values()))) for role in (plan.state, plan.action)
+    )
+    by_value = symptoms.cut_by_value(states, actions, kept)
+    for what, cut in (
+        ("action", cut_by(plan.where, evaluate, reads_action) | by_value),
+        ("state", cut_by(plan.where, evaluate, reads_state)),
+    ):
         for term in (plan.state | plan.action).values() if cut.any() else ():
             cut[symptoms.outliers(evaluate(term))] = False  # To drop a glitch selects nothing.
             cut &= ~np.isin(evaluate(term), symptoms.missing_codes(evaluate(term)))

@@ -28,6 +28,10 @@ class Binding:
         self.graph, self._demos = graph, demos
         self._recorded = demos.state_names + demos.action_names + demos.extra_names
         observed = [name for name, variable in graph.variables.items() if not variable.latent]
+        columns = {
+            variable: tuple(part for name in names for part in self._spelt_out(name))
+            for variable, names in columns.items()
+        }
         for variable, names in columns.items():
             self._check_override(variable, names, observed)
         self._columns = {name: columns.get(name) or self._named(name) for name in observed}
@@ -90,6 +94,9 @@ class Binding:
                     f"columns= names {name!r}, which is not a state, action or extra column. "
                     + suggest(str(name), self._recorded)
                 )
+
+    def _spelt_out(self, name: str) -> tuple[str, ...]:
+        return (name,) if name in self._recorded else self._named(str(name)) or (name,)
 
     def _named(self, variable: str) -> tuple[str, ...]:
         """The column of this name, or else the parts or the indicators of one."""

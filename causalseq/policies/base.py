@@ -39,7 +39,10 @@ class Policy(ABC):
 
     @abstractmethod
     def __call__(self, states: ArrayLike) -> np.ndarray:
-        """The actions for `(n, state)` states. A policy with memory refuses: use `start`."""
+        """The actions for `(n, state)` states. A policy with memory refuses: use `start`.
+
+        A table that has the policy's columns is read by name.
+        """
 
     def start(self, seed: int = 0, greedy: bool = False) -> Agent:
         """An agent for one episode: `action = agent(observation)`. It remembers its own past.
@@ -68,6 +71,8 @@ class Policy(ABC):
     def _checked(self, states: ArrayLike) -> np.ndarray:
         width = len(self.state_names)
         expected = f"The policy takes {width} numbers a state ({', '.join(self.state_names)})"
+        if set(self.state_names) <= set(getattr(states, "columns", ())):
+            states = states[list(self.state_names)]  # type: ignore[index, call-overload]
         try:
             array = np.asarray(states, dtype=float)
         except (TypeError, ValueError) as error:

@@ -10,7 +10,7 @@ import pytest
 import causalseq as cs
 from causalseq.cli import main
 from tests import plant
-from tests.data.logs import regulated
+from tests.data.logs import from_regulated, regulated
 
 COLUMNS = ["--state", "p", "v", "--action", "force", "--episode", "episode", "--time", "step"]
 
@@ -156,6 +156,29 @@ def test_reading_flags_reach_the_run_and_predict(tmp_path, capsys):
     predicted = pd.read_csv(io.StringIO(capsys.readouterr().out)).c4
     assert predicted.isna().tolist() == (frame.index.isin([3, 5]) | (frame.t >= 190)).tolist()
     assert predicted[0] == pytest.approx(fit.policy([[frame.s[0], 1]]).item())
+
+
+def test_predict_names_wild_cells_and_takes_the_flags_that_mend_them(tmp_path, capsys):
+    frame, run, path = regulated(), str(tmp_path / "run"), str(tmp_path / "new.csv")
+    frame.loc[3, "s"] = -9999
+    cs.fit(from_regulated(frame, where="t < 100", missing=-9999), cs.BC()).save(run)
+    frame.loc[7, "s"] = 32767
+    frame.to_csv(path, index=False)
+    main(["predict", run, path])
+    assert "'s' holds 32767 in row 8" in capsys.readouterr().err
+    main(["predict", run, path, "--missing", "32767", "--where", "true"])
+    predicted = pd.read_csv(io.StringIO(capsys.readouterr().out)).a
+    assert predicted.index[predicted.isna()].tolist() == [3, 7]
+
+
+def test_predict_says_what_history_the_log_lacks(tmp_path, capsys):
+    frame, run, path = regulated(), str(tmp_path / "run"), str(tmp_path / "new.csv")
+    cs.fit(from_regulated(frame), cs.BC(), policy=cs.Linear(history=1)).save(run)
+    for absent, expected in [([], []), (["a"], ["1,990 actions"]), (["ep", "t"], ["'ep'", "'t'"])]:
+        frame.drop(columns=absent).to_csv(path, index=False)
+        assert main(["predict", run, path]) == 0
+        said = [line for line in capsys.readouterr().err.splitlines() if "remembers" in line]
+        assert all(part in line for part, line in zip(expected, said, strict=True))
 
 
 def test_flags_set_what_the_advice_names(log, tmp_path, capsys):

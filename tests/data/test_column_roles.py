@@ -119,3 +119,17 @@ def test_a_wrong_role_is_refused(roles, message):
 def test_a_quantity_is_not_spelt_out_as_indicators():
     with pytest.raises(cs.InputError, match="2,000 labels, and the limit is 200"):
         from_regulated(regulated(), categorical="s")
+
+
+def test_a_graph_variable_may_stand_for_a_categorical_column():
+    log = regulated().assign(gear=["lo", "hi", "mid", "lo"] * 500)
+    demos = from_regulated(log, state=["s", "gear"], categorical="gear")
+    graph = cs.Graph.parse("s[t] -> a[t]; g[t] -> a[t]; a[t-1] -> s[t]")
+    assert cs.fit(demos, graph=graph, columns={"g": ["gear"]}).verdict == "identified"
+
+
+def test_a_policy_reads_a_table_by_its_names():
+    log = regulated()
+    policy = cs.fit(from_regulated(log.assign(x=log.t), state=["s", "x"]), cs.BC()).policy
+    table = log.assign(x=log.t)[["x", "a", "s"]]
+    np.testing.assert_allclose(policy(table), policy(table[["s", "x"]].to_numpy()))

@@ -32,7 +32,24 @@ def with_holds():
     return log.assign(a=log.a.mask(log.t.between(50, 89)).ffill())
 
 
+def with_true_zeros():
+    log = regulated().round(1)
+    return with_cells("s", [0] * 160, log.assign(s=log.s + 70))
+
+
+def with_short_idling():
+    log = regulated()
+    return log.assign(a=log.a.mask(log.t % 40 >= 32, 0))
+
+
 MISLEADING = {
+    "dropouts to a zero that the action takes too": (with_true_zeros(), "wild_cells", -2),
+    "short idle spells": (with_short_idling(), "idle_steps", -2),
+    "a heading that seldom crosses north": (
+        regulated().assign(s=lambda log: (8 * (log.s - log.s.nsmallest(4).max())) % 360),
+        "wrapped_state",
+        -2 / 8,
+    ),
     "codes in the state": (with_cells("s", [-9999] * 4), "wild_cells", -2),
     "one code in the action": (with_cells("a", [-9999]), "wild_cells", -2),
     "two codes in a quarter of the rows": (with_cells("s", [-999, 32767] * 250), "wild_cells", -2),
@@ -89,6 +106,17 @@ def test_a_code_counts_for_as_long_as_a_kept_row_reads_it():
     assert kinds(log, state="x", derive={"x": "sin(s)"}) == ["wild_cells"]
 
 
+def test_the_advised_bounds_cover_each_lag():
+    log, state = with_cells("s", np.arange(8) * 13.7 + 400), ["s", "s[t-1]"]
+    (fault,) = from_regulated(log, state=state)._faults
+    assert kinds(log, state=state, where=fault.flags[1]) == []
+
+
+def test_an_idle_actuator_with_coarse_steps_is_not_cut_by_its_value():
+    (fault,) = from_regulated(regulated(idle=50).round(1))._faults
+    assert (fault.kind, fault.flags) == ("idle_steps", [])
+
+
 def test_a_copy_of_the_state_is_no_action():
     log = regulated()
     fit = cs.fit(from_regulated(log.assign(a=log.s.astype("float32"))))
@@ -100,6 +128,14 @@ def test_the_rate_of_a_wrapped_angle_is_named():
     log = with_angle()
     assert kinds(log, state="a", action="turn", derive={"turn": "rate(s)"}) == ["wrapped_action"]
     assert kinds(log, state="a", action="turn", derive={"turn": "wrap(s[t+1] - s)"}) == []
+    fast = from_regulated(log.assign(t=log.t / 10), state="a", action="r", derive={"r": "rate(s)"})
+    assert "divided by the step of 0.1" in fast.notices[0]
+
+
+@pytest.mark.parametrize("gain", [6, 350])
+def test_a_step_of_the_set_point_is_no_turn(gain):
+    log = regulated().assign(goal=lambda log: log.t // 50 % 2)
+    assert kinds(log.assign(a=log.a + gain * log.goal), state=["s", "goal"]) == []
 
 
 def test_an_angle_that_goes_round_is_not_moved():
@@ -149,13 +185,24 @@ def test_a_skewed_column_is_sound_under_its_logarithm():
         ("s > -0.3", 0.8, {}, "state_cut"),
         ("s > -0.3", 0, {}, None),
         ("a > -3.2", 0, {}, None),  # too few rows to matter
+        ("not saturated", 0, {}, "action_cut"),
+        ("not dropped", 0, {}, None),
         ("t < 50 or t > 70", 0.8, {}, None),
         ("lead > -1", 0.8, {"state": ["s", "lead"], "exogenous": "lead"}, None),
     ],
 )
 def test_rows_chosen_by_the_noise_are_not_identified(where, echo, roles, code):
     log = regulated(episodes=30, echo=echo).assign(lead=lambda log: 1.2 * np.sin(log.t / 9))
+    log = log.assign(saturated=log.a.abs() > 1, dropped=log.t % 7 == 0)
     fit = cs.fit(from_regulated(log, where=where, **roles))
     assert cause(fit) == code
     if code != "state_cut":  # whose bias takes more episodes to stand out
         assert (abs(fit.policy.gain[0, 0] + 2) > 0.07) == bool(code)
+
+
+def test_only_a_cut_by_the_value_of_the_action_counts_as_one():
+    log = regulated()
+    assert kinds(log.round(1), where="a != 0") == ["action_cut"]
+    assert kinds(log.assign(a=log.a.mask(log.t % 7 == 0, 0)), where="a != 0") == []
+    exact = log.assign(a=log.a / 100 - 2 * log.s, high=log.s > 0.3)
+    assert kinds(exact, where="not high") == []
