@@ -32,7 +32,8 @@ from causalseq.progress import track
 def assemble(tables: Sequence[Table], plan: ColumnPlan, predicting: bool) -> Demonstrations:
     """The demonstrations that `plan` makes of `tables`. If `predicting`, only states matter."""
     sheets, vocabulary = _load(tables, plan), Vocabulary()
-    cleared = [sheet.without(plan.recipe.missing, plan.columns + plan.group) for sheet in sheets]
+    coded = [name for name in plan.columns + plan.group if name not in plan.episode + plan.time]
+    cleared = [sheet.without(plan.recipe.missing, coded) for sheet in sheets]
     values, action_cells = read_values(cleared, plan, vocabulary)
     rows = Rows(sheets, plan, values)
     evaluate = Evaluator(rows.values, Timeline(rows.episode, rows.step), rows.time, vocabulary)

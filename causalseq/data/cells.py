@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from causalseq.data.checks import check_finite
-from causalseq.data.labels import NUMBER, Vocabulary, as_number, encode
+from causalseq.data.labels import EXACT, NUMBER, Vocabulary, as_number, encode
 from causalseq.data.table import Table
 from causalseq.errors import InputError
 
@@ -109,12 +109,27 @@ class Cells:
     def labels(self, name: str, vocabulary: Vocabulary) -> np.ndarray:
         """The column as the codes of its numbers and words, NaN where it is empty."""
         values, _ = self.parse(name)
-        if self.is_numeric(name):
+        if self.columns[name].dtype == np.float32:  # as it was typed: 0.1, not 0.10000000149
+            return np.asarray(pa.array(values, pa.float32()).cast(pa.string()).cast(pa.float64()))
+        worded = np.isnan(values) | (values > EXACT)
+        if not self.is_numeric(name):
+            self._note_merged(name, np.where(worded, np.nan, values))
+        elif not (values > EXACT).any():
             return values
-        words = pc.if_else(np.isnan(values), _without(self.text(name), _NO_LABEL), None)
+        words = pc.if_else(worded, _without(self.text(name), _NO_LABEL), None)
         indices, distinct = encode(words.to_pandas())
         codes = np.array([*map(vocabulary.code, distinct), np.nan])
         return np.where(indices < 0, values, codes[indices])
+
+    def _note_merged(self, name: str, values: np.ndarray) -> None:
+        cells = pd.DataFrame({"text": self.text(name).to_pandas(), "value": values}).dropna()
+        cells = cells.drop_duplicates("text")
+        if len(twins := cells[cells.value.duplicated(keep=False)]):
+            first, second = twins.text[twins.value == twins.value.iloc[0]][:2]
+            self.table.notices.append(
+                f"In {name!r}, {first} and {second} are one number, and count as one label. If "
+                "they are two, add a letter to one."
+            )
 
     def parse(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         """The column as floats, and the rows that hold something else."""
@@ -186,11 +201,14 @@ class Cells:
         texts = [pc.if_else(self._typed(name), None, self.text(name)) for name in written]
         return [mark for mark in ".," if any(_proves(text, mark) for text in texts)]
 
-    def episodes(self, name: str) -> Any:
-        """The column as episode labels: numbers, unless that would alter or merge any."""
+    def episodes(self, name: str, may_lack: bool = False) -> Any:
+        """The column as episode labels: numbers, unless that would alter or merge any.
+
+        If a row `may_lack` a label, then `NA` and its kin mean that it does.
+        """
         if self.is_numeric(name):
             return self.columns[name]
-        text = self.text(name)
+        text = _without(self.text(name), _NO_LABEL) if may_lack else self.text(name)
         distinct = pc.drop_null(pc.unique(text))
         if _first(pc.invert(_matches(distinct, r"^(0|-?[1-9]\d{0,17})([.,]0+)?$"))) < 0:
             whole = pc.cast(pc.replace_substring_regex(text, r"[.,]0+$", ""), pa.int64())

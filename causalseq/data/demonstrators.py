@@ -16,12 +16,13 @@ def group_labels(
     sheets: Sequence[Cells], name: str, rows: Rows, kept: np.ndarray, optional: bool
 ) -> tuple[Any, ...]:
     """Each episode's label in the column `name`, which one of its `kept` rows is enough to give."""
-    cells = pd.concat([sheet.episodes(name) for sheet in sheets], ignore_index=True)
+    cells = pd.concat([sheet.episodes(name, may_lack=True) for sheet in sheets], ignore_index=True)
     codes, labels = encode(cells)
     codes = np.where(kept, codes[rows.origin], -1)
     own = np.full(len(rows.labels), -1)
     np.maximum.at(own, rows.episode, codes)
-    if (differing := np.flatnonzero((codes >= 0) & (codes != own[rows.episode]))).size:
+    differing = np.flatnonzero((codes >= 0) & (codes != own[rows.episode]))
+    if not optional and differing.size:
         row = int(differing[0])
         episode = rows.episode[row]
         raise InputError(

@@ -15,6 +15,14 @@ def wrapped(angles: np.ndarray, period: float = 2 * np.pi) -> np.ndarray:
     return angles - period * np.floor(angles / period + 0.5)
 
 
+def _as_typed(values: np.ndarray, constant: float) -> np.ndarray:
+    """The values, with a short decimal restored where single precision has rounded it."""
+    single = np.float32(constant)
+    if constant.is_integer() or float(str(single)) != constant:
+        return values
+    return np.where(values == float(single), constant, values)
+
+
 @dataclass
 class Evaluator:
     """Computes terms from columns whose rows are sorted by episode and time.
@@ -58,6 +66,9 @@ class Evaluator:
             case "wrap":
                 return wrapped(parts[0])
             case "compare":
+                for side, other in ((0, 1), (1, 0)):
+                    if not term.parts[other].sources and parts[other].size:
+                        parts[side] = _as_typed(parts[side], float(parts[other][0]))
                 return np.where(np.isnan(parts).any(axis=0), np.nan, term.value(*parts))
             case "not":
                 return 1 - np.abs(np.sign(parts[0]))

@@ -120,10 +120,9 @@ def parse(task: str, expression: str, column: Callable[[str], Expression]) -> Ex
         )
     try:
         try:  # A column may be called `or`, so that reading is tried first.
-            parser = _Parser(expression, column, connectives=False)
-        except SyntaxError:
-            parser = _Parser(expression, column, connectives=True)
-        term = parser.term(parser.tree)
+            term = (parser := _Parser(expression, column, connectives=False)).term(parser.tree)
+        except (SyntaxError, NoSuchColumn):
+            term = (parser := _Parser(expression, column, connectives=True)).term(parser.tree)
     except (SyntaxError, OverflowError, RecursionError, MemoryError):
         raise InputError(
             f"Cannot {task} from {expression!r}. An expression holds columns, numbers, + - * / **, "

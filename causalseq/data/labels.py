@@ -13,6 +13,7 @@ from causalseq.errors import InputError
 from causalseq.phrases import listed
 
 NUMBER = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)$"
+EXACT = 2.0**53 - 1  # A float would merge whole numbers beyond this, such as serial numbers.
 
 
 def plain(label: Any) -> Any:
@@ -78,7 +79,8 @@ class Vocabulary:
 
     def code(self, label: Any) -> float:
         word = str(plain(label))
-        if (number := as_number({"true": "1", "false": "0"}.get(word.lower(), word))) is not None:
+        number = as_number({"true": "1", "false": "0"}.get(word.lower(), word))
+        if number is not None and not (word.isdigit() and number > EXACT):
             return number
         return self._codes.setdefault(word, limits.MAGNITUDE * (len(self._codes) + 2))
 

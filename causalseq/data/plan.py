@@ -82,22 +82,28 @@ def make_plan(table: Table, recipe: Recipe, states_only: bool = False) -> Column
     _check_roles(state, action, bool(recipe.discrete))
     where = _condition(scope, recipe.where, optional=states_only)
     # Rows that stand alone need no order. Otherwise a missing key would corrupt lags silently.
-    ordered = any(term and term.spans_steps for term in [*dict(state).values(), where])
-    alone = states_only and not ordered
+    alone = states_only and not any(term.spans_steps for _, term in state)
     episode, time = (scope.keys(names, alone) for names in (recipe.episode, recipe.time))
+    if (
+        where
+        and where.spans_steps
+        and ((recipe.episode and not episode) or (recipe.time and not time))
+    ):
+        where = None
     if both := set(episode) & set(time):
         raise InputError(f"{both.pop()!r} is both the episode and the time. Drop one.")
     group = scope.keys(recipe.group, states_only) if episode or not recipe.episode else []
     if len(group) > 1:
         raise InputError(f"group must be one column, and {recipe.group[0]!r} is a vector.")
     used = {origin(term) for _, term in state + extra}
+    bare = {part for _, term in state + extra for part in (term.unlagged, *term.unlagged.parts)}
     if not states_only:
         _check_among("categorical", recipe.categorical, scope, used, action)
         _check_among("exogenous", recipe.exogenous, scope, used, action)
     plan = ColumnPlan(
         recipe,
         *(dict(state), dict(action), dict(extra), episode, time, group, where),
-        categories={n: term for n, term in scope.categories.items() if origin(term) in used},
+        categories={name: term for name, term in scope.categories.items() if term in bare},
         exogenous={origin(term) for _, term in scope.terms(recipe.exogenous, states_only)},
     )
     if not any(term.sources for term in plan.terms.values()):

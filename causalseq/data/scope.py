@@ -22,6 +22,10 @@ def origin(term: Expression) -> Any:
     return term.value if term.kind in ("column", "labels") else term
 
 
+def _lag_of(term: Expression) -> int:
+    return term.value + _lag_of(term.parts[0]) if term.kind == "lag" else 0
+
+
 def indicator(category: Expression, label: Any) -> Expression:
     """1 where a categorical column has this label, and 0 where it has another."""
     return Expression("compare", category, Expression("text", value=label), value=np.equal)
@@ -48,9 +52,13 @@ class Scope:
                     raise NoSuchColumn(f"Cannot derive {name!r}: {error}") from None
                 self.underivable[name] = error
         columns = [split_lag(name)[0] for name in recipe.categorical]
+        labelled = dict(self.terms(columns, optional=lenient))
+        origins = set(map(origin, labelled.values()))
+        labelled |= {name: term for name, term in self.derived.items() if origin(term) in origins}
+        self.absent_categories = {name for name, term in labelled.items() if not term.sources}
         self.categories = {
             name: Expression("category", term.as_labels(), value=name)
-            for name, term in self.terms(columns, optional=lenient)
+            for name, term in labelled.items()
             if term.sources
         }
 
@@ -60,10 +68,12 @@ class Scope:
             return found
         base, lag = split_lag(name)
         if not (found := self._literal(base)):
-            raise self.underivable.get(base) or self.table.missing(base, self.derived)
+            raise self.table.missing(base, self.derived)
         return at_lag(found, lag)
 
     def _literal(self, name: str) -> dict[str, Expression]:
+        if name in self.underivable:  # The table's own column of that name is not the one meant.
+            raise self.underivable[name]
         if name in self.derived:
             return {name: self.derived[name]}
         return {
@@ -90,7 +100,10 @@ class Scope:
 
     def inputs(self, names: Sequence[str], optional: bool = False) -> Terms:
         """As `terms`, where a column may be categorical, or an indicator such as `gear=high`."""
-        categories = {origin(term): term for term in self.categories.values()}
+        categories = {
+            (origin(term), _lag_of(term.parts[0])): term
+            for term in reversed(self.categories.values())
+        }
         inputs: Terms = []
         for name in names:
             base, lag = split_lag(name)
@@ -98,10 +111,11 @@ class Scope:
                 term = indicator(self.categories[column], base[len(column) + 1 :])
                 inputs += at_lag({base: term}, lag).items()
                 continue
-            for part, term in self.terms([name], optional):
-                if category := categories.get(origin(term)):
-                    lagged = term.kind == "lag" and lag
-                    term = Expression("lag", category, value=lag) if lagged else category
+            absent = next((c for c in self.absent_categories if base.startswith(f"{c}=")), None)
+            for part, term in self.terms([absent if absent and not optional else name], optional):
+                typed = lag if term.kind == "lag" else 0  # A column's own name may end in [t-1].
+                if category := categories.get((origin(term), _lag_of(term) - typed)):
+                    term = Expression("lag", category, value=typed) if typed else category
                 inputs.append((part, term))
         return inputs
 

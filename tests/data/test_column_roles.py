@@ -133,3 +133,56 @@ def test_a_policy_reads_a_table_by_its_names():
     policy = cs.fit(from_regulated(log.assign(x=log.t), state=["s", "x"]), cs.BC()).policy
     table = log.assign(x=log.t)[["x", "a", "s"]]
     np.testing.assert_allclose(policy(table), policy(table[["s", "x"]].to_numpy()))
+
+
+@pytest.mark.parametrize("categorical", ["gear", ["gear", "last"]])
+def test_a_derived_lag_of_a_category_keeps_its_lag(categorical, tmp_path):
+    roles = {"state": ["gear", "last", "last[t-1]"], "derive": {"last": "gear[t-1]"}}
+    log = regulated(episodes=1, steps=9).assign(gear=list("abcabcabc"))
+    demos = from_regulated(log, **roles, categorical=categorical)
+    assert demos.state_names[::2] == ("gear=b", "last=b", "last=b[t-1]")
+    np.testing.assert_array_equal(demos.states[2:5, ::2], [[0, 1, 0], [0, 0, 1], [1, 0, 0]])
+    log.to_csv(path := tmp_path / "new.csv", index=False)
+    np.testing.assert_array_equal(read_like(path, demos).states, demos.states)
+    log.drop(columns="gear").to_csv(path, index=False)
+    with pytest.raises(cs.InputError, match="no column 'gear'"):
+        read_like(path, demos)
+
+
+def test_a_column_never_stands_in_for_the_derived_one_that_replaced_it(tmp_path):
+    demos = from_regulated(regulated().assign(offset=1), derive={"s": "s - offset"})
+    regulated().to_csv(path := tmp_path / "new.csv", index=False)
+    with pytest.raises(cs.InputError, match="no column 'offset'"):
+        read_like(path, demos)
+
+
+def test_a_missing_code_spares_the_episode_and_the_time():
+    assert from_regulated(regulated(), where="ep != 2 and t < 3", missing=0).steps == 27
+
+
+def test_labels_that_look_like_numbers_are_not_merged_silently():
+    log = regulated(episodes=1, steps=4).assign(
+        serial=[2**60, 2**60 + 1] * 2, version=["1.1", "1.10"] * 2
+    )
+    for frame in (log, log.astype({"serial": str})):
+        assert from_regulated(frame, where=f"serial == '{2**60}'").steps == 2
+    assert "1.1 and 1.10" in " ".join(from_regulated(log, where="version == '1.1'").notices)
+
+
+def test_single_precision_equals_the_decimal_that_was_typed():
+    log = regulated(episodes=1, steps=4).assign(goal=np.float32([-0.1, 0.2, -0.1, 0.3]))
+    assert from_regulated(log, where="goal != -0.1").steps == 2
+    assert from_regulated(log, where="not -goal < -0.2").steps == 3
+    demos = from_regulated(log, state="goal", categorical="goal")
+    assert demos.state_names == ("goal=0.2", "goal=0.3")
+
+
+def test_na_is_no_demonstrator():
+    log = regulated(episodes=2, steps=2).assign(who=["al", "NA", "NA", "bo"])
+    assert from_regulated(log, group="who").group_labels == ("al", "bo")
+
+
+def test_a_condition_on_a_rate_is_dropped_where_the_time_is_absent(tmp_path):
+    demos = from_regulated(regulated(), where="rate(s) > 0")
+    regulated().drop(columns="t").to_csv(path := tmp_path / "new.csv", index=False)
+    assert not np.isnan(read_like(path, demos).states).any()

@@ -31,7 +31,7 @@ def flat_table(
     arrays = {key: array for key, array in arrays.items() if not key.startswith("metadata.")}
     table = keyed_table(source, recipe, arrays, stored, pictures=pictures)
     (episode,) = table.roles.episode
-    if labelled := [key for key in _LABELS if key in arrays]:
+    if labelled := [key for key in _LABELS if key in arrays and arrays[key].shape]:
         table.roles = replace(table.roles, episode=(labelled[0],))
         return table
     flags = [key for key in arrays if folded(key) in MARKS and arrays[key].shape]

@@ -26,7 +26,9 @@ def open_table(path: Path, recipe: Recipe) -> Table:
             for name in archive.namelist()
         }
     arrays = {key: array for key, array in members.items() if not array.dtype.hasobject}
-    wanted = recipe.mentioned() | {*(recipe.state or STATE_KEYS), *(recipe.action or ACTION_KEYS)}
+    wanted = recipe.mentioned()
+    for given, usual in ((recipe.state, STATE_KEYS), (recipe.action, ACTION_KEYS)):
+        wanted |= set() if given or under(arrays, usual) else set(usual)
     if needed := [key for key in members if key in wanted and key not in arrays]:
         raise InputError(
             f"{needed[0]!r} in {path} is pickled, and opening a pickle can run code. Save plain "
@@ -36,7 +38,7 @@ def open_table(path: Path, recipe: Recipe) -> Table:
         [arrays[key].shape for key in under(arrays, [*given, *usual]) if arrays[key].shape]
         for given, usual in ((recipe.state, STATE_KEYS), (recipe.action, ACTION_KEYS))
     )
-    if actions and (cuts := _cuts(arrays, actions[0][0])) is not None:
+    if states and actions and (cuts := _cuts(arrays, states[0][0], actions[0][0])) is not None:
         return _cut_table(path, recipe, arrays, cuts)
     shape = _episodes_and_steps(states, actions)
     # (1000, 4, 11) beside (1000, 3) may be four frames and three actions, or three steps.
@@ -69,10 +71,10 @@ def _member(path: Path, archive: zipfile.ZipFile, name: str) -> Stored:
     return Stored(shape, dtype, read)
 
 
-def _cuts(arrays: dict[str, Stored], steps: int) -> np.ndarray | None:
+def _cuts(arrays: dict[str, Stored], observations: int, steps: int) -> np.ndarray | None:
     """The bounds of the episodes, if `indices` lists where they meet, as `imitation` writes it."""
     indices = arrays.get("indices")
-    if indices is None or len(indices.shape) != 1 or indices.shape[0] >= steps:
+    if indices is None or indices.shape != (observations - steps - 1,) or observations > 2 * steps:
         return None
     limits.check_size(steps, 1)
     cuts = np.concatenate([[0], indices[:], [steps]]).astype(int)

@@ -56,8 +56,8 @@ def _width(file: pq.ParquetFile, route: arrow.Route) -> int:
     ]
     if (declared := max(sizes, default=0) // max(group.num_rows, 1)) > limits.COLUMNS:
         return declared
-    first = arrow.leaf(next(file.iter_batches(1024, columns=[key])), route)
-    return max(len(arrow.flat(first.drop_null()[:1])), 1)
+    values = (arrow.leaf(b, route).drop_null() for b in file.iter_batches(1024, columns=[key]))
+    return max(next((len(arrow.flat(some[:1])) for some in values if len(some)), 1), 1)
 
 
 def _read(path: Path, routes: dict[str, arrow.Route], widths: dict[str, int]) -> dict[str, Any]:

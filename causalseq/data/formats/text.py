@@ -45,8 +45,10 @@ def open_table(path: Path, recipe: Recipe) -> Table:
         layout = max(layouts, key=lambda it: (it.header.score[0], it.delimiter != " ", it.width))
     else:  # With no names to go by: a comma may be a decimal mark, and a space may be padding.
         lines = ["\n" if line.startswith("#") else line for line in lines]
-        layouts = [_layout(lines, delimiter, recipe) for delimiter in "\t;|, "]
-        layout = max(layouts, key=lambda it: it.width > 1)
+        order = "\t;| ," if recipe.decimal == "," else "\t;|, "
+        filled = [re.sub(r'"[^"]*"', "_", line).strip(" \n") for line in lines if line.strip()]
+        delimiter = max(order, key=lambda it: 2 * sum(it in line for line in filled) > len(filled))
+        layout = _layout(lines, delimiter, recipe)
     if not layout.header.names:
         raise InputError(f"{path} holds only blank lines. Check that it was saved whole.")
 
@@ -137,7 +139,7 @@ def _read(
             file.readline()
         while block := _next_block(file).removeprefix("\ufeff"):
             if layout.delimiter == " ":
-                block = "".join(map(_single_spaced, block.splitlines()))
+                block = "".join(" ".join(line.split()) + "\n" for line in block.splitlines())
             batch = _parse(block, layout, path, first_line=layout.skipped + rows + 1)
             rows += len(batch)
             limits.check_size(rows, len(names))
@@ -211,7 +213,7 @@ def _evened(block: str, layout: _Layout, path: Path, first_line: int) -> str:
 
 
 def _blank(batch: pa.Table, header: list[str]) -> np.ndarray:
-    """Which rows are empty throughout, or repeat the header as joined files do."""
+    """Which rows are empty throughout, are comments, or repeat the header as joined files do."""
     import pyarrow.compute as pc
 
     blank = np.ones(len(batch), dtype=bool)
@@ -220,4 +222,10 @@ def _blank(batch: pa.Table, header: list[str]) -> np.ndarray:
         blank &= np.asarray(pc.is_in(pc.utf8_trim_whitespace(column), nothing))
         if not blank.any():
             break
+    if pc.any(pc.starts_with(first := batch[0], "#")).as_py():
+        # Among numbers, #12 is a row that was commented out. Elsewhere it may be a label.
+        numeric = pc.any(pc.match_substring_regex(first, r"^[-+.]?\d")).as_py()
+        blank |= np.asarray(
+            pc.match_substring_regex(first, r"^#(\s|$" + r"|[-+.]?\d" * numeric + ")")
+        )
     return blank

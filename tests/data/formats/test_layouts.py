@@ -303,3 +303,18 @@ def test_parquet_tensors_and_structs_are_vectors_and_columns(tmp_path):
     np.testing.assert_array_equal(demos.states, STATES.reshape(11, 18))
     np.testing.assert_array_equal(demos.actions, ACTIONS.reshape(11, 12)[:, :3])
     assert demos.action_names == ("arm.q.0", "arm.q.1", "arm.g")
+
+
+@pytest.mark.parametrize(
+    "stray", [{"indices": [1, 4]}, {"episode": 3}, {"states": np.array([{}], dtype=object)}]
+)
+def test_a_stray_array_does_not_overrule_the_flags(stray, tmp_path):
+    arrays = {"observations": np.eye(6), "actions": np.ones(6), "terminals": [0, 0, 1, 0, 0, 1]}
+    np.savez(tmp_path / "log.npz", **arrays | stray)
+    assert cs.read(tmp_path / "log.npz").episode.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+def test_a_vector_may_begin_with_many_empty_rows(tmp_path):
+    frame = pd.DataFrame({"s": [None] * 1100 + [[1.0, 2.0]] * 3, "a": 1.0})
+    frame.to_parquet(path := tmp_path / "log.parquet")
+    assert cs.read(path, state="s", action="a").states[-1].tolist() == [1, 2]

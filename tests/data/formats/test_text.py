@@ -136,3 +136,19 @@ def test_a_file_past_a_limit_is_refused(read, monkeypatch, limit, message):
     monkeypatch.setattr(limits, limit, 10)
     with pytest.raises(cs.InputError, match=message):
         read(CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("c1 c2\n1.5 2\n# 10 20\n4 5\n", {}),
+        ("c1,c2\n1.5,2\n# one,two\n4,5\n", {}),
+        ("1.5,2\n#10,20\n4,5\n", {"header": False}),
+        ("1,5 2\n4,0 5\n", {"header": False, "decimal": ","}),
+        ('Logger A; unit 3\n1.5,2,ok\n4,5,"a; b"\n', {"header": False}),
+    ],
+)
+def test_a_comment_is_no_row_and_a_stray_mark_no_delimiter(text, options, tmp_path):
+    (path := tmp_path / "log.txt").write_text(text)
+    demos = cs.read(path, state="c1", action="c2", **options)
+    assert np.hstack([demos.states, demos.actions]).tolist() == [[1.5, 2], [4, 5]]
