@@ -14,6 +14,7 @@ import pytest
 
 import causalseq as cs
 from causalseq.policies.storage import KINDS
+from tests.codes import cause
 
 RUNS = Path(__file__).parent / "saved_runs"
 EXPECTED = json.loads((RUNS / "expected.json").read_text())
@@ -61,3 +62,10 @@ def test_checks_of_version_1_gain_their_codes_and_keep_their_words(tmp_path):
 def test_every_kind_that_can_be_saved_has_a_run():
     manifests = "".join(file.read_text("utf-8") for file in RUNS.glob("*/run.json"))
     assert set(KINDS) == set(re.findall(r'"kind": "(.+)",\s*"fields"', manifests))
+
+
+def test_a_run_of_version_2_keeps_its_roles_and_its_faults():
+    demos = opened("v2-recipe").demos
+    assert (demos.exogenous_names, demos.group_labels) == (("gear=lo",), (0, 1, 0, 1))
+    assert (demos.recipe["where"], demos.recipe["missing"]) == ("a > -1", [-9999])
+    assert cause(cs.fit(demos, cs.BC())) == "action_cut"

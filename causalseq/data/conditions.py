@@ -7,6 +7,7 @@ import numpy as np
 
 from causalseq.data.evaluation import Evaluator
 from causalseq.data.expressions import Expression
+from causalseq.data.labels import lookalikes
 from causalseq.data.plan import ColumnPlan
 from causalseq.errors import InputError
 from causalseq.phrases import counted, listed
@@ -54,13 +55,15 @@ def _within(*terms: Expression) -> Iterator[Expression]:
 
 
 def _absent_text(plan: ColumnPlan, evaluate: Evaluator) -> list[str]:
-    """A notice for each quoted text that its column never holds, which is most often a slip."""
+    """A notice for each quoted text that its column never holds, or also spells another way."""
     notices = []
     for term in _within(*plan.terms.values(), *filter(None, [plan.where])):
         sides = {part.unlagged.kind: part.unlagged for part in term.parts}
         if sides.keys() == {"labels", "text"}:
             codes, text = evaluate(sides["labels"]), sides["text"].value
+            name, labels = sides["labels"].value, evaluate.vocabulary.labels(codes)
             if evaluate.vocabulary.code(text) not in codes:
-                held = listed(list(map(repr, evaluate.vocabulary.labels(codes)))) or "nothing"
-                notices.append(f"{sides['labels'].value!r} is never {text!r}: it holds {held}.")
+                held = listed(list(map(repr, labels))) or "nothing"
+                notices.append(f"{name!r} is never {text!r}: it holds {held}.")
+            notices += lookalikes(f"labels of {name!r}", labels)
     return list(dict.fromkeys(notices))

@@ -6,7 +6,7 @@ import pytest
 
 import causalseq as cs
 from causalseq.data import read_like
-from tests.data.logs import from_columns
+from tests.data.logs import from_columns, from_regulated, regulated
 
 NAN = np.nan
 RANDOM = np.random.default_rng(0)
@@ -100,6 +100,12 @@ def test_an_action_that_is_left_out_is_no_label():
     assert demos.action_labels == ("auto", "it's #3")
     assert demos.to_frame()["mode"].tolist() == [m for m in LOG["mode"] if m != "by hand"]
     assert chosen("k != 1", action="k", discrete=True).action_labels == (0, 2)
+
+
+def test_text_that_is_spelt_two_ways_is_named():
+    log = regulated(episodes=1, steps=3).assign(mode=["auto", "Auto.", "auto"])
+    notice = from_regulated(log, where="mode == 'auto'").notices[0]
+    assert notice.startswith("'Auto.' and 'auto' count as two labels of 'mode'")
 
 
 def test_text_that_never_occurs_is_named():

@@ -135,7 +135,7 @@ def test_the_rate_of_a_wrapped_angle_is_named():
 @pytest.mark.parametrize("gain", [6, 350])
 def test_a_step_of_the_set_point_is_no_turn(gain):
     log = regulated().assign(goal=lambda log: log.t // 50 % 2)
-    assert kinds(log.assign(a=log.a + gain * log.goal), state=["s", "goal"]) == []
+    assert kinds(log.assign(a=log.a / 5 + gain * log.goal), state=["s", "goal"]) == []
 
 
 def test_an_angle_that_goes_round_is_not_moved():
