@@ -53,14 +53,15 @@ def _lacking_history(fit: Fit, log: Demonstrations) -> Iterator[str]:
     import numpy as np
 
     from causalseq.data import row_keys
+    from causalseq.data.labels import folded
     from causalseq.phrases import counted
     from causalseq.policies.window import MemoryPolicy
 
     if not isinstance(fit.policy, MemoryPolicy):
         return
-    recipe, keys = log.recipe or {}, row_keys(log)
+    recipe, keys = log.recipe or {}, set(map(folded, row_keys(log)))
     for role, effect in (("episode", "one episode"), ("time", "steps in the file's order")):
-        if absent := [name for name in recipe[role] if name not in keys]:
+        if absent := [name for name in recipe[role] if folded(name) not in keys]:
             yield (
                 f"The policy remembers earlier steps, and this log has no column {absent[0]!r}, so "
                 f"its rows are read as {effect}."

@@ -174,6 +174,9 @@ def test_predict_names_wild_cells_and_takes_the_flags_that_mend_them(tmp_path, c
 def test_predict_says_what_history_the_log_lacks(tmp_path, capsys):
     frame, run, path = regulated(), str(tmp_path / "run"), str(tmp_path / "new.csv")
     cs.fit(from_regulated(frame), cs.BC(), policy=cs.Linear(history=1)).save(run)
+    frame.rename(columns=str.upper).to_csv(path, index=False)
+    assert main(["predict", run, path]) == 0
+    assert "remembers" not in capsys.readouterr().err
     for absent, expected in [([], []), (["a"], ["1,990 actions"]), (["ep", "t"], ["'ep'", "'t'"])]:
         frame.drop(columns=absent).to_csv(path, index=False)
         assert main(["predict", run, path]) == 0

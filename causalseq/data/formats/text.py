@@ -222,10 +222,8 @@ def _blank(batch: pa.Table, header: list[str]) -> np.ndarray:
         blank &= np.asarray(pc.is_in(pc.utf8_trim_whitespace(column), nothing))
         if not blank.any():
             break
+    # Among numbers, # 12 is a comment or a row that was commented out. Elsewhere it may be a label.
     if pc.any(pc.starts_with(first := batch[0], "#")).as_py():
-        # Among numbers, #12 is a row that was commented out. Elsewhere it may be a label.
-        numeric = pc.any(pc.match_substring_regex(first, r"^[-+.]?\d")).as_py()
-        blank |= np.asarray(
-            pc.match_substring_regex(first, r"^#(\s|$" + r"|[-+.]?\d" * numeric + ")")
-        )
+        among_numbers = pc.any(pc.match_substring_regex(first, r"^[-+.]?\d")).as_py()
+        blank |= np.asarray(pc.match_substring_regex(first, r"^#(\s|$|[-+.]?\d)")) & among_numbers
     return blank

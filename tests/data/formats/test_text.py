@@ -152,3 +152,9 @@ def test_a_comment_is_no_row_and_a_stray_mark_no_delimiter(text, options, tmp_pa
     (path := tmp_path / "log.txt").write_text(text)
     demos = cs.read(path, state="c1", action="c2", **options)
     assert np.hstack([demos.states, demos.actions]).tolist() == [[1.5, 2], [4, 5]]
+
+
+def test_a_column_of_labels_may_begin_with_the_comment_mark(tmp_path):
+    (path := tmp_path / "log.csv").write_text("run,s,a\n# 1,1,2\n# 2,3,4\nextra,5,6\n")
+    demos = cs.read(path, state="s", action="a", episode="run")
+    assert demos.episode_labels == ("# 1", "# 2", "extra")
