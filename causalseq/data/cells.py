@@ -111,19 +111,18 @@ class Cells:
         values, _ = self.parse(name)
         if self.columns[name].dtype == np.float32:  # as it was typed: 0.1, not 0.10000000149
             return np.asarray(pa.array(values, pa.float32()).cast(pa.string()).cast(pa.float64()))
-        worded = np.isnan(values) | (values > EXACT)
-        if not self.is_numeric(name):
-            self._note_merged(name, np.where(worded, np.nan, values))
-        elif not (values > EXACT).any():
+        inexact = values > EXACT
+        if self.is_numeric(name) and not inexact.any():
             return values
-        words = pc.if_else(worded, _without(self.text(name), _NO_LABEL), None)
+        text, worded = self.text(name), np.isnan(values) | inexact
+        self._note_merged(name, text.filter(~worded), values[~worded])
+        words = pc.if_else(worded, _without(text, _NO_LABEL), None)
         indices, distinct = encode(words.to_pandas())
         codes = np.array([*map(vocabulary.code, distinct), np.nan])
         return np.where(indices < 0, values, codes[indices])
 
-    def _note_merged(self, name: str, values: np.ndarray) -> None:
-        cells = pd.DataFrame({"text": self.text(name).to_pandas(), "value": values}).dropna()
-        cells = cells.drop_duplicates("text")
+    def _note_merged(self, name: str, text: Any, values: np.ndarray) -> None:
+        cells = pd.DataFrame({"text": text.to_pandas(), "value": values}).drop_duplicates("text")
         if len(twins := cells[cells.value.duplicated(keep=False)]):
             first, second = twins.text[twins.value == twins.value.iloc[0]][:2]
             self.table.notices.append(

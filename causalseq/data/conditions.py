@@ -20,7 +20,7 @@ def kept_rows(
 
     To predict, the doubt goes the other way: a row is left out only if it plainly fails.
     """
-    typed, notices = plan.recipe.where, _absent_text(plan, evaluate)
+    typed, notices = plan.recipe.where, _doubtful_text(plan, evaluate)
     if plan.where is None:
         if typed:
             notices.append(f"All rows count: this log lacks a column of the condition {typed!r}.")
@@ -54,7 +54,7 @@ def _within(*terms: Expression) -> Iterator[Expression]:
         seen.update(term.parts)
 
 
-def _absent_text(plan: ColumnPlan, evaluate: Evaluator) -> list[str]:
+def _doubtful_text(plan: ColumnPlan, evaluate: Evaluator) -> list[str]:
     """A notice for each quoted text that its column never holds, or also spells another way."""
     notices = []
     for term in _within(*plan.terms.values(), *filter(None, [plan.where])):

@@ -136,7 +136,7 @@ def _idle(demos: Demonstrations, actions: np.ndarray, idle: np.ndarray, locate: 
         tests = [f"{spelt(names[i])} != {_number(usual[i])}" for i in fixed]
         still = conjoined(f"{names[i]!r} stays at {_number(usual[i])}" for i in fixed)
     else:
-        at_rest = np.append(False, (actions[1:] == actions[:-1]).all(axis=1))
+        at_rest = symptoms.unchanged(actions)
         tests = [f"{spelt(name)} != {_before(name)}" for name in names[:8]]
         still = f"{listed(list(map(repr, names)), 3)} does not change"
     breaks = np.flatnonzero(np.diff(idle) > 1)

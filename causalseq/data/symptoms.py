@@ -8,7 +8,7 @@ import numpy as np
 from causalseq.data.evaluation import wrapped
 
 _SAMPLE = 20_000
-_FEWEST_ROWS = 30
+_FEWEST_ROWS, _FEWEST_CUT = 30, 10
 _SCALE_LEVELS = 10  # Fewer are a switch's.
 # All nines, a repeated digit, or the end of an integer type's range.
 _CODE = re.compile(r"-[19]|-?(9+\.?9+|(\d)\2{3,}|3276[78]|65535|214748364[78])|4294967295")
@@ -24,6 +24,21 @@ def _thinned(rows: np.ndarray) -> np.ndarray:
     if len(rows) <= _SAMPLE:
         return rows
     return rows[np.random.default_rng(0).integers(len(rows), size=_SAMPLE)]
+
+
+def _too_few(rows: np.ndarray, states: np.ndarray) -> bool:
+    return len(rows) < max(_FEWEST_ROWS, 5 * states.shape[1])
+
+
+def _spells(opens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row and the length of each spell, given whether each row opens one."""
+    starts = np.flatnonzero(opens)
+    return starts, np.diff(starts, append=len(opens))
+
+
+def unchanged(actions: np.ndarray) -> np.ndarray:
+    """Whether each row equals the row before it."""
+    return np.append(False, (actions[1:] == actions[:-1]).all(axis=1))
 
 
 def _least_squares(inputs: np.ndarray, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -122,11 +137,11 @@ def idle_rows(states: np.ndarray, actions: np.ndarray, follows: np.ndarray) -> n
         follows: Whether each row comes one step after the row before it.
     """
     none = np.empty(0, dtype=int)
-    repeats = follows & np.append(False, (actions[1:] == actions[:-1]).all(axis=1))
+    repeats = follows & unchanged(actions)
     if repeats.mean() < _IDLE_SHARE / 2:
         return none
     active = np.flatnonzero(~(idle := _long_holds(repeats, follows)))
-    if idle.mean() < _IDLE_SHARE or len(active) < max(_FEWEST_ROWS, 5 * states.shape[1]):
+    if idle.mean() < _IDLE_SHARE or _too_few(active, states):
         return none
     expected = _least_squares(states, actions, active)
     held, spread = actions[idle], expected[active].std(axis=0)
@@ -149,8 +164,7 @@ def _long_holds(repeats: np.ndarray, follows: np.ndarray) -> np.ndarray:
 
     A coarse scale, a dead band or a limit holds the action too, but for spells of every length.
     """
-    starts = np.flatnonzero(~repeats)
-    lengths = np.diff(starts, append=len(repeats))
+    starts, lengths = _spells(~repeats)
     at_end = ~follows[starts] | ~np.append(follows, False)[starts + lengths]
     for run in (_SHORT_RUN, _LONG_RUN):
         long = lengths >= np.where(at_end, _IDLE_RUN_AT_END, run)
@@ -164,12 +178,11 @@ def cut_by_value(states: np.ndarray, actions: np.ndarray, kept: np.ndarray) -> n
 
     They come in brief spells, unlike a mode, and answer the state, unlike a dropout.
     """
-    starts = np.flatnonzero(np.diff(kept, prepend=~kept[0]))
-    lengths = np.diff(starts, append=len(kept))
+    _, lengths = _spells(np.diff(kept, prepend=~kept[0]))
     whole = np.isfinite(states).all(axis=1) & np.isfinite(actions).all(axis=1)
     cut = ~kept & whole & np.repeat(lengths < _LONG_RUN, lengths)
     rows = _thinned(np.flatnonzero(kept & whole))
-    if cut.sum() < _SCALE_LEVELS or len(rows) < max(_FEWEST_ROWS, 5 * states.shape[1]):
+    if cut.sum() < _FEWEST_CUT or _too_few(rows, states):
         return np.zeros_like(kept)
     for action, expected in zip(actions.T, _least_squares(states, actions, rows).T, strict=True):
         by_chance = expected[rows].var() + np.mean((action[cut] - expected[rows].mean()) ** 2)
@@ -225,7 +238,7 @@ def unanswered_turns(
         smooth[:, index] = wrapped(logged[:, index], jumps.period)
         ordinary[jumps.rows] = False
     rows = np.flatnonzero(ordinary)
-    if len(rows) < max(_FEWEST_ROWS, 5 * width):
+    if _too_few(rows, states):
         return {}
     both = np.vstack([logged, smooth])
     residuals = both[:, width:] - _least_squares(both[:, :width], both[:, width:], rows)

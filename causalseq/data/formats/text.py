@@ -89,12 +89,14 @@ def _not_text(path: Path, encoding: str) -> InputError:
 
 
 def _single_spaced(line: str) -> str:
-    return " ".join(line.removeprefix("# ").split()) + "\n"
+    return " ".join(line.split()) + "\n"
 
 
 def _layout(lines: list[str], delimiter: str, recipe: Recipe) -> _Layout:
-    spaced = map(_single_spaced, lines) if delimiter == " " else lines
-    reader = csv.reader(spaced, delimiter=delimiter, skipinitialspace=True)
+    spaced = (_single_spaced(line.removeprefix("# ")) for line in lines)
+    reader = csv.reader(
+        spaced if delimiter == " " else lines, delimiter=delimiter, skipinitialspace=True
+    )
     rows, ends = [], []
     try:
         for row in reader:
@@ -139,7 +141,7 @@ def _read(
             file.readline()
         while block := _next_block(file).removeprefix("\ufeff"):
             if layout.delimiter == " ":
-                block = "".join(" ".join(line.split()) + "\n" for line in block.splitlines())
+                block = "".join(map(_single_spaced, block.splitlines()))
             batch = _parse(block, layout, path, first_line=layout.skipped + rows + 1)
             rows += len(batch)
             limits.check_size(rows, len(names))
