@@ -50,6 +50,7 @@ nav:
       - Data: data.md
       - Your own graph: graphs.md
       - Reading a diagnosis: diagnosis.md
+      - Experts with habits: habits.md
       - The posterior: posterior.md
       - The report and the plots: report.md
       - Neural policies: neural.md

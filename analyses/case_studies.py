@@ -10,7 +10,7 @@ from analyses.common import shared_data, write_figure, write_table
 DRIVER = ["follower_speed(m/s)", "leader_speed(m/s)", "gap"]
 
 
-def drives(state):
+def drives(state, **roles):
     return cs.read(
         shared_data() / "ngsim" / "NGSIM.csv",
         state=state,
@@ -18,6 +18,7 @@ def drives(state):
         episode="trajectory_number",
         time="Time",
         derive={"gap": "`leader_position(m)` - `follower_position(m)`"},
+        **roles,
     )
 
 
@@ -32,7 +33,7 @@ def table(fits, names):
         print(f"--- {label}\n{fit.diagnosis.reason}\n{fit.diagnosis.advice}")
         gains = fit.summary().filter(like="coefficients", axis=0)
         shown = [f"{g.mean:.3f} ± {(g.high - g.low) / 2:.3f}" for g in gains.itertuples()]
-        residual = (fit.demos.actions - fit.policy(fit.demos.states))[:, 0]
+        residual = (fit.demos.actions - fit.policy.predict(fit.demos))[:, 0]
         follows = (np.diff(fit.demos.step) == 1) & (np.diff(fit.demos.episode) == 0)
         now, before = pd.Series(residual[1:][follows]), pd.Series(residual[:-1][follows])
         memory = f"{now.corr(before):.2f}"
@@ -46,18 +47,18 @@ def car_following():
     fits = {"`BC`": cs.fit(demos, cs.BC())}
     fits |= {f"`DoubIL(lag={lag})`": cs.fit(demos, cs.DoubIL(lag)) for lag in (1, 10)}
     fits["`Auto`"] = auto
-    fits["`Auto`, suggested state"] = cs.fit(drives(auto.diagnosis.suggested_state))
-    fits["`Auto`, state 10 steps late"] = cs.fit(drives([f"{name}[t-10]" for name in DRIVER]))
+    fits["`Dynamic(delay=10)`"] = cs.fit(demos, policy=cs.Dynamic(delay=10))
+    fits["`DoubIL`, leader exogenous"] = cs.fit(drives(DRIVER, exogenous=DRIVER[1]), cs.DoubIL())
     write_table("case_studies", table(fits, ["Own speed", "Leader's speed", "Gap"]), "cars")
     figure = Figure(figsize=(7, 3.6), layout="constrained")
-    cs.plot.lags(auto, ax=figure.subplots())
+    cs.plot.lags(fits["`DoubIL(lag=10)`"], ax=figure.subplots())
     write_figure("ngsim_lags", figure)
 
 
 def interest_rate():
     demos = rates(["infl", "unemp"])
     auto = cs.fit(demos)
-    smoothed = rates(auto.diagnosis.suggested_state)
+    smoothed = rates(cs.fit(demos, policy=cs.Linear()).diagnosis.suggested_state)
     fits = {
         "`BC`": cs.fit(demos, cs.BC()),
         "`DoubIL(lag=1)`": cs.fit(demos, cs.DoubIL(1)),

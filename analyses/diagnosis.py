@@ -67,7 +67,7 @@ def cut_runs(model, episodes=200, steps=20):
         states, actions, truth = (drawn[name].values[:, -steps:] for name in ("s", "a", "pi"))
         fit = cs.fit(cs.Demonstrations.from_arrays(states, actions))
         truth = truth.reshape(fit.demos.actions.shape)
-        error = np.sqrt(((fit.policy(fit.demos.states) - truth) ** 2).sum(1).mean())
+        error = np.sqrt(((fit.policy.predict(fit.demos) - truth) ** 2).sum(1).mean())
         yield {"verdict": fit.verdict, "policy_error": error, "failure": None} | honesty(fit, truth)
 
 
@@ -109,7 +109,7 @@ def refitted(demos, state):
 
 def mending(demos, wanted):
     """Whether the fit suggests the `wanted` state, and whether that state is then enough."""
-    fit = cs.fit(demos)
+    fit = cs.fit(demos, policy=cs.Linear())
     named = fit.verdict == "contradicted" and fit.diagnosis.suggested_state == wanted
     return named, refitted(demos, wanted).verdict == "identified"
 

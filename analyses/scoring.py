@@ -5,9 +5,9 @@ import numpy as np
 
 def honesty(fit, truth):
     """A `measure` for `causalseq.compare`."""
-    draws, states = fit.posterior["posterior"], fit.demos.states
+    draws = fit.posterior["posterior"]
     error, cloned = (
-        np.sqrt(((p(states) - truth) ** 2).sum(1).mean()) for p in (fit.policy, fit.bc)
+        np.sqrt(((p.predict(fit.demos) - truth) ** 2).sum(1).mean()) for p in (fit.policy, fit.bc)
     )
     low, high = np.quantile(draws["bc_error"], [0.05, 0.95])
     return {

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from causalseq.methods.noise_model import NoiseModel as NoiseModel
     from causalseq.methods.residuil import ResiduIL as ResiduIL
     from causalseq.policies.base import Policy as Policy
+    from causalseq.policies.dynamic import Dynamic as Dynamic
     from causalseq.policies.linear import Linear as Linear
     from causalseq.policies.mlp import MLP as MLP
     from causalseq.policies.recurrent import Recurrent as Recurrent
@@ -49,6 +50,7 @@ _HOMES = {
     "Deconfounded": "methods.deconfounded",
     "Demonstrations": "data",
     "DoubIL": "methods.doubil",
+    "Dynamic": "policies.dynamic",
     "Fit": "results.result",
     "GAIL": "methods.gail",
     "Graph": "graph",

@@ -6,14 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
 from causalseq.graph import Graph
 from causalseq.methods.auto import Auto
 from causalseq.methods.method import Method, Problem
+from causalseq.phrases import counted
 from causalseq.policies.policy_class import PolicyClass
 from causalseq.results.building import build_fit
 from causalseq.results.result import Fit
+from causalseq.stats.habits import Wanted
 
 
 def fit(
@@ -99,6 +103,8 @@ def _check_arguments(method: Method, problem: Problem) -> None:
     if problem.columns and problem.graph is None:
         raise InputError("columns= maps a graph's variables to columns. Pass graph= too.")
     name = type(method).__name__
+    if problem.traits.habits:
+        _check_habits(method, problem)
     if method.access != "offline" and problem.env is None:
         raise InputError(
             f"{name} learns by acting, so it needs an environment. Pass env= to causalseq.fit, or "
@@ -109,3 +115,21 @@ def _check_arguments(method: Method, problem: Problem) -> None:
             f"{name} asks the expert what it would do. Pass expert= to causalseq.fit, or choose "
             "an online method such as GAIL."
         )
+
+
+def _check_habits(method: Method, problem: Problem) -> None:
+    demos, wanted = problem.demos, problem.traits.habits
+    if not method._takes_habits or problem.env is not None or demos.discrete:
+        raise InputError(
+            "Dynamic is fitted to a log of continuous actions, with no env=, by Auto or "
+            "NoiseModel. Otherwise put earlier steps in the state, or use history= or Recurrent()."
+        )
+    actions, states = len(demos.action_names), len(demos.state_names)
+    shapes = {"inertia": (actions,), "limits": (2, actions)}
+    for habit in Wanted._fields[1:]:
+        value, shape = wanted and wanted.value(habit), shapes.get(habit, (actions, states))
+        try:
+            np.broadcast_to(np.asarray(value), shape)
+        except ValueError:
+            sizes = f"{counted(actions, 'action')} and {counted(states, 'state column')}"
+            raise InputError(f"The shape of {habit}= does not suit a log of {sizes}.") from None

@@ -25,6 +25,7 @@ _SIZES = {
     "width": "the units in each layer of an MLP, or in a Recurrent policy's memory",
     "depth": "the hidden layers of an MLP",
 }
+_HABITS = ("delay", "inertia", "integral", "derivative", "limits")
 _POLICIES = {"Linear": ["history"], "MLP": list(_SIZES), "Recurrent": ["width"], "Tabular": []}
 
 
@@ -34,6 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--policy", metavar="NAME", help=", ".join(_POLICIES))
     for name, meaning in _SIZES.items():
         parser.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
+    parser.add_argument(
+        "--dynamic",
+        nargs="*",
+        action="extend",
+        metavar="HABIT=VALUE",
+        help="give the policy habits; fix any as in delay=3 inertia=yes integral=no limits=-1,1",
+    )
     parser.add_argument(
         "--lag",
         nargs="+",
@@ -58,6 +66,7 @@ def run(arguments: argparse.Namespace) -> Fit:
     """Everything that can be refused is checked before the slow imports and the fit."""
     method, settings = _method(arguments.method, arguments.lag)
     policy, sizes = _policy(arguments)
+    habits = None if arguments.dynamic is None else _habits(arguments.dynamic)
     whole_number("--seed", arguments.seed, least=0, most=2**32 - 1)
     if arguments.out is not None:
         from causalseq.results.saved_runs import check_destination
@@ -68,10 +77,11 @@ def run(arguments: argparse.Namespace) -> Fit:
     if columns and graph is None:
         raise InputError("--columns maps a graph's variables to columns. Pass --graph too.")
     demos = read_log(arguments)
+    shape = getattr(causalseq, policy)(**sizes) if policy else None
     fit = causalseq.fit(
         demos,
         getattr(causalseq, method)(**settings),
-        policy=getattr(causalseq, policy)(**sizes) if policy else None,
+        policy=shape if habits is None else causalseq.Dynamic(shape, **habits),
         graph=graph,
         columns={name: _columns(typed, demos) for name, typed in columns.items()},
         seed=arguments.seed,
@@ -139,6 +149,28 @@ def _policy(arguments: argparse.Namespace) -> tuple[str | None, dict[str, int]]:
     if spare := [size for size in sizes if size not in _POLICIES[name]]:
         raise InputError(f"{name} takes no --{spare[0]}. Leave it out, or use --policy {able[0]}.")
     return name, sizes
+
+
+def _habits(typed: list[str]) -> dict[str, Any]:
+    habits: dict[str, Any] = {}
+    for name, said in definitions("--dynamic", "HABIT=VALUE", typed).items():
+        habit, words = _spelt("habit", name, _HABITS), {"yes": True, "no": False}
+        try:
+            numbers = (
+                words[said.lower()]
+                if said.lower() in words
+                else [float(x) for x in said.split(",")]
+            )
+        except ValueError:
+            raise InputError(
+                f"--dynamic {habit}= takes yes, no or numbers, not {said!r}."
+            ) from None
+        if isinstance(numbers, list) and len(numbers) == 1:
+            whole = habit == "delay" and numbers[0].is_integer()
+            habits[habit] = int(numbers[0]) if whole else numbers[0]
+        else:
+            habits[habit] = numbers
+    return habits
 
 
 def _columns(typed: str, demos: Demonstrations) -> list[str]:

@@ -56,8 +56,9 @@ def _lacking_history(fit: Fit, log: Demonstrations) -> Iterator[str]:
     from causalseq.data.labels import folded
     from causalseq.phrases import counted
     from causalseq.policies.window import MemoryPolicy
+    from causalseq.results.habits import remembers
 
-    if not isinstance(fit.policy, MemoryPolicy):
+    if not (isinstance(fit.policy, MemoryPolicy) or remembers(fit.policy)):
         return
     recipe, keys = log.recipe or {}, set(map(folded, row_keys(log)))
     for role, effect in (("episode", "one episode"), ("time", "steps in the file's order")):
@@ -66,6 +67,8 @@ def _lacking_history(fit: Fit, log: Demonstrations) -> Iterator[str]:
                 f"The policy remembers earlier steps, and this log has no column {absent[0]!r}, so "
                 f"its rows are read as {effect}."
             )
+    if remembers(fit.policy):  # its own actions, and never the log's
+        return
     unknown = np.isnan(log.actions).any(axis=1) & ~np.isnan(log.states).any(axis=1)
     if count := np.count_nonzero(unknown[:-1] & (np.diff(log.episode) == 0)):
         yield (

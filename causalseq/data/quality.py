@@ -3,6 +3,7 @@
 import numpy as np
 
 from causalseq.data.demonstrations import Demonstrations
+from causalseq.data.piles import piles
 from causalseq.phrases import listed
 
 _SAMPLE = 20_000
@@ -11,8 +12,11 @@ _DEPENDENT = 1e-6  # Of a column's own spread: above the rounding of single-prec
 _COARSEST = 0.02  # Of its spread too: a larger remainder is never put down to rounding.
 
 
-def column_warnings(demos: Demonstrations) -> list[str]:
-    """Name constant columns, states that are combinations of others, and saturated actions."""
+def column_warnings(demos: Demonstrations, limited: bool = False) -> list[str]:
+    """Name constant columns, states that are combinations of others, and saturated actions.
+
+    Saturation goes unsaid for a policy that is `limited` itself.
+    """
     width = demos.states.shape[1]
     rows = _sample(demos, min(_SAMPLE, max(50 * _SAMPLE // width, 4 * width)))
     if len(rows) < 2:
@@ -32,7 +36,7 @@ def column_warnings(demos: Demonstrations) -> list[str]:
         )
     if idle.any():
         warnings.append(f"Constant actions: {_named(demos.action_names, idle)}.")
-    if not demos.discrete and (saturated := _saturated(demos, rows)):
+    if not (demos.discrete or limited) and (saturated := _saturated(demos, rows)):
         warnings.append(
             f"Many actions lie exactly at a limit: {listed(saturated, 100)}. Additive noise does "
             "not describe a saturated actuator, so the fitted response may be too weak."
@@ -118,21 +122,9 @@ def _rounding(column: np.ndarray) -> float:
 def _saturated(demos: Demonstrations, rows: np.ndarray) -> list[str]:
     found = []
     for name, column in zip(demos.action_names, demos.actions[rows].T, strict=True):
-        levels, counts = np.unique(column, return_counts=True)
-        piles = _pile(levels, counts) | _pile(levels[::-1], counts[::-1])
-        if (share := sum(piles.values()) / len(rows)) >= 0.03:
-            at = " or ".join(f"{level + 0:.7g}" for level in sorted(piles))
+        # A few values may lie beyond a limit, as when an operator overrides the controller.
+        ends = [pile for pile in piles(column) if min(pile.below, pile.above) <= 0.05]
+        if (share := sum(pile.share for pile in ends)) >= 0.03:
+            at = " or ".join(f"{pile.value + 0:.7g}" for pile in ends)
             found.append(f"{name!r} ({share:.0%} at {at})")
     return found
-
-
-def _pile(levels: np.ndarray, counts: np.ndarray) -> dict[float, int]:
-    """The level near the start at which values pile up, with its count, if there is one."""
-    # A few values may lie beyond a limit, as when an operator overrides the controller.
-    beyond = np.cumsum(counts) - counts
-    peak = int(np.argmax(counts[beyond <= 0.05 * counts.sum()]))
-    if peak + 1 == len(levels) or counts[peak] < max(5, 0.01 * counts.sum()):
-        return {}
-    # On a coarse scale every level is common, so a limit must stand out from the next one.
-    stands_out = len(levels) == 2 or counts[peak] > 2 * counts[peak + 1]
-    return {levels[peak]: counts[peak]} if stands_out else {}

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from causalseq.diagnosis import thresholds
 from causalseq.stats.significance import Significance
 
@@ -34,6 +36,13 @@ class Code(StrEnum):
     WRAPPED_ACTION = "wrapped_action", "contradicted"
     ACTION_CUT = "action_cut", "unidentified"
     STATE_CUT = "state_cut", "unidentified"
+    # Does the expert answer the state, and not the state the expert?
+    STATE_BEFORE_ACTION = "state_before_action", "unidentified"
+    NOT_THE_PLANT = "not_the_plant", "unidentified"
+    # Is the logged action the policy's plus noise?
+    GRADED_ACTION = "graded_action", "unidentified"
+    LIMITS = "limits", "contradicted"
+    DEAD_BAND = "dead_band", "contradicted"
     # Is the action a function of what was logged, or of that and a context?
     EXPERT_INPUTS_LOGGED = "expert_inputs_logged", None
     GRAPH_ALLOWS_CLONING = "graph_allows_cloning", "unidentified"
@@ -141,6 +150,19 @@ def by_p_value(
     if result is None:
         return skipped(code, "few_blocks")
     return judged(code, result.p_value >= level, *result, **facts)
+
+
+def by_size(check: Check, shares: np.ndarray, spreads: np.ndarray) -> Check:
+    """A significant departure fails only if it is large. If not, it will widen the error's bound.
+
+    Args:
+        shares: How far each action's policy may be off, in that action's standard deviations.
+        spreads: Those standard deviations.
+    """
+    if shares.max() > thresholds.MATERIAL_DEPARTURE:
+        return replace(check, outcome="failed")
+    facts = {**check.facts, "misfit": shares * spreads, "share": float(shares.max())}
+    return replace(check, outcome="passed", facts=facts)
 
 
 def failure(code: Code, statistic: float | None = None, **facts: Any) -> Check:

@@ -2,44 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Literal
 
 from causalseq.data import Demonstrations
 from causalseq.stats.arma import Noise
+from causalseq.stats.habits import Habits
 from causalseq.stats.route import Term
 
 # What moves the state besides the last step: nothing, noise of its own, or the action's noise too.
 Disturbance = Literal["none", "own", "shared"]
-
-
-@dataclass(frozen=True)
-class Habits:
-    """What the expert reads besides the present state. It is false if there is nothing.
-
-    Attributes:
-        delays: How late the expert reacts to each state column; empty for not at all.
-        inertia: Whether each action also follows its own last value.
-    """
-
-    delays: tuple[int, ...] = ()
-    inertia: bool = False
-
-    def __bool__(self) -> bool:
-        return self.inertia or bool(self.delays)
-
-    def nests(self, other: Habits) -> bool:
-        return self.inertia >= other.inertia and other.delays in ((), self.delays)
-
-    def state_terms(self, demos: Demonstrations) -> list[Term]:
-        return list(map(Term, demos.state_names, self.delays or [0] * len(demos.state_names)))
-
-    def action_terms(self, demos: Demonstrations) -> list[Term]:
-        return [Term(name, 1) for name in demos.action_names if self.inertia]
-
-    def state(self, demos: Demonstrations) -> tuple[str, ...]:
-        """The `state=` that holds all that this expert reads."""
-        return tuple(dict.fromkeys(map(str, self.state_terms(demos) + self.action_terms(demos))))
 
 
 @dataclass(frozen=True)
@@ -48,33 +22,60 @@ class Explanation:
 
     Attributes:
         noise: The shape of the noise that is added to the expert's action.
-        habits: What the expert reads of the past.
+        habits: Those of each action; empty if no action has any.
         sensor: Whether the logged state is a noisy reading of the one that the expert saw.
         disturbance: What else moves the state.
+        limits: Whether the action is clipped.
     """
 
     noise: Noise = Noise()  # noqa: RUF009 (it is frozen)
-    habits: Habits = Habits()
+    habits: tuple[Habits, ...] = ()
     sensor: bool = False
     disturbance: Disturbance = "own"
+    limits: bool = False
+
+    @property
+    def all_habits(self) -> Habits:
+        """Those that any action has, with each column's longest delay."""
+        delays = zip(*(each.delays for each in self.habits if each.delays), strict=True)
+        return Habits(
+            tuple(map(max, delays)),
+            any(each.inertia for each in self.habits),
+            any(each.integral for each in self.habits),
+            any(each.derivative for each in self.habits),
+        )
+
+    def habits_of(self, action: int) -> Habits:
+        return self.habits[action] if self.habits else Habits()
 
     @property
     def size(self) -> int:
-        """How many parameters each action needs beyond a plain regression's."""
-        return self.noise.size + self.habits.inertia + bool(self.habits.delays)
+        """How many parts it has beyond a plain regression's."""
+        return self.noise.size + self.all_habits.count
 
     @property
     def finite(self) -> bool:
         """Whether old enough states are instruments."""
-        return self.size == self.noise.order
-
-    @property
-    def only_noise(self) -> bool:
-        """Whether the action is a function of the logged state, plus noise that moves it alone."""
-        return not (self.habits or self.sensor or self.disturbance == "shared")
+        return self.size == self.noise.order and not self.limits
 
     def with_order(self, order: int) -> Explanation:
         return replace(self, noise=replace(self.noise, order=order))
 
+    def with_habits(self, habits: Sequence[Habits]) -> Explanation:
+        return replace(self, habits=tuple(habits) if any(habits) else ())
+
     def nests(self, other: Explanation) -> bool:
-        return self.habits.nests(other.habits) and self.noise.nests(other.noise)
+        pairs = ((self.habits_of(action), theirs) for action, theirs in enumerate(other.habits))
+        return self.noise.nests(other.noise) and all(ours.nests(theirs) for ours, theirs in pairs)
+
+    def state(self, demos: Demonstrations) -> tuple[str, ...] | None:
+        """The `state=` that holds all that this expert reads; None if it accumulates."""
+        habits = self.all_habits
+        read = [
+            Term(name, lag + further)
+            for each in self.habits
+            for further in range(1 + each.derivative)
+            for name, lag in zip(demos.state_names, each.delays or repeat(0), strict=False)
+        ]
+        read += [Term(name, 1) for name in demos.action_names if habits.inertia]
+        return None if habits.integral else tuple(dict.fromkeys(map(str, read)))

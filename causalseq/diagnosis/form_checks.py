@@ -1,5 +1,6 @@
 """What a log shows about its dynamics and its expert, whichever route is taken."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -7,19 +8,26 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, judged, skipped
+from causalseq.diagnosis.check import Check, Code, by_size, judged, skipped
 from causalseq.lags import unlagged
+from causalseq.stats.departures import Columns, departure
 from causalseq.stats.least_squares import NEGLIGIBLE, orthonormal, residualise, standardised
 from causalseq.stats.route import Route, present_state, terms, values_of, whole_steps
-from causalseq.stats.significance import NO_EFFECT, Significance, score_test
+from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni, score_test
+
+_KNOTS = (0.002, 0.03, 0.15, 0.3, 0.43, 0.57, 0.7, 0.85, 0.97, 0.998)
 
 
 @dataclass(frozen=True)
 class Dynamics:
-    """Whether the last state and action fix the next state `exact`ly, and are all that matters."""
+    """Whether the last state and action fix the next state `exact`ly, and are all that matters.
+
+    `endogenous` is whether older steps help to predict a state that is not exogenous.
+    """
 
     exact: bool
     markov: Check
+    endogenous: bool = False
 
 
 def dynamics(demos: Demonstrations) -> Dynamics:
@@ -38,7 +46,7 @@ def dynamics(demos: Demonstrations) -> Dynamics:
     rounding = np.maximum(thresholds.EXACT_DYNAMICS * (now - last[:, :width]).var(0), NEGLIGIBLE)
     noisy = np.flatnonzero(np.mean(innovations**2, axis=0) > rounding)
     older = orthonormal(residualise(before, basis))
-    bends = orthonormal(residualise(_curves(last), basis))
+    bends = orthonormal(residualise(curves(last), basis))
     tests, bent = {}, False
     for column in noisy:
         test = _added_by(older, innovations[:, column], len(noisy))
@@ -49,10 +57,10 @@ def dynamics(demos: Demonstrations) -> Dynamics:
     check = _plain_check(Code.MARKOV, tests)
     if bent and not check.failed:
         return Dynamics(False, skipped(Code.MARKOV, "nonlinear_dynamics"))
-    return Dynamics(not len(noisy), check)
+    return Dynamics(not len(noisy), check, bool({*check.facts["names"]} - {*demos.exogenous_names}))
 
 
-def linearity(demos: Demonstrations) -> Check:
+def linearity(demos: Demonstrations, gain: np.ndarray) -> Check:
     """Whether curves predict the action better than lines do, as in Ramsey's RESET.
 
     Under a linear expert, noise of any memory only adds a linear function of the past.
@@ -66,8 +74,33 @@ def linearity(demos: Demonstrations) -> Check:
         return skipped(Code.LINEARITY, "few_steps")
     states, actions, past = np.split(standardised(table), [width, len(names)], axis=1)
     basis = orthonormal(np.hstack([states, past]))
-    earlier = [_curves(past[:, :width])] if depth else []
-    return _curvature(demos, actions, basis, np.hstack([_curves(states), *earlier]))
+    bends = curves(states, table[:, :width] @ gain.T)
+    earlier = curves(past[:, :width]) if depth else past[:, :0]
+    extra = Columns(
+        residualise(np.hstack([bends, earlier]), basis),
+        np.hstack([residualise(bends, orthonormal(states)), 0 * earlier]),
+    )
+    none, unit = Columns(past[:, :0], past[:, :0]), orthonormal(extra.predictions)
+    residuals = residualise(actions, basis).T
+    tests = [
+        _added_by(unit, each, 1) if each.var() > NEGLIGIBLE else NO_EFFECT for each in residuals
+    ]
+    shares = np.array([departure(each, none, extra) for each in residuals])
+    return curvature_by_size(demos, tests, shares, table[:, width : len(names)].std(0))
+
+
+def curvature_by_size(
+    demos: Demonstrations, tests: Sequence[Significance], shares: np.ndarray, spreads: np.ndarray
+) -> Check:
+    """From each action's test, and the size of its curves as a share of its spread."""
+    p_values = np.array([test.p_value * len(tests) for test in tests])
+    plain = (p_values < thresholds.PLAIN_LEVEL) & (shares > thresholds.MATERIAL_DEPARTURE)
+    names = [name for name, curved in zip(demos.action_names, plain, strict=True) if curved]
+    check = judged(Code.LINEARITY, not names, *bonferroni(tests) or NO_EFFECT, names=names)
+    if names or p_values.min() >= thresholds.HINT_LEVEL:
+        return check
+    seen = np.minimum(shares, thresholds.MATERIAL_DEPARTURE) * (p_values < thresholds.HINT_LEVEL)
+    return by_size(check, seen, spreads)
 
 
 def linearity_through(demos: Demonstrations, route: Route, gain: np.ndarray) -> Check:
@@ -82,16 +115,11 @@ def linearity_through(demos: Demonstrations, route: Route, gain: np.ndarray) -> 
     if len(table) < 40 * table.shape[1]:
         return skipped(Code.LINEARITY, "few_steps")
     residuals, known = np.split(standardised(table), [len(gain)], axis=1)
-    return _curvature(demos, residuals, orthonormal(known), _curves(known[:, : len(nearest)]))
-
-
-def _curvature(
-    demos: Demonstrations, actions: np.ndarray, basis: np.ndarray, curves: np.ndarray
-) -> Check:
-    bends = orthonormal(residualise(curves, basis))
+    basis = orthonormal(known)
+    bends = orthonormal(residualise(curves(known[:, : len(nearest)]), basis))
     tests = {
-        name: _added_by(bends, residual, actions.shape[1])
-        for name, residual in zip(demos.action_names, residualise(actions, basis).T, strict=True)
+        name: _added_by(bends, residual, len(gain))
+        for name, residual in zip(demos.action_names, residualise(residuals, basis).T, strict=True)
         if residual.var() > NEGLIGIBLE
     }
     return _plain_check(Code.LINEARITY, tests)
@@ -126,11 +154,19 @@ def _running_means(demos: Demonstrations) -> np.ndarray:
     return (total - total[first]) / np.maximum(np.arange(len(first)) - first, 1)[:, None]
 
 
-def _curves(values: np.ndarray) -> np.ndarray:
-    """Bounded nonlinear features of standardised columns, so that outliers do not decide."""
+def curves(values: np.ndarray, outputs: np.ndarray | None = None) -> np.ndarray:
+    """Bounded nonlinear features of standardised columns, so that outliers do not decide.
+
+    A few of a policy's `outputs` add broken lines, which can follow a dead band or a soft limit.
+    """
     soft = np.tanh(values / 2)
     pairs = combinations(soft.T, 2) if values.shape[1] <= 8 else ()
-    return standardised(np.column_stack([soft, soft**2, soft**3, *(a * b for a, b in pairs)]))
+    features = [soft, soft**2, soft**3, *(a * b for a, b in pairs)]
+    if outputs is not None and outputs.shape[1] <= 4:
+        for output in standardised(outputs).T:
+            knots = np.quantile(output, _KNOTS)
+            features.append(np.clip(output[:, None], knots[:-1], knots[1:]))
+    return standardised(np.column_stack(features))
 
 
 def _explained(values: np.ndarray, basis: np.ndarray) -> float:

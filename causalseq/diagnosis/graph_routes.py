@@ -8,7 +8,7 @@ from causalseq.diagnosis.binding import Binding
 from causalseq.errors import InputError
 from causalseq.graph.routes import InstrumentSet, conditioning_for, routes
 from causalseq.graph.structure import split_node
-from causalseq.stats.route import Route, present_state, terms, whole_steps
+from causalseq.stats.route import Route, present_state, spread_lags, terms, whole_steps
 
 _MOST_SURPLUS = 12
 
@@ -63,6 +63,28 @@ class GraphRoutes:
             ]
             instruments, conditions = zip(*pairs, strict=True)
             found.append(Route(self._state, instruments, conditions=conditions))
+        return found + self._spread()
+
+    def _spread(self) -> list[Route]:
+        """The instruments that no action moves, at lags spread over their whole memory."""
+        variables, moved = self.graph.variables, set(self.binding.action_variables)
+        for _ in variables:
+            moved |= {
+                n for n, each in variables.items() if any(p.name in moved for p in each.parents)
+            }
+        found = []
+        for members in self._found.instrument_sets:
+            nodes = sorted(map(split_node, members.instruments), key=lambda node: -(node.lag or 0))
+            nearest = {n.name: n for n in nodes if n.lag is not None and n.name not in moved}
+            for lags in spread_lags(self._demos) if nearest and not members.given else ():
+                spread = [str(node.earlier(lag)) for lag in lags for node in nearest.values()]
+                if (
+                    conditioning_for(
+                        self.graph, self.binding.treatments, self.binding.outcomes, spread
+                    )[0]
+                    == ()
+                ):
+                    found.append(Route(self._state, self.binding.terms(spread)))
         return found
 
     def at(self, lags: Sequence[int]) -> Route:

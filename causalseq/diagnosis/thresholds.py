@@ -10,6 +10,23 @@ LEVEL_UNDER_SUSPICION = 0.05
 PLAIN_LEVEL = 1e-4
 # Likewise a smaller share of variance than this is a fault that any fit has.
 MATERIAL_SHARE = 0.005
+# A p-value below this is reason to look further, or to allow for what was seen.
+HINT_LEVEL = 0.01
+
+# Size
+
+# A misfit that may move the policy by more than this share of the action's standard deviation
+# contradicts the fit. A smaller one is added to its error.
+MATERIAL_DEPARTURE = 0.1
+# Its size can be estimated while it predicts less than this share of the innovations' variance.
+FAINT_SHARE = 0.01
+# A law that gives the actions to within this share of their standard deviation is exact but for
+# rounding. No plant is so exact, and no noise can have misled it.
+EXACT_LAW = 0.02
+# With a larger share of its steps at the limits, too few show how large the action would have been.
+MOST_CLIPPED = 0.9
+# A pile between the limits that holds this share of the steps is a dead band.
+DEAD_BAND_SHARE = 0.02
 
 # Explanations
 
@@ -26,6 +43,10 @@ EXACT_DYNAMICS = 1e-4
 # ...and a network leaves this much unexplained even where there is none.
 EXACT_CURVED_DYNAMICS = 0.005
 
+# A plant that answers within a step is not ruled out while L / (1 − L), for its loop gain L, may be
+# above this. Such loops have a gain near −1, and an expert's own noise looks like one of −∞.
+TIGHTEST_LOOP = -0.6
+
 # Cut episodes
 
 # More than one gap in this many steps biases a likelihood.
@@ -33,10 +54,10 @@ STEPS_PER_GAP = 500
 # Openings bias an estimate, in standard errors, as the root of episodes over their length. Below
 # the first ratio they are ignored; at the second, "cut" and "fresh" start at even odds.
 NEGLIGIBLE_OPENINGS, EVEN_ODDS_OPENINGS = 0.05, 8
+# With habits or limits no other route is open, and a ratio up to this is borne.
+BEARABLE_OPENINGS = 0.5
 # Cloning's bias may show at only some openings. This share of it, at this t, is enough.
 OPENING_BIAS_SHARE, OPENING_BIAS_T = 0.15, 3.3
-# A false alarm here only keeps `contradicted` from becoming `unidentified`.
-OPENING_LEVEL = 0.1
 
 # Instruments
 

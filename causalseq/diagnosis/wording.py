@@ -16,9 +16,11 @@ import jinja2
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, Verdict
-from causalseq.diagnosis.explanation import Explanation, Habits
+from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.findings import Findings, Note
+from causalseq.lags import lagged
 from causalseq.phrases import counted, listed
+from causalseq.stats.habits import Habits
 from causalseq.stats.route import Route
 
 CHECKS, REMARKS = (
@@ -170,6 +172,8 @@ def _detail(check: Check) -> str:
         return CHECKS["skipped"][check.facts["why"]]
     sentences = sentences_of(check.code)
     passed = sentences.get("passed", sentences["failed"])
+    if "misfit" in check.facts:
+        passed = sentences["faint"]
     return _filled(sentences["failed"] if check.failed else passed, _facts(check))
 
 
@@ -198,7 +202,7 @@ def described(value: Any) -> str:
     """Any fact, as a sentence shows it."""
     match value:
         case Explanation():
-            return " and ".join(_parts(value)) or "no confounding"
+            return " and ".join(_parts(value)).rstrip(",") or "no confounding"
         case Route(given=given) if value.is_regression:
             plain = "plain regression (behavioural cloning)"
             return f"adjustment for {listed(given, 4)}" if given else plain
@@ -213,15 +217,25 @@ def described(value: Any) -> str:
 
 
 def _parts(explanation: Explanation) -> Iterator[str]:
-    noise, habits = explanation.noise, explanation.habits
+    noise, habits = explanation.noise, explanation.all_habits
+    has = {
+        "inertia": habits.inertia,
+        "an integral": habits.integral,
+        "a derivative": habits.derivative,
+        "limits": explanation.limits,
+    }
+    others = [habit for habit, present in has.items() if present]
     if habits.delays:
-        low, high = min(filter(None, habits.delays)), max(habits.delays)
+        delays = {delay for each in explanation.habits for delay in each.delays} - {0}
+        low, high = min(delays), max(delays)
         late = f"{low} to {high} steps" if low < high else counted(high, "step")
-        yield f"an expert who reacts {late} late"
-    if habits.inertia:
-        yield "an expert with inertia"
+        yield f"an expert who reacts {late} late" + (f", with {_joined(others)}," if others else "")
+    elif others:
+        yield f"an expert with {_joined(others)}" + "," * (len(others) > 1)
     if explanation.sensor:
         yield "a noisy sensor"
+    if explanation.disturbance == "shared":
+        yield "a disturbance that moves both state and action"
     if noise.offset:
         yield "an offset in each episode"
     if noise.autoregressive and noise.order:
@@ -230,6 +244,10 @@ def _parts(explanation: Explanation) -> Iterator[str]:
         yield f"noise that fades gradually (AR({noise.autoregressive}))"
     elif noise.order:
         yield f"noise that lasts {noise.order + 1} steps"
+
+
+def _joined(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def _state(names: Sequence[str]) -> str:
@@ -251,4 +269,5 @@ def _beyond(route: Route) -> str:
 _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, finalize=described)
 _JINJA.globals.update(thresholds=thresholds, objection=_objection)
 _JINJA.filters.update(listed=listed, repr=repr, shown=lambda x, form=",.0f": format(x, form))
+_JINJA.filters.update(earlier=lambda names: [lagged(name, 1) for name in names])
 _JINJA.filters.update(steps=_steps, state=_state, in_time=_in_time, beyond=_beyond)

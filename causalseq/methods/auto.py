@@ -7,7 +7,7 @@
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from causalseq.diagnosis.check import Code
 from causalseq.diagnosis.findings import Note
@@ -19,10 +19,12 @@ from causalseq.methods.dagger import DAgger
 from causalseq.methods.deconfounded import Deconfounded
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.gail import GAIL
-from causalseq.methods.hybrid_iv import HybridIV
+from causalseq.methods.hybrid_iv import HybridIV, without_promise
 from causalseq.methods.maxent_irl import MaxEntIRL
 from causalseq.methods.method import Method, Problem
 from causalseq.methods.simplest_class import simplest
+from causalseq.policies.dynamic import Dynamic
+from causalseq.policies.linear import Linear
 from causalseq.policies.mlp import MLP
 from causalseq.stats.subsamples import study_sample
 
@@ -32,9 +34,11 @@ class Auto(Method):
     """Choose the method, and say why.
 
     A graph decides the route. With none, the usual explanations of a log are weighed against one
-    another, and `fit.graph` is the one that was settled on. Given `env=` or `expert=`, it may
-    learn online.
+    another, the expert's habits among them, and `fit.graph` is the one that was settled on. Given
+    `env=` or `expert=`, it may learn online.
     """
+
+    _takes_habits: ClassVar = True
 
     def _estimate(self, problem: Problem) -> Estimate:
         if problem.env is None and problem.expert is None:
@@ -51,7 +55,8 @@ class Auto(Method):
 
 def _from_the_log(problem: Problem) -> Estimate:
     if not problem.demos.discrete and problem.traits.deconfoundable:
-        estimate = BestRoute()._estimate(problem)
+        free = problem.policy is None and problem.graph is None  # a graph draws its own habits
+        estimate = BestRoute()._estimate(replace(problem, policy=Dynamic()) if free else problem)
         if estimate.verdict != "unidentified" or not problem.hidden.contexts:
             return estimate
         if not problem.traits.remembers:
@@ -100,9 +105,10 @@ def _by_acting(problem: Problem) -> Estimate:
 
 def _from_offline(problem: Problem) -> Estimate:
     """Continuous actions: the offline fit settles the noise, and the environment the rest."""
-    start = BestRoute()._estimate(replace(problem, env=None))
+    start = BestRoute()._estimate(replace(problem, env=None, policy=problem.policy or Linear()))
+    start = without_promise(start)
     if start.findings.failed(Code.LINEARITY) and problem.policy is None:
-        start = BestRoute()._estimate(replace(problem, env=None, policy=MLP()))
+        start = without_promise(BestRoute()._estimate(replace(problem, env=None, policy=MLP())))
     if start.verdict in NO_ANSWER:
         return _because("failed_offline", start).adding(Note("ask_the_expert"))
     return _because("unseen_states", HybridIV()._from(problem, start))

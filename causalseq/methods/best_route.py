@@ -3,15 +3,19 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from causalseq.diagnosis.weighing.decision import weigh
+from causalseq.diagnosis.check import Code
+from causalseq.diagnosis.findings import Findings
+from causalseq.diagnosis.weighing.decision import Decision
 from causalseq.methods.adjustment import by_last_step
+from causalseq.methods.by_likelihood import by_likelihood
 from causalseq.methods.by_route import by_graph
 from causalseq.methods.doubil import DoubIL
 from causalseq.methods.estimate import Estimate
+from causalseq.methods.exogenous import by_exogenous
 from causalseq.methods.instrumental import at_found_lag
 from causalseq.methods.method import Problem
 from causalseq.methods.networks.clone import Clone, NetworkFit
-from causalseq.methods.noise_model import NoiseModel, by_likelihood, noise_with_offset
+from causalseq.methods.noise_model import NoiseModel, needs_likelihood
 from causalseq.methods.offline import Offline
 
 
@@ -24,16 +28,32 @@ class BestRoute(Offline):
     def _linear(self, problem: Problem) -> Estimate:
         if problem.graph is not None:
             return self._from_graph(problem)
-        decision = weigh(problem.demos, problem.dynamics)
+        decision = problem.weighed(problem.traits.habits)
+        if other := self._by_exogenous(problem, decision):
+            return other
         if decision.fitted is not None:
-            name = "NoiseModel" if decision.fitted.explanation.size else "BC"
+            found = decision.fitted.explanation
+            name = "NoiseModel" if found.size or found.limits or found.sensor else "BC"
             return by_likelihood(problem, name, decision)
         if decision.lag is not None:
             return at_found_lag(problem, "DoubIL", decision)
         return by_last_step(problem, decision.findings)
 
+    def _by_exogenous(self, problem: Problem, decision: Decision) -> Estimate | None:
+        """For noise that no likelihood describes, or that may move the states by itself."""
+        said, demos = problem.traits.habits, problem.demos
+        found = decision.findings
+        unexplained = found.failed(Code.EXPLAINED) and not problem.dynamics.endogenous
+        stuck = unexplained or found.failed(Code.STATE_COMPLETE)
+        required = said and (said.fewest(len(demos.state_names)) or problem.sides is not None)
+        if not (stuck and demos.exogenous_names) or required:
+            return None
+        estimate = by_exogenous(problem, "DoubIL", Findings(weighed=decision.findings.weighed))
+        tested = any(check.p_value is not None for check in estimate.findings.checks)
+        return estimate if estimate.verdict == "identified" and tested else None
+
     def _from_graph(self, problem: Problem) -> Estimate:
-        if noise_with_offset(problem):
+        if needs_likelihood(problem):
             return NoiseModel()._linear(problem)
         graph = problem.routes
         if plain := graph.cloning():

@@ -13,7 +13,7 @@ from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.explanation_graphs import graph_of
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.route_checks import independence_check, restriction_checks, strength_check
-from causalseq.diagnosis.weighing.decision import Decision, weigh
+from causalseq.diagnosis.weighing.decision import Decision
 from causalseq.errors import TooFewSteps
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.linear_estimates import linear_estimate
@@ -89,7 +89,7 @@ def at_lags(problem: Problem, method: str, lags: Sequence[int]) -> Estimate:
     findings = estimate.findings
     doubtful = lag > thresholds.SELF_TESTING_LAG and findings.verdict == "identified"
     if doubtful or findings.verdict == "contradicted":
-        decision = weigh(problem.demos, problem.dynamics)
+        decision = problem.weighed()
         findings = replace(findings, weighed=decision.findings.weighed)
         findings = findings.adding(_lag_check(route, decision))
     return replace(estimate, findings=findings, graph=graph_of(Explanation(Noise(lag))))

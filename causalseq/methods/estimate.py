@@ -11,8 +11,10 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.diagnosis.check import Check, Verdict
 from causalseq.diagnosis.findings import Findings, Note
+from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.graph import Graph
 from causalseq.policies.base import ExpertDraws, Policy
+from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.reward import Reward
 from causalseq.stats.arma import Noise
@@ -48,8 +50,7 @@ class Estimate:
         findings: The checks, from which the verdict follows, and the notes.
         demos: The log, if the method numbered its actions anew.
         route: The moment conditions that a linear estimate solves, if it solves any.
-        noise: Otherwise, the noise of its likelihood.
-        conditioned: How many first steps of each run that likelihood conditions on.
+        fitted: Otherwise, its likelihood.
     """
 
     method: str
@@ -62,8 +63,11 @@ class Estimate:
     reward: Reward | None = None
     demos: Demonstrations | None = None
     route: Route | None = None
-    noise: Noise = Noise()  # noqa: RUF009 (it is frozen)
-    conditioned: int = 0
+    fitted: Fitted | None = None
+
+    @property
+    def noise(self) -> Noise:
+        return self.fitted.explanation.noise if self.fitted else Noise()
 
     @property
     def verdict(self) -> Verdict | None:
@@ -72,7 +76,7 @@ class Estimate:
     @property
     def weights(self) -> np.ndarray:
         """(action, state + 1), with the intercept last. The policy must be linear."""
-        assert isinstance(self.policy, LinearPolicy)
+        assert isinstance(self.policy, LinearPolicy | DynamicPolicy)
         return np.column_stack([self.policy.gain, self.policy.intercept])
 
     def errors(self, demos: Demonstrations) -> np.ndarray:

@@ -67,7 +67,8 @@ class HybridIV(Method):
             )
         self._arena(problem)  # refuses the wrong environment before any work is done
         offline = DoubIL(self.lag) if self.instruments else BC()
-        return self._from(problem, offline._estimate(replace(problem, env=None, expert=None)))
+        start = offline._estimate(replace(problem, env=None, expert=None))
+        return self._from(problem, without_promise(start))
 
     def _from(self, problem: Problem, start: Estimate) -> Estimate:
         """Match moments, beginning at an offline fit."""
@@ -110,3 +111,9 @@ class HybridIV(Method):
         weak = found.objection and Note("weak_start", cause=found.objection)
         found = replace(found, checks=tuple(map(advisory, found.checks)), weighed=())
         return found.adding(skipped(Code.POSTERIOR, "online"), weak)
+
+
+def without_promise(start: Estimate) -> Estimate:
+    """An offline fit as a mere start. The environment has the limits, and shows the plant."""
+    moot = (Code.LIMITS, Code.DEAD_BAND, Code.NOT_THE_PLANT)
+    return start.adding(*(advisory(each) for each in start.findings.checks if each.code in moot))

@@ -16,13 +16,15 @@ from typing import ClassVar
 import numpy as np
 
 from causalseq.data import Demonstrations
+from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.explanation_graphs import graph_of
 from causalseq.diagnosis.findings import Findings, Note
-from causalseq.diagnosis.weighing.decision import Decision, weigh
+from causalseq.diagnosis.weighing.decision import Decision
 from causalseq.errors import InputError, whole_number
 from causalseq.methods.adjustment import adjusted
 from causalseq.methods.by_route import against_instruments, at_lags, by_graph, by_route
 from causalseq.methods.estimate import Estimate
+from causalseq.methods.exogenous import by_exogenous
 from causalseq.methods.method import Problem
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.offline import Offline
@@ -55,14 +57,25 @@ class Instrumental(Offline):
             return by_graph(problem, name, routes or [graph.cloning()])
         if lags:
             return at_lags(problem, name, lags)
-        return at_found_lag(problem, name, weigh(problem.demos, problem.dynamics))
+        decision = problem.weighed()
+        if decision.lag is None and problem.demos.exogenous_names:
+            # The noise may last for ever, but no instrument mends a habit that the policy lacks.
+            found = decision.findings
+            habitual = any(
+                row.subject.habits
+                for row in found.weighed[:1]
+                if isinstance(row.subject, Explanation)
+            )
+            kept = Findings(weighed=found.weighed).adding(found.objection if habitual else None)
+            return by_exogenous(problem, name, kept)
+        return at_found_lag(problem, name, decision)
 
     def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
         route = linear.route
         assert route is not None
         if set(route.regressors) <= set(route.instruments):
             return adjusted(clone, route)
-        if problem.graph is None and self.lag is None:
+        if problem.graph is None and self.lag is None and route.memory is not None:
             route = _widened(clone.sample.demos, route.lag)
         return self._descend(problem, clone, route)
 

@@ -1,5 +1,6 @@
 """From a linear policy's weights to an `Estimate`, and the checks that every such estimate gets."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,9 @@ from causalseq.policies.linear import LinearDraws, LinearPolicy
 from causalseq.stats.chains import Variables
 from causalseq.stats.subsamples import study_sample
 
-_FORM_ROWS = 8000
+_FORM_CELLS, _FORM_ROWS = 1_000_000, (8000, 60_000)
+# The spread of the logarithm of a misfit about its estimate, which sees only some of its shapes.
+_MISFIT_DOUBT = 0.3
 
 
 def linear_estimate(
@@ -64,7 +67,9 @@ def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
         estimate = estimate.adding(advisory(markov))
     if markov.failed:
         estimate = estimate.adding(Note("not_markov"))
-    estimate = estimate.adding(_linearity(problem, estimate))
+    if all(check.code != Code.LINEARITY for check in estimate.findings.checks):
+        estimate = estimate.adding(_linearity(problem, estimate))
+    estimate = _with_misfit(estimate, problem.seed)
     if estimate.verdict in NO_ANSWER:
         return estimate.adding(_large_correction(problem, estimate))
     if estimate.verdict == "identified":
@@ -72,9 +77,24 @@ def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
     return estimate
 
 
+def _with_misfit(estimate: Estimate, seed: int) -> Estimate:
+    """Add to every error the departures that the checks saw, and found too small to fail."""
+    posterior, checks = estimate.posterior, estimate.findings.checks
+    seen = [check.facts["misfit"] for check in checks if "misfit" in check.facts]
+    if not seen or posterior is None:
+        return estimate
+    shape = posterior.parameters["intercepts"][1].shape
+    doubt = np.random.default_rng(seed).lognormal(0, _MISFIT_DOUBT, (*shape[:2], 1))
+    misfit = np.sum(np.square(seen), axis=0) * doubt**2
+    experts = replace(posterior.experts, misfit=misfit)  # type: ignore[type-var]
+    extras: Variables = {**posterior.extras, "misfit": ((), np.sqrt(misfit.sum(-1)))}
+    return replace(estimate, posterior=replace(posterior, experts=experts, extras=extras))
+
+
 def _linearity(problem: Problem, estimate: Estimate) -> Check:
-    demos = study_sample(problem.demos, _FORM_ROWS)
-    check = linearity(demos)
+    width = len(problem.demos.state_names + problem.demos.action_names)
+    demos = study_sample(problem.demos, int(np.clip(_FORM_CELLS // width**2, *_FORM_ROWS)))
+    check = linearity(demos, estimate.weights[:, :-1])
     if check.failed and estimate.route and estimate.verdict == "identified":
         return linearity_through(demos, estimate.route, estimate.weights[:, :-1])
     return check
@@ -93,15 +113,12 @@ def _precision(problem: Problem, estimate: Estimate) -> Check:
 
 def _large_correction(problem: Problem, estimate: Estimate) -> Note | None:
     """A warning if the policy is far further than cloning's from the logged actions."""
-    moments, weights, plain = problem.cloning.moments, estimate.weights, problem.cloning.point()
-
-    def miss(weights: np.ndarray) -> float:
-        residual = np.hstack([weights[:, :-1], -np.eye(len(weights))])
-        level = residual @ moments.mean + weights[:, -1]
-        variance = max(np.trace(residual @ moments.covariance @ residual.T), 0)
-        return float(np.sqrt(variance + level @ level))
-
-    own, cloned = miss(weights), miss(plain)
-    if own <= thresholds.LARGE_CORRECTION * cloned or np.allclose(weights[:, :-1], plain[:, :-1]):
+    sample = study_sample(problem.demos)
+    own, cloned = (
+        float(np.linalg.norm((policy.predict(sample) - sample.actions)[sample.usable]))
+        / np.sqrt(sample.steps)
+        for policy in (estimate.policy, estimate.bc or estimate.policy)
+    )
+    if own <= thresholds.LARGE_CORRECTION * cloned + 1e-6 * np.nanstd(sample.actions, axis=0).max():
         return None
     return Note("large_correction", own=own, cloned=cloned)

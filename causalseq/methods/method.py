@@ -6,27 +6,37 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
+import numpy as np
+
 from causalseq.data import Demonstrations
+from causalseq.diagnosis.action_checks import Piles, limits_to_fit
 from causalseq.diagnosis.binding import Binding
+from causalseq.diagnosis.explanation_graphs import Drawn, drawn_by
 from causalseq.diagnosis.form_checks import Dynamics, dynamics
 from causalseq.diagnosis.graph_routes import GraphRoutes
 from causalseq.diagnosis.hidden import Hidden
+from causalseq.diagnosis.weighing.decision import Decision, weigh
+from causalseq.diagnosis.weighing.design import Design
 from causalseq.errors import InputError
 from causalseq.graph import Graph
 from causalseq.methods.estimate import Estimate
 from causalseq.policies.linear import Linear
 from causalseq.policies.policy_class import PolicyClass, Traits
-from causalseq.stats.subsamples import affordable_sample
+from causalseq.stats.censoring import sides
+from causalseq.stats.habits import Wanted
+from causalseq.stats.subsamples import affordable_sample, study_sample
 from causalseq.stats.two_stage import Stages, ordinary_least_squares
 
 Access = Literal["offline", "online", "interactive"]
+_PILE_ROWS = 100_000
 
 
 @dataclass(frozen=True)
 class Problem:
     """Everything that `fit` was given, and what several steps of a fit ask about it.
 
-    `policy` is None if the method is to choose the class.
+    `policy` is None if the method is to choose the class. In a `straightened` log, a network's
+    curvature has been taken out of the actions, and `clipped` says which were at their limits.
     """
 
     demos: Demonstrations
@@ -36,6 +46,8 @@ class Problem:
     env: Any = None
     expert: Any = None
     seed: int = 0
+    straightened: bool = False
+    clipped: np.ndarray | None = None
 
     @property
     def traits(self) -> Traits:
@@ -45,6 +57,33 @@ class Problem:
     def dynamics(self) -> Dynamics:
         """What the log shows of how its states move."""
         return dynamics(affordable_sample(self.demos))
+
+    @cached_property
+    def piles(self) -> Piles:
+        sample = study_sample(self.demos, _PILE_ROWS)
+        return Piles.of(sample.actions[sample.usable])
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """(2, action): those to fit, if the policy may have any."""
+        return limits_to_fit(self.demos, self.piles, (self.traits.habits or Wanted()).limits)
+
+    @cached_property
+    def sides(self) -> np.ndarray | None:
+        """Where the actions are at those limits; None if they never are."""
+        clipped = self.clipped if self.straightened else sides(self.demos.actions, self.limits)
+        return clipped if clipped is not None and clipped.any() else None
+
+    @cached_property
+    def drawn(self) -> Drawn | None:
+        """What the graph says of habits and noise, if it has nothing else."""
+        return drawn_by(self.binding, len(self.demos.action_names)) if self.graph else None
+
+    def weighed(self, habits: Wanted | None = None) -> Decision:
+        """What the data alone say. Without `habits` to fit, any are still looked for and named."""
+        searched = Wanted(integral=False, derivative=False) if self.straightened else Wanted()
+        design = Design(self.demos, habits or searched, sides=self.sides if habits else None)
+        return weigh(design, self.dynamics, habits is not None, sensor=not self.straightened)
 
     @cached_property
     def cloning(self) -> Stages:
@@ -72,6 +111,8 @@ class Method(ABC):
     """
 
     access: ClassVar[Access] = "offline"
+    # Whether it fits `Dynamic`. If not, that is refused.
+    _takes_habits: ClassVar[bool] = False
 
     @abstractmethod
     def _estimate(self, problem: Problem) -> Estimate:

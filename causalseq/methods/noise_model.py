@@ -1,13 +1,15 @@
 """NoiseModel: the likelihood of the actions under a policy with ARMA noise.
 
-    a[t] = π(s[t]) + c + n[t]                      offset c ~ N(0, τ²), once an episode
+    a[t] = clip(m[t] + c + n[t])                   offset c ~ N(0, τ²), once an episode
     n[t] = Σ φ[i] n[t−i] + e[t] + Σ θ[j] e[t−j]    shocks e[t] ~ N(0, σ²)
 
-The innovation e[t] is independent of all before it, s[t] included, so maximum likelihood is
-consistent in closed loop. System identification calls this the prediction-error method. Given φ and
-θ, a linear π is least squares on whitened columns (`stats.arma`, `stats.prediction_error`). NUTS
-and a noisy sensor use the model as a NumPyro program (`noise_program`), and a network descends the
-same likelihood (`networks.noise_loss`).
+m[t] is π(s[t]), through any habits that the expert has (`stats.habits`). The innovation e[t] is
+independent of all before it, s[t] included, so maximum likelihood is consistent in closed loop.
+System identification calls this the prediction-error method, on a Box–Jenkins model. Given φ, θ and
+the inertia, a linear π is least squares on whitened columns (`stats.prediction_error`). Clipping
+(`stats.censoring`) and a noisy sensor (`stats.sensor`) only add noise of known size. NUTS uses the
+model as a NumPyro program (`noise_program`), and a network descends the same likelihood
+(`networks.noise_loss`).
 """
 
 from __future__ import annotations
@@ -15,31 +17,33 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
-from causalseq.diagnosis.check import Code, failure
-from causalseq.diagnosis.explanation_graphs import explanation_of, graph_of, has_sensor
+from causalseq.diagnosis.explanation_graphs import has_sensor
 from causalseq.diagnosis.findings import Findings, Note
-from causalseq.diagnosis.weighing.decision import Decision, weigh
-from causalseq.diagnosis.weighing.likelihood import Design
+from causalseq.diagnosis.weighing.decision import Decision, close_to
+from causalseq.diagnosis.weighing.design import Design
 from causalseq.diagnosis.weighing.noise_checks import hausman_check, innovation_check
+from causalseq.diagnosis.weighing.noise_search import Family
+from causalseq.diagnosis.weighing.ranking import rank
+from causalseq.diagnosis.weighing.rivals import range_note, untold
 from causalseq.diagnosis.weighing.screening import LONGEST
-from causalseq.diagnosis.weighing.search import Search
 from causalseq.errors import InputError, whole_number
+from causalseq.methods.by_likelihood import by_likelihood
 from causalseq.methods.by_route import by_graph
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.linear_estimates import linear_estimate
 from causalseq.methods.method import Problem, check_sampler
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.networks.noise_loss import maximise_likelihood
 from causalseq.methods.offline import Offline
 from causalseq.stats.arma import Noise
-from causalseq.stats.subsamples import affordable_sample
+from causalseq.stats.habits import NO_HABITS, Wanted
 
 
 @dataclass(frozen=True)
 class NoiseModel(Offline):
     """The policy and its noise, fitted together by exact likelihood (the prediction-error method).
 
-    It is more accurate than instruments when the model is right, and is tested against them.
+    It is more accurate than instruments when the model is right, and is tested against them. With
+    `policy=Dynamic()` it fits the expert's habits too.
 
     Args:
         lag: The moving-average order: noise lasts `lag + 1` steps. Left out, it comes from the
@@ -53,6 +57,7 @@ class NoiseModel(Offline):
     """
 
     _takes_graph: ClassVar = True
+    _takes_habits: ClassVar = True
 
     lag: int | None = None
     autoregressive: int | None = None
@@ -90,18 +95,23 @@ class NoiseModel(Offline):
         return by_likelihood(problem, "NoiseModel", decision, settings.sampler)
 
     def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
-        if not linear.noise.size:
+        if linear.fitted is None or not linear.noise.size:
             return clone.fit
         guess = clone.sample.action_units.standard(linear.policy(clone.sample.demos.states))
-        return maximise_likelihood(clone, linear.noise, guess, linear.conditioned)
+        return maximise_likelihood(clone, linear.noise, guess, linear.fitted.design.given)
 
     def _pilot(self, problem: Problem) -> Estimate | None:
         return NoiseModel(lag=1)._linear(problem) if self == NoiseModel() else None
 
     def _under_graph(self, problem: Problem) -> NoiseModel | None:
         """These settings completed from the graph; None if it has no such noise."""
-        graph, sensor = problem.routes, has_sensor(problem.graph)
-        if (noise := noise_with_offset(problem)) is None:
+        sensor = has_sensor(problem.graph)
+        if problem.drawn and needs_likelihood(problem):
+            if problem.drawn.explanation.disturbance == "shared":
+                return None
+            noise = problem.drawn.explanation.noise
+        else:
+            graph = problem.routes
             routes = filter(None, [graph.adjustment(), *graph.instruments()])
             finite = [route.memory for route in routes if route.memory is not None]
             if not finite:
@@ -124,76 +134,70 @@ class NoiseModel(Offline):
 
     def _decision(self, problem: Problem) -> Decision:
         """The noise that the settings name or the data choose, fitted to a sample, and tested."""
-        sample, order = affordable_sample(problem.demos), self.lag
-        if self.offset and len(set(sample.episode[sample.usable])) < 2:
+        demos, order, wanted = problem.demos, self.lag, _wanted(problem)
+        if self.offset and len(set(demos.episode[demos.usable])) < 2:
             raise InputError(
                 "One episode's offset cannot be told from the intercept. Give several."
             )
-        if order is None and self.autoregressive is None and not self.offset:
-            decision = weigh(problem.demos, problem.dynamics)
-            if decision.fitted is not None and not self.sensor_noise:
+        named = order is not None or self.autoregressive is not None or self.offset
+        if not (named or self.sensor_noise):
+            if (decision := problem.weighed(wanted)).fitted is not None:
                 return decision
-            order = decision.lag
-        noise = Noise(order or 0, self.autoregressive or 0, self.offset)
-        for running in (False, True):
-            search = Search(sample, running)
-            fitted = search.family(noise) if order is None else search.exactly(noise)
-            white = not fitted.explanation.size
-            if white or self.sensor_noise or not search.overlooks_cuts(fitted, problem.demos):
-                break
-        explanation = fitted.explanation
-        if self.sensor_noise:
-            findings = Findings().adding(Note("sensor_model", explanation=explanation))
-            return Decision(findings, replace(explanation, sensor=True), fitted)
-        exact = problem.dynamics.exact
-        lacking = Code.PROCESS_NOISE if problem.graph is None else Code.DECLARED_PROCESS_NOISE
-        findings = Findings().adding(
+            order, named = decision.lag, True
+        family = Family(Noise(order or 0, self.autoregressive or 0, self.offset), order is None)
+        design = Design(demos, wanted or NO_HABITS, sides=problem.sides if wanted else None)
+        ranked = rank(design.sampled(), demos, family if named else None, self.sensor_noise)
+        fitted = ranked[0][0]
+        explanation, sensor = fitted.explanation, fitted.design.sensor
+        exact = problem.dynamics.exact if sensor is None else sensor.exact
+        claims = [
             Note("likelihood", explanation=explanation),
             Note("model_is_true", explanation=explanation),
+        ]
+        if sensor:
+            claims = [Note("sensor_model", explanation=replace(explanation, sensor=False))]
+        findings = Findings().adding(
+            *claims,
             innovation_check(fitted),
             hausman_check(fitted) if explanation.finite else None,
-            failure(lacking) if noise.autoregressive and exact else None,
+            untold(fitted, exact, False, declared=problem.graph is not None),
+            range_note(fitted) if order is None else None,
         )
-        return Decision(
-            findings, replace(explanation, disturbance="none" if exact else "own"), fitted
+        explanation = replace(explanation, disturbance="none" if exact else "own")
+        return Decision(findings, explanation, fitted, others=close_to(fitted, ranked))
+
+
+def needs_likelihood(problem: Problem) -> bool:
+    """Whether, under a graph, there is something that no instrument or adjustment allows for."""
+    drawn = problem.drawn
+    if problem.traits.habits or drawn is None or drawn.explanation.disturbance == "shared":
+        return problem.traits.habits is not None
+    if problem.policy is None and (drawn.habitual or problem.sides is not None):
+        return True
+    noise, sensor = drawn.explanation.noise, drawn.explanation.sensor
+    endless = noise.offset or (sensor and noise.autoregressive)
+    return bool(endless) and not drawn.habitual and not (sensor and problem.straightened)
+
+
+def _wanted(problem: Problem) -> Wanted | None:
+    """The habits that the policy class and the graph allow; None if the policy can have none."""
+    said, drawn = problem.traits.habits, problem.drawn
+    if drawn is None or (said is None and problem.policy is not None):
+        return said
+    if not drawn.habitual:
+        return said or drawn.wanted
+    said, width = said or Wanted(), len(problem.demos.state_names)
+    merged = Wanted(
+        *(
+            ours if ours is not None else theirs
+            for ours, theirs in zip(said, drawn.wanted, strict=True)
         )
-
-
-def noise_with_offset(problem: Problem) -> Noise | None:
-    """The graph's noise, if it has an offset. No instrument survives one, but it can be fitted."""
-    drawn = explanation_of(problem.binding)
-    return drawn.noise if drawn and drawn.only_noise and drawn.noise.offset else None
-
-
-def by_likelihood(
-    problem: Problem, method: str, decision: Decision, sampler: str | None = None
-) -> Estimate:
-    """Carry the fit that was decided on from a sample to the whole log, and draw its posterior."""
-    fitted, findings, sensor = decision.fitted, decision.findings, decision.explanation.sensor
-    assert fitted is not None
-    explanation, noise = fitted.explanation, fitted.explanation.noise
-    if fitted.design.demos is not problem.demos:
-        whole = Design(problem.demos, explanation, fitted.design.running)
-        fitted = whole.fit(explanation, [fitted.parameters])
-        if any(check.code == Code.INNOVATIONS for check in findings.checks):
-            findings = findings.adding(innovation_check(fitted))
-    runs = fitted.design.runs
-    if fitted.biased_by_cuts and findings.objection is None:  # a wrong model can look like cuts
-        findings = findings.adding(failure(Code.FRESH_OPENINGS))
-    if 0 < noise.size >= runs.longest - 1:
-        short = failure(Code.EPISODE_LENGTH, runs.longest, explanation=explanation)
-        findings = findings.adding(short)
-
-    if sampler or sensor:
-        from causalseq.methods.noise_program import by_program
-
-        estimate = by_program(problem, fitted, findings, sensor, nuts=bool(sampler))
-    else:
-        weights, parameters, shocks = fitted.draws(problem.seed)
-        extras = noise.named(parameters[None], shocks[None])
-        kind = Note("gaussian_at_maximum")
-        estimate = linear_estimate(
-            problem, method, fitted.weights, weights, findings, kind=kind, extras=extras
+    )
+    if said.delay is True and drawn.wanted.delay:
+        merged = merged._replace(delay=drawn.wanted.delay)
+    if not drawn.wanted.allows(merged.fewest(width)):
+        raise InputError(
+            "The graph draws other habits than the policy class has. Make them agree, or leave the "
+            "habits out of one of them."
         )
-    graph = graph_of(decision.explanation)
-    return replace(estimate, lag=noise.order, graph=graph, noise=noise, conditioned=runs.given)
+    return merged

@@ -4,14 +4,19 @@ from abc import abstractmethod
 from dataclasses import replace
 from typing import ClassVar
 
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.action_checks import pile_check
 from causalseq.diagnosis.copycat import copycat_note
+from causalseq.diagnosis.direction_checks import direction_check
 from causalseq.errors import InputError
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.linear_estimates import with_linear_checks
 from causalseq.methods.method import Method, Problem, require_continuous
 from causalseq.methods.networks.alternation import fit_network
 from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.networks.habitual import fit_habitual_network
 from causalseq.policies.window import Window, WindowDraws, WindowPolicy
+from causalseq.stats.subsamples import affordable_sample, study_sample
 
 
 class Offline(Method):
@@ -36,8 +41,9 @@ class Offline(Method):
         if traits.history:
             return _with_history(self, problem)
         if traits.linear:
-            return with_linear_checks(problem, self._linear(problem))
-        return fit_network(self, problem)
+            return _with_log_checks(problem, with_linear_checks(problem, self._linear(problem)))
+        fitter = fit_habitual_network if traits.habits else fit_network
+        return _with_log_checks(problem, fitter(self, problem))
 
     @abstractmethod
     def _linear(self, problem: Problem) -> Estimate:
@@ -50,6 +56,17 @@ class Offline(Method):
     def _pilot(self, problem: Problem) -> Estimate | None:
         """If `_linear` would weigh every explanation, a quick estimate under the commonest."""
         return None
+
+
+def _with_log_checks(problem: Problem, estimate: Estimate) -> Estimate:
+    """Is the action a policy's plus noise, and is it the state's effect and not its cause?"""
+    sample = study_sample(problem.demos)
+    limited = estimate.fitted is not None and estimate.fitted.explanation.limits
+    exact = thresholds.EXACT_LAW if problem.traits.linear else thresholds.MATERIAL_DEPARTURE
+    return estimate.adding(
+        pile_check(sample, problem.piles, estimate.policy, limited, exact),
+        direction_check(affordable_sample(sample)) if problem.graph is None else None,
+    )
 
 
 def _with_history(method: Method, problem: Problem) -> Estimate:

@@ -10,6 +10,7 @@ from causalseq.plot.comparison import comparison
 from causalseq.plot.error_posterior import errors
 from causalseq.plot.lag_profile import lags
 from causalseq.plot.response import policy
+from causalseq.plot.step import step_response
 
 __all__ = [
     "calibration",
@@ -19,4 +20,5 @@ __all__ = [
     "policy",
     "predictive_check",
     "residuals",
+    "step_response",
 ]

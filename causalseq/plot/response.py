@@ -24,8 +24,9 @@ def policy(
     """The fit's action and cloning's against one state, with the other states at their medians.
 
     The points are logged steps, moved to those medians along the fit's policy. A linear policy has
-    a 90% band. A policy with memory is drawn along the longest episode instead, and a discrete one
-    by the probability that it gives to the logged action.
+    a 90% band. One with habits is drawn once it has settled. Any other with memory is drawn along
+    the longest episode instead, and a discrete one by the probability that it gives to the logged
+    action.
 
     Args:
         fit: From `causalseq.fit` or `causalseq.load`.
@@ -60,6 +61,8 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
             np.asarray(draws[name])[:, :, action] for name in ("coefficients", "intercepts")
         )
         low, high = np.quantile(gains @ sweep.T + levels[..., None], [0.05, 0.95], axis=(0, 1))
+        if (limits := getattr(found.policy, "limits", None)) is not None:
+            low, high = np.clip([low, high], *limits[:, action])
         ax.set_ylim(ax.get_ylim())  # a weak fit's band would flatten all else
         ax.fill_between(values, low, high, color=canvas.FIT, alpha=0.2, linewidth=0)
     across, up = canvas.short(demos.state_names[state]), canvas.short(demos.action_names[action])

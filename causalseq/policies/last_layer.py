@@ -34,12 +34,15 @@ class LastLayerDraws(ExpertDraws):
         products, cross = 0.0, 0.0
         for start in range(0, len(states), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
-            inputs = self.basis.states.standard(states[rows])
-            block = with_constant(np.hstack([inputs, hidden(self.basis.layers, inputs)]))
+            block = self.features(states[rows])
             products += block.T @ block / len(states)
             cross += miss[rows].T @ block / len(states)
         moved = ((self.moves @ products - 2 * cross) * self.moves).sum(-1)
         return np.maximum((miss**2).mean(0) + moved, 0) + self.remainder
+
+    def features(self, states: np.ndarray) -> np.ndarray:
+        inputs = self.basis.states.standard(states)
+        return with_constant(np.hstack([inputs, hidden(self.basis.layers, inputs)]))
 
     def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
         move, size = self.moves[draw].T, len(self.centre.actions.centre)

@@ -50,13 +50,15 @@ class LinearDraws(ExpertDraws):
     """`gains` is (chain, draw, action, state) and `intercepts` is (chain, draw, action).
 
     `centre` and `covariance` are those of the demonstrated states: all that the distance between
-    two linear policies depends on.
+    two linear policies depends on. `misfit` is the (chain, draw, action) mean squared distance of
+    the expert from every linear policy, as far as the log shows it. It adds to the error of each.
     """
 
     gains: np.ndarray
     intercepts: np.ndarray
     centre: np.ndarray
     covariance: np.ndarray
+    misfit: np.ndarray | float = 0.0
 
     def squared_errors(self, demos: Demonstrations, actions: np.ndarray) -> np.ndarray:
         # Measured from the mean draw, so that the expanded square loses no digits.
@@ -74,7 +76,7 @@ class LinearDraws(ExpertDraws):
         if not isinstance(policy, LinearPolicy) or policy.state_names != demos.state_names:
             return super().squared_errors_of(demos, policy)
         slopes, levels = self._minus(policy)
-        return np.maximum((slopes @ self.covariance * slopes).sum(-1), 0) + levels**2
+        return np.maximum((slopes @ self.covariance * slopes).sum(-1), 0) + levels**2 + self.misfit
 
     def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
         return LinearPolicy(state_names, self.gains[draw], self.intercepts[draw])

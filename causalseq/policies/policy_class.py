@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from causalseq.stats.habits import Wanted
 from causalseq.stats.least_squares import Units
 
 
@@ -20,6 +21,7 @@ class Traits(NamedTuple):
         recurrent: The size of its recurrent memory, if it has one.
         history: How many earlier steps it reads.
         foreign: It is the user's own code, which can be trained but not rebuilt or extended.
+        habits: If it may have a delay, inertia and the like, what is said of each.
     """
 
     linear: bool = False
@@ -27,6 +29,7 @@ class Traits(NamedTuple):
     recurrent: int = 0
     history: int = 0
     foreign: bool = False
+    habits: Wanted | None = None
 
     @property
     def remembers(self) -> bool:

@@ -16,6 +16,9 @@ from causalseq.errors import InputError
 KINDS = {
     "contextual": "causalseq.policies.contextual:ContextPolicy",
     "corrected": "causalseq.policies.corrected:CorrectedPolicy",
+    "dynamic": "causalseq.policies.dynamic:DynamicPolicy",
+    "dynamic/draws": "causalseq.policies.dynamic_draws:DynamicDraws",
+    "dynamic/law": "causalseq.stats.habits:Law",
     "last_layer": "causalseq.policies.last_layer:LastLayerDraws",
     "linear": "causalseq.policies.linear:LinearPolicy",
     "linear/draws": "causalseq.policies.linear:LinearDraws",

@@ -35,6 +35,7 @@ LATENT_ROLES = {
     "shock": "noise that nobody recorded",
     "true state": "the true state, which the sensor reads",
     "offset": "a constant of each episode",
+    "integral": "the sum of the states that the expert has seen",
 }
 
 

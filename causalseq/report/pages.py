@@ -15,6 +15,7 @@ from causalseq.diagnosis.wording import sentences_of
 from causalseq.phrases import counted, listed
 from causalseq.report import glossary, tables
 from causalseq.results.evidence import evidence
+from causalseq.results.habits import habits, label, remembers
 
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
@@ -51,6 +52,11 @@ def _latent_roles(fit: Fit) -> dict[str, LatentRole]:
 
 def _rendered(template: str, fit: Fit, **parts: Any) -> str:
     shared = {"fit": fit, "diagnosis": fit.diagnosis, "errors": tables.errors(fit)}
+    timed = fit.demos.step_duration is not None
+    shared |= {
+        "habits": [(label(each, timed), each) for each in habits(fit)],
+        "settled": remembers(fit.policy),
+    }
     return _environment().get_template(template).render(shared | parts).strip()
 
 

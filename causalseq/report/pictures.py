@@ -17,6 +17,7 @@ from causalseq.graph.causal_graph import fewest_steps
 from causalseq.plot.autocorrelation import has_predictive_check
 from causalseq.plot.graph import draw as draw_graph
 from causalseq.results.evidence import error_draws, evidence
+from causalseq.results.habits import remembers
 
 if TYPE_CHECKING:
     from causalseq.graph import Graph
@@ -41,6 +42,7 @@ class Pictures:
     """Each part's pictures. `graph_is_cut` if some edge reaches further back than is drawn."""
 
     policy: list[Picture] = field(default_factory=list)
+    steps: list[Picture] = field(default_factory=list)
     errors: list[Picture] = field(default_factory=list)
     lags: list[Picture] = field(default_factory=list)
     residuals: list[Picture] = field(default_factory=list)
@@ -74,6 +76,9 @@ def _of_fit(fit: Fit) -> Pictures:
         for rank, (row, column) in enumerate(found.ranked[:_PANELS]):
             names = {"action": actions[row], "state": states[column]}
             drawn.policy.append(panel(plot.policy, "{action} against {state}", **names))
+            if remembers(fit.policy):
+                step = "The response of {action} to a step in {state}"
+                drawn.steps.append(panel(plot.step_response, step, **names))
             if rank < _EVIDENCE_PANELS and len(found.lag_profile.lags) > 1:
                 gain = "The gain from {state} to {action} against the lag"
                 drawn.lags.append(panel(plot.lags, gain, **names))

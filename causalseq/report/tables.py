@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from causalseq.diagnosis.thresholds import ADVISED_EFFECTIVE, ADVISED_R_HAT
+from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.results.evidence import draws_of, error_draws, evidence, has_draws
 
@@ -50,6 +51,8 @@ def gains(fit: Fit, most: int) -> GainTable | None:
     """A linear policy's terms, by action; or only the `most` that matter most."""
     found = evidence(fit)
     policy, actions = found.policy, found.demos.action_names
+    if isinstance(policy, DynamicPolicy):
+        policy = policy._settled or policy
     if not isinstance(policy, LinearPolicy):
         return None
     width = len(policy.state_names)

@@ -26,11 +26,12 @@ def build_fit(problem: Problem, estimate: Estimate) -> Fit:
         copycat_note(given) if problem.env is None and reads_last_action(given) else None,
         Note("skipped_images", names=given.skipped_images) if given.skipped_images else None,
     )
+    limited = estimate.fitted is not None and estimate.fitted.explanation.limits
     return Fit(
         estimate.policy,
         estimate.method,
         demos,
-        diagnosis_of(findings, [*given.notices, *column_warnings(given)]),
+        diagnosis_of(findings, [*given.notices, *column_warnings(given, limited)]),
         estimate.lag,
         problem.graph or (None if overruled(findings) else estimate.graph),
         _data_tree(demos, replace(estimate, findings=findings), posterior) if posterior else None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,10 @@ import pandas as pd
 from causalseq.diagnosis.wording import WordedCheck
 from causalseq.phrases import counted
 from causalseq.policies.base import Policy
+from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.window import WindowPolicy
+from causalseq.results.habits import habits, label, remembers
 from causalseq.stats.chains import interval
 
 if TYPE_CHECKING:
@@ -26,8 +29,8 @@ _MOST_COEFFICIENTS = 24
 def summary(fit: Fit) -> pd.DataFrame:
     """See `Fit.summary`."""
     rows = {
-        label: {"sd": float(draws.std(ddof=1))} | interval(draws) | _chain_checks(fit, draws)
-        for label, draws in _scalars(fit)
+        name: {"sd": float(draws.std(ddof=1))} | interval(draws) | _chain_checks(fit, draws)
+        for name, draws in _scalars(fit)
     }
     columns = ["mean", "sd", "low", "high", *(["r_hat", "ess"] if _has_chains(fit) else [])]
     table = pd.DataFrame.from_dict(rows, orient="index", columns=columns)
@@ -60,6 +63,11 @@ def as_json(fit: Fit) -> dict[str, Any]:
         "steps": fit.demos.steps,
         "coefficients": coefficients,
         "intercepts": intercepts,
+        "habits": [
+            {"action": action, "name": name, "state": state, "mean": value}
+            | dict(zip(("low", "high"), map(float, ends) if ends else (None, None), strict=True))
+            for action, name, state, value, ends in habits(fit)
+        ],
         **errors,
         "suggested_state": fit.diagnosis.suggested_state,
         "warnings": list(fit.diagnosis.warnings),
@@ -77,6 +85,7 @@ def in_words(fit: Fit) -> str:
         f"Fitted to {sizes}, by {fit.method}{lag}.",
         _errors(fit, record),
         _coefficients(fit, record),
+        _habits(fit),
         _listed("Assumed", diagnosis.assumptions),
         _listed("Checks", list(map(_check, diagnosis.checks))),
         _listed("Warnings", diagnosis.warnings),
@@ -96,9 +105,9 @@ def _errors(fit: Fit, record: dict[str, Any]) -> str:
     shown = {"this policy": "policy_error", "behavioural cloning": "bc_error"}
     if fit.method == "BC":
         shown = {"cloning, if nothing confounds it": "bc_error"}
-    for label, name in shown.items():
+    for title, name in shown.items():
         mean, low, high = record[name].values()
-        rows.append([f"  {label}", f"{mean:.3g}", _range(low, high, 3)])
+        rows.append([f"  {title}", f"{mean:.3g}", _range(low, high, 3)])
     caveat = "" if fit.verdict == "identified" else "The intervals below may not hold.\n"
     return caveat + _aligned(rows)
 
@@ -108,11 +117,11 @@ def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
     if count > _MOST_COEFFICIENTS:
         return f"The policy has {count:,} coefficients: see fit.summary() or --json."
     cloned = None if fit.method == "BC" else _linear(fit.bc)
-    rows = []
+    rows, settled = [], ", settled (Kp)" if remembers(fit.policy) else ""
     for row, (action, slopes) in enumerate(record["coefficients"].items()):
         estimates = [*slopes.values(), record["intercepts"][action]]
         columns = {
-            f"Action {action}": [f"  {name}" for name in (*slopes, "intercept")],
+            f"Action {action}{settled}": [f"  {name}" for name in (*slopes, "intercept")],
             "estimate": [f"{estimate['mean']:.4g}" for estimate in estimates],
         }
         if estimates[0]["low"] is not None:
@@ -126,8 +135,23 @@ def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
     return _aligned(rows)
 
 
+def _habits(fit: Fit) -> str:
+    found, timed = habits(fit), fit.demos.step_duration is not None
+    if len(found) > _MOST_COEFFICIENTS:
+        return f"The habits have {len(found):,} figures: see fit.summary() or --json."
+    rows = []
+    for action, own in groupby(found, key=lambda habit: habit.action):
+        rows.append([f"Habits of {action}", "estimate", "90% interval"])
+        for each in own:
+            ends = _range(*each.interval) if each.interval else ""
+            rows.append([f"  {label(each, timed)}", f"{each.value:.4g}", ends])
+    return _aligned(rows)
+
+
 def _linear(policy: Policy | None) -> LinearPolicy | None:
-    """The policy if it is linear, in the state or in a window of history."""
+    """The policy if it is linear: in the state, in a window of history, or once settled."""
+    if isinstance(policy, DynamicPolicy):
+        return policy._settled
     inner = policy.inner if isinstance(policy, WindowPolicy) else policy
     return inner if isinstance(inner, LinearPolicy) else None
 
@@ -160,6 +184,8 @@ def _has_chains(fit: Fit) -> bool:
 def _chain_checks(fit: Fit, draws: np.ndarray) -> dict[str, float]:
     if not _has_chains(fit):
         return {}
+    if not np.ptp(draws):  # such as the delay, which the chains hold fixed
+        return {"r_hat": 1.0, "ess": float(draws.size)}
     from arviz_stats.base import array_stats
 
     return {"r_hat": float(array_stats.rhat(draws)), "ess": float(array_stats.ess(draws))}

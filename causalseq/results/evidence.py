@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 
 from causalseq.diagnosis.route_checks import strength_check
 from causalseq.errors import InputError, TooFewSteps
+from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.window import WindowPolicy
 from causalseq.stats.least_squares import NEGLIGIBLE
@@ -179,6 +180,10 @@ class Evidence:
             return self.demos, self.policy.gain
         demos, predicted = self.demos, self.predictions[0]
         plane = ordinary_least_squares(replace(demos, actions=predicted)).point()[:, :-1]
+        if isinstance(self.policy, DynamicPolicy):  # its habits are taken out in the same way
+            plane = ordinary_least_squares(
+                replace(demos, actions=self.policy(demos.states))
+            ).point()[:, :-1]
         curvature = predicted - demos.states @ plane.T
         return replace(demos, actions=demos.actions - curvature), plane
 

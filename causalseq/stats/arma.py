@@ -7,13 +7,15 @@ banded. One factor then serves every unbroken run of steps.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 _FIRST_TRY, _UNCHANGED = 256, 1e-13
+_DIFFUSE = 8.0  # the log of the size, in shocks, of an effect about which nothing is known
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class Noise:
         )
 
     def split(self, parameters: np.ndarray) -> list[np.ndarray]:
-        return np.split(parameters, [self.autoregressive, self.autoregressive + self.order], -1)
+        first, second = self.autoregressive, self.autoregressive + self.order
+        return [parameters[..., :first], parameters[..., first:second], parameters[..., second:]]
 
     def named(self, parameters: np.ndarray, shocks: np.ndarray) -> dict[str, Any]:
         """(..., action, parameter) draws and the shocks' sizes, as the posterior names them.
@@ -59,22 +62,18 @@ class Noise:
 
 
 class Runs:
-    """The unbroken runs of steps among some rows of a log.
+    """The unbroken runs of steps among some rows of a log. Each array has a value for each row."""
 
-    A likelihood conditions on the first `given` steps of each run, and scores the `count` others.
-    """
-
-    def __init__(self, episode: np.ndarray, step: np.ndarray, given: int = 0) -> None:
+    def __init__(self, episode: np.ndarray, step: np.ndarray) -> None:
         rows = np.arange(len(step))
         new_episode = np.diff(episode, prepend=-1) != 0
         starts = np.flatnonzero(new_episode | (np.diff(step, prepend=0) != 1))
         lengths = np.diff(starts, append=len(step))
-        self.position = rows - np.repeat(starts, lengths)
+        self.start = np.repeat(starts, lengths)
+        self.position = rows - self.start
         self.remaining = np.repeat(lengths, lengths) - self.position
         self.longest = int(lengths.max(initial=0))
         self.episode_start = np.maximum.accumulate(np.where(new_episode, rows, 0))
-        self.given, self.scored = given, self.position >= given
-        self.count = int(self.scored.sum())
         self._overhangs: dict[int, np.ndarray] = {}
 
     def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
@@ -83,6 +82,11 @@ class Runs:
         shifted[self.position < lag] = 0
         return shifted
 
+    def summed(self, values: np.ndarray) -> np.ndarray:
+        """The sum of `values` over the run so far, this row included."""
+        total = np.cumsum(values, axis=0)
+        return total - (total - values)[self.start]
+
     def overhang(self, width: int) -> np.ndarray:
         """Flat indices of the entries in a (row, width) band that reach past a run's end."""
         if width not in self._overhangs:
@@ -90,37 +94,71 @@ class Runs:
         return self._overhangs[width]
 
 
+class Blur(NamedTuple):
+    """Further noise whose size, in shocks, is known.
+
+    Attributes:
+        variances: Of white noise at each row. It stands for what clipping hides.
+        weights: Of a moving average of other shocks. It stands for what a sensor hides.
+    """
+
+    variances: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+
 def whiten(
-    noise: Noise, parameters: np.ndarray, runs: Runs, values: np.ndarray
+    noise: Noise,
+    parameters: np.ndarray,
+    runs: Runs,
+    values: np.ndarray,
+    blur: Blur = Blur(),  # noqa: B008 (it is immutable)
+    unknown: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each column's standardised one-step prediction errors, and each row's log scale.
 
-    With shocks of size σ, a row's log density is `log N(error / σ) − log σ − log scale`.
-    Both are zero on the rows that are not scored.
+    With shocks of size σ, a row's log density is `log N(error / σ) − log σ − log scale`. Any
+    multiple of the (row, shape) `unknown` shapes may have been added to each run.
     """
     partial, weights, offset = noise.split(parameters)
-    log_scale = np.zeros(len(values))
+    width, log_scale = values.shape[1], np.zeros(len(values))
+    effects = [(offset[0], runs.episode_start)] if noise.offset else []
     if noise.offset:
         values = np.column_stack([values, np.ones(len(values))])
-    if noise.order or noise.autoregressive:
+    if unknown is not None:
+        values = np.hstack([values, unknown])
+        effects += [(_DIFFUSE, runs.start)] * unknown.shape[1]
+    if noise.order or noise.autoregressive or any(part is not None for part in blur):
         feedback = autoregression(partial)
         filtered = np.array(values, order="F")
         for lag, weight in enumerate(feedback, 1):
             settled = runs.position[lag:, None] >= len(feedback)
             filtered[lag:] -= weight * values[:-lag] * settled
-        factor = _factor(feedback, weights, runs.longest)
+        factor = _factor_by_row(feedback, np.append(1.0, weights), blur, runs)
         if factor is None:
-            return np.full(filtered[:, : values.shape[1] - noise.offset].shape, np.nan), log_scale
-        band = factor.T.take(runs.position, axis=0, mode="clip")
-        band.flat[runs.overhang(len(factor))] = 0
-        values = lapack.dtbtrs(band.T, filtered, uplo="L", overwrite_b=1)[0]
-        log_scale = np.log(factor[0]).take(runs.position, mode="clip")
-    if noise.offset:
-        errors, loading = values[:, :-1], values[:, -1:]
-        values, log_scale = _without_offset(errors, loading, offset[0], runs, log_scale)
-    if runs.given:
-        return values * runs.scored[:, None], log_scale * runs.scored
+            return np.full((len(values), width), np.nan), log_scale
+        values = lapack.dtbtrs(factor, filtered, uplo="L", overwrite_b=1)[0]
+        log_scale = np.log(factor[0])
+    for log_size, starts in reversed(effects):
+        values, log_scale = _without_effect(values, log_size, starts, log_scale)
     return values, log_scale
+
+
+def unblurred(
+    noise: Noise, parameters: np.ndarray, runs: Runs, series: np.ndarray, blur: Blur
+) -> np.ndarray:
+    """The expectation of a series without the blur's white noise: y − V Cov(y)⁻¹ y."""
+    partial, weights, _ = noise.split(parameters[: noise.size])
+    feedback = autoregression(partial)
+    factor = _factor_by_row(feedback, np.append(1.0, weights), blur, runs)
+    if blur.variances is None or factor is None:
+        return series
+    own = parameters[: noise.order + noise.autoregressive]
+    errors = whiten(replace(noise, offset=False), own, runs, series[:, None], blur)[0]
+    pulled = lapack.dtbtrs(factor, errors, uplo="L", trans="T")[0][:, 0]
+    carried = pulled * (runs.position >= len(feedback))
+    for lag, weight in enumerate(feedback, 1):
+        pulled[:-lag] -= weight * carried[lag:]
+    return series - blur.variances * pulled
 
 
 def autoregression(partial: Any) -> Any:
@@ -134,11 +172,38 @@ def autoregression(partial: Any) -> Any:
     return weights
 
 
-def _factor(feedback: np.ndarray, weights: np.ndarray, length: int) -> np.ndarray | None:
-    """The band's Cholesky factor, up to where its columns stop changing; None if there is none."""
+def _factor_by_row(
+    feedback: np.ndarray, moving: np.ndarray, blur: Blur, runs: Runs
+) -> np.ndarray | None:
+    """The Cholesky factor for all the rows, in LAPACK's lower band form; None if there is none."""
+    first = _band(feedback, moving)
+    if blur.weights is not None:
+        other = _band(feedback, np.convolve(np.append(1, -feedback), blur.weights))
+        width = max(len(first), len(other))
+        first = np.sum([np.pad(x, ((0, width - len(x)), (0, 0))) for x in (first, other)], axis=0)
+    shared = first if blur.variances is not None else _factor(first, runs.longest)
+    if shared is None:
+        return None
+    band = shared.T.take(runs.position, axis=0, mode="clip")
+    if blur.variances is not None:
+        # Ansley's transformation carries each row's white noise to the next p rows.
+        carried = np.outer(runs.position >= len(feedback), np.append(1, -feedback))
+        carried[:, 0] = 1
+        for near, far in combinations_with_replacement(range(len(feedback) + 1), 2):
+            later = np.roll(carried[:, far], near - far)
+            band[:, far - near] += carried[:, near] * later * runs.earlier(blur.variances, near)
+    band.flat[runs.overhang(band.shape[1])] = 0
+    if blur.variances is None:
+        return band.T
+    factor, failure = lapack.dpbtrf(band.T, lower=1, overwrite_ab=1)
+    return None if failure else factor
+
+
+def _factor(first: np.ndarray, length: int) -> np.ndarray | None:
+    """One run's factor, up to where its columns stop changing, from the band's `first` columns."""
     size = length if length <= 2 * _FIRST_TRY else _FIRST_TRY
     while True:
-        factor, failure = lapack.dpbtrf(_band(feedback, weights, size), lower=1)
+        factor, failure = lapack.dpbtrf(first.take(np.arange(size), 1, mode="clip"), lower=1)
         if failure:
             return None
         if size == length:
@@ -149,38 +214,39 @@ def _factor(feedback: np.ndarray, weights: np.ndarray, length: int) -> np.ndarra
         size = length if length <= 6 * size else 4 * size
 
 
-def _band(feedback: np.ndarray, weights: np.ndarray, length: int) -> np.ndarray:
-    """The transformed noise's covariance, in LAPACK's lower band form."""
-    p, moving = len(feedback), np.append(1.0, weights)
-    width = max(len(moving), p)
-    band = np.zeros((width, length), order="F")
-    band[: len(moving)] = np.correlate(moving, moving, "full")[len(weights) :, None]
+def _band(feedback: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """The first p + 1 columns of the transformed noise's covariance. The rest repeat the last."""
+    p, order = len(feedback), len(moving) - 1
+    width = max(order, p) + 1
+    band = np.zeros((width, p + 1))
+    band[: order + 1] = np.correlate(moving, moving, "full")[order:, None]
     if p:
         response = moving.copy()
         for k in range(1, len(moving)):
             response[k] += feedback[:k] @ response[k - 1 :: -1][:p]
         # The covariance of the noise now with the moving average k steps later.
-        cross = np.zeros(width + 1)
-        cross[: len(moving)] = np.correlate(moving, response, "full")[len(weights) :]
+        cross = np.zeros(width)
+        cross[: order + 1] = np.correlate(moving, response, "full")[order:]
         yule_walker = np.eye(p + 1)
         for k in range(p + 1):
             np.subtract.at(yule_walker[k], np.abs(k - np.arange(1, p + 1)), feedback)
         own = np.linalg.solve(yule_walker, cross[: p + 1])
-        for column in range(min(p, length)):
-            band[:, column] = cross[:width]
+        for column in range(p):
+            band[:, column] = cross
             band[: p - column, column] = own[: p - column]
     return band
 
 
-def _without_offset(
-    errors: np.ndarray, loading: np.ndarray, log_size: float, runs: Runs, log_scale: np.ndarray
+def _without_effect(
+    values: np.ndarray, log_size: float, starts: np.ndarray, log_scale: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Subtract the offset as the episode's earlier steps estimate it."""
+    """Subtract a random multiple of the last column, as the rows since `starts` estimate it."""
 
     def so_far(values: np.ndarray) -> np.ndarray:
         total = np.cumsum(values, axis=0) - values
-        return total - total[runs.episode_start]
+        return total - total[starts]
 
+    errors, loading = values[:, :-1], values[:, -1:]
     variance = 1 / (np.exp(-2 * np.clip(log_size, -10, 10)) + so_far(loading**2))
     scale = np.sqrt(1 + loading**2 * variance)
     errors = (errors - loading * variance * so_far(loading * errors)) / scale

@@ -6,11 +6,12 @@
 The covariance does not depend on the data, so many runs share its recursion.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import block_diag
+from jax.scipy.stats import norm
 
 _JITTER = 1e-9
 
@@ -32,15 +33,20 @@ class Belief(NamedTuple):
     covariance: jax.Array
 
 
-def log_densities(model: StateSpace, observed: jax.Array, inputs: jax.Array) -> jax.Array:
-    """(step, run): the log density of each of (step, run, y) given the steps before it."""
+def log_densities(
+    model: StateSpace, observed: jax.Array, inputs: jax.Array, sides: jax.Array | None = None
+) -> jax.Array:
+    """(step, run): the log density of each of (step, run, y) given the steps before it.
 
-    def step(belief: Belief, row: tuple[jax.Array, jax.Array]) -> tuple[Belief, jax.Array]:
-        belief, density = _condition_on(model, belief, row[0])
+    Where `sides` is 1 or −1, y is only known to lie above or below its value. It is for one run.
+    """
+
+    def step(belief: Belief, row: tuple[Any, ...]) -> tuple[Belief, jax.Array]:
+        belief, density = _condition_on(model, belief, row[0], row[2])
         return _predict(model, belief, row[1]), density
 
     mean = jnp.zeros((observed.shape[1], len(model.transition)))
-    return jax.lax.scan(step, Belief(mean, model.first_covariance), (observed, inputs))[1]
+    return jax.lax.scan(step, Belief(mean, model.first_covariance), (observed, inputs, sides))[1]
 
 
 def _predict(model: StateSpace, belief: Belief, inputs: jax.Array) -> Belief:
@@ -50,19 +56,32 @@ def _predict(model: StateSpace, belief: Belief, inputs: jax.Array) -> Belief:
     return Belief(belief.mean @ forward.T + inputs, covariance)
 
 
-def _condition_on(model: StateSpace, belief: Belief, values: jax.Array) -> tuple[Belief, jax.Array]:
+def _condition_on(
+    model: StateSpace, belief: Belief, values: jax.Array, sides: jax.Array | None
+) -> tuple[Belief, jax.Array]:
     """For each row h of H in turn, so that nothing is inverted:
 
-    S = h'P h + r,  K = P h / S,  m ← m + K (y − h'm),  P ← P − K S K'.
+    S = h'P h + r,  K = P h / S,  m ← m + K (y − h'm),  P ← P − δ K S K'.
+
+    δ is 1, unless y is censored. Then it and the innovation are as in `censoring`.
     """
     (mean, covariance), density = belief, jnp.zeros(())
     for index, row in enumerate(model.emission):
         shared = covariance @ row
         variance = row @ shared + model.emission_variances[index] + _JITTER
-        innovation = values[:, index] - mean @ row
-        density -= (jnp.log(2 * jnp.pi * variance) + innovation**2 / variance) / 2
+        innovation, learned = values[:, index] - mean @ row, jnp.ones(1)
+        own = -(jnp.log(2 * jnp.pi * variance) + innovation**2 / variance) / 2
+        if sides is not None:
+            side, spread = sides[:, index], jnp.sqrt(variance)
+            alpha = side * innovation / spread
+            beyond = norm.logcdf(-alpha)
+            hazard = jnp.exp(norm.logpdf(alpha) - beyond)
+            own = jnp.where(side == 0, own, beyond)
+            innovation = jnp.where(side == 0, innovation, side * spread * hazard)
+            learned = jnp.where(side == 0, 1, hazard * (hazard - alpha))
+        density += own
         mean += jnp.outer(innovation, shared / variance)
-        covariance -= jnp.outer(shared, shared / variance)
+        covariance -= learned * jnp.outer(shared, shared / variance)
     return Belief(mean, covariance), density
 
 
@@ -79,17 +98,16 @@ def arma(feedback: jax.Array, weights: jax.Array, scale: jax.Array) -> StateSpac
     return StateSpace(transition, shocks, first, jnp.eye(1, size), jnp.zeros(1))
 
 
-def with_offset(model: StateSpace, scale: jax.Array) -> StateSpace:
-    """A model of one series, plus a normal constant for each run."""
+def fading(rate: Any, variance: Any) -> StateSpace:
+    """A normal draw for each run, times `rate` to the power of the step."""
     one = jnp.ones((1, 1))
-    both = side_by_side(model, StateSpace(one, 0 * one, scale**2 * one, one, jnp.zeros(1)))
-    return both._replace(
-        emission=both.emission.sum(0, keepdims=True), emission_variances=model.emission_variances
+    return StateSpace(rate * one, 0 * one, variance * one, one, jnp.zeros(1))
+
+
+def summed(*models: StateSpace) -> StateSpace:
+    """The sum of independent series."""
+    *matrices, emissions, variances = zip(*models, strict=True)
+    transition, process, first = (block_diag(*blocks) for blocks in matrices)
+    return StateSpace(
+        transition, process, first, jnp.hstack(emissions), sum(variances, jnp.zeros(1))
     )
-
-
-def side_by_side(*models: StateSpace) -> StateSpace:
-    """Independent models as one."""
-    *matrices, variances = zip(*models, strict=True)
-    transition, process, first, emission = (block_diag(*blocks) for blocks in matrices)
-    return StateSpace(transition, process, first, emission, jnp.concatenate(variances))

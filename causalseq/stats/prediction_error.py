@@ -1,45 +1,142 @@
-"""Maximum likelihood for a linear policy with ARMA noise: the prediction-error method."""
+"""Maximum likelihood for one action under ARMA noise: the prediction-error method."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from causalseq.stats.arma import Noise, Runs, whiten
-from causalseq.stats.least_squares import (
-    NEGLIGIBLE,
-    orthonormal,
-    residualise,
-)
+from causalseq.stats.arma import Blur, Noise, Runs, whiten
+from causalseq.stats.habits import smoothed
+from causalseq.stats.least_squares import NEGLIGIBLE, orthonormal, residualise
 from causalseq.stats.significance import NO_EFFECT, Significance, score_test
 
-_MOST_STEPS = 30
+_MOST_STEPS, _MOST_DAMPING = 30, 1e9
 _NUDGE, _SETTLED = 1e-6, 0.03
+# An action that swings from step to step has no inertia, so a fit stops at the least.
+_LEAST_INERTIA, _MOST_INERTIA = 1e-3, 0.9999
+
+
+class Memory(NamedTuple):
+    """How an expert's inputs are smoothed, and what of its past the log does not show.
+
+    Attributes:
+        inertia: None if it is to be fitted.
+        before: (run, input) smoothed values ahead of each run.
+        cut: The rows of the runs that begin in mid-run; None if none does.
+        integrates: Whether those runs hold an unknown integral.
+    """
+
+    inertia: float | None = 0.0
+    before: np.ndarray = np.zeros(0)
+    cut: np.ndarray | None = None
+    integrates: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """`action + smoothed(inputs) @ [−slopes, 1]` is noise. All are of about unit scale.
+
+    Attributes:
+        scored: Which rows the likelihood scores. It conditions on the others.
+        inputs: The regressors, and then the negative of any part of the policy that is known.
+        hidden: The sum of squared innovations that clipping hides.
+    """
+
+    runs: Runs
+    scored: np.ndarray
+    inputs: np.ndarray
+    action: np.ndarray
+    memory: Memory = Memory()  # noqa: RUF009 (it is immutable)
+    blur: Blur = Blur()  # noqa: RUF009
+    hidden: float = 0.0
+
+    @classmethod
+    def plain(
+        cls, runs: Runs, regressors: np.ndarray, action: np.ndarray, given: int = 0
+    ) -> Regression:
+        """With no habits, and conditioned on the first `given` steps of each run."""
+        inputs = np.asfortranarray(np.column_stack([regressors, np.zeros(len(action))]))
+        return cls(runs, runs.position >= given, inputs, action)
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.scored))
+
+    def table(self, inertia: float, mixture: np.ndarray | None = None) -> np.ndarray:
+        """The smoothed regressors and then the action; or a `mixture` of those, as one column."""
+        inputs, before = self.inputs, self.memory.before
+        if mixture is not None:
+            inputs = inputs @ mixture[:, None]
+            before = before @ mixture[:, None] if inertia else before
+        table = np.array(smoothed(inputs, inertia, self.runs, before), order="F")
+        table[:, -1] += self.action
+        return table
+
+    def unknown(self, inertia: float) -> np.ndarray | None:
+        """(row, shape): how a filter and an integral that were already running show in a run."""
+        cut, smooths = self.memory.cut, self.memory.inertia != 0
+        if cut is None or not (smooths or self.memory.integrates):
+            return None
+        shapes = [cut * 1.0] if self.memory.integrates else []
+        if smooths:
+            shapes.append(cut * (inertia ** np.arange(self.runs.longest))[self.runs.position])
+        return np.column_stack(shapes)
 
 
 @dataclass(frozen=True, eq=False)
 class Equation:
-    """One action as a regression with ARMA noise, at some `parameters` of the noise.
+    """A regression with ARMA noise, at some `parameters`. The slopes are at their best for them.
 
-    `table` holds the regressors and then the action, all of about unit scale. The slopes are at
-    their best for these parameters.
+    The parameters are the noise's, and then the inverse hyperbolic tangent of a fitted inertia.
     """
 
     noise: Noise
     parameters: np.ndarray
-    runs: Runs
-    table: np.ndarray
+    regression: Regression
+
+    def inertia_at(self, parameters: np.ndarray) -> np.ndarray:
+        """For NumPy or JAX arrays."""
+        if (fixed := self.regression.memory.inertia) is None:
+            return _MOST_INERTIA * parameters.__array_namespace__().tanh(parameters[..., -1])
+        return np.full(parameters.shape[:-1], fixed)
+
+    @cached_property
+    def inertia(self) -> float:
+        return float(self.inertia_at(self.parameters))
+
+    def whitened(
+        self, values: np.ndarray, parameters: np.ndarray | None = None, every_row: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `arma.whiten`; zero on the rows that are not scored, unless `every_row` is wanted."""
+        regression = self.regression
+        parameters = self.parameters if parameters is None else parameters
+        unknown = regression.unknown(float(self.inertia_at(parameters)))
+        own = parameters[: self.noise.size]
+        errors, log_scale = whiten(
+            self.noise, own, regression.runs, values, regression.blur, unknown
+        )
+        if every_row or regression.count == len(values):
+            return errors, log_scale
+        return errors * regression.scored[:, None], log_scale * regression.scored
 
     @cached_property
     def _whitened(self) -> tuple[np.ndarray, np.ndarray]:
-        return whiten(self.noise, self.parameters, self.runs, self.table)
+        return self.whitened(self.regression.table(self.inertia))
 
     @cached_property
     def slopes(self) -> np.ndarray:
         # The search's innermost step: one product of the table, where `least_squares` takes two.
         products = self._whitened[0].T @ self._whitened[0]
-        return np.linalg.solve(products[:-1, :-1], products[:-1, -1])
+        ridge = NEGLIGIBLE * np.eye(len(products) - 1)
+        return np.linalg.solve(products[:-1, :-1] + ridge, products[:-1, -1])
+
+    def residuals(self, parameters: np.ndarray | None = None) -> np.ndarray:
+        """(row, 1): the action less the policy's, with these slopes."""
+        inertia = self.inertia if parameters is None else float(self.inertia_at(parameters))
+        return self.regression.table(inertia, np.append(-self.slopes, 1))
 
     @cached_property
     def innovations(self) -> np.ndarray:
@@ -48,26 +145,47 @@ class Equation:
     @cached_property
     def shock(self) -> float:
         """The shocks' standard deviation. The floor keeps a noise-free expert finite."""
-        variance = self.innovations @ self.innovations / self.runs.count
-        return float(np.sqrt(np.maximum(variance, NEGLIGIBLE)))
+        squares = self.innovations @ self.innovations + self.regression.hidden
+        return float(np.sqrt(np.maximum(squares / self.regression.count, NEGLIGIBLE)))
 
     @cached_property
     def deviance(self) -> float:
-        """Minus twice the log likelihood, but for a constant."""
-        return float(2 * (self.runs.count * np.log(self.shock) + self._whitened[1].sum()))
+        """Minus twice the log likelihood, but for a constant. Infinite if it has no value."""
+        scales = 0 if self.noise_free else self._whitened[1].sum()  # all exact fits are alike
+        deviance = 2 * (self.regression.count * np.log(self.shock) + scales)
+        return float(deviance) if np.isfinite(deviance) else np.inf
 
     def deviances(self) -> np.ndarray:
         """Each row's part of `deviance`; NaN for a row that is not scored."""
         misfit = 0 if self.noise_free else 2 * self._whitened[1] + self.excess()
-        return np.where(self.runs.scored, 2 * np.log(self.shock) + misfit, np.nan)
+        return np.where(self.regression.scored, 2 * np.log(self.shock) + misfit, np.nan)
 
     def excess(self) -> np.ndarray:
         """How far each squared innovation lies above its mean, in shocks."""
-        return (self.innovations / self.shock) ** 2 - self.runs.scored
+        squares, scored = (self.innovations / self.shock) ** 2, self.regression.scored
+        return squares - scored * squares.sum() / self.regression.count
 
     @property
     def noise_free(self) -> bool:
         return self.shock**2 <= 1.01 * NEGLIGIBLE
+
+    @cached_property
+    def _derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        """(row, parameter) derivatives of the innovations, and of the log scales."""
+        errors, scales = np.empty((2, len(self.parameters), len(self.innovations)))
+        residuals = self.residuals()
+        for index, nudge in enumerate(_NUDGE * np.eye(len(self.parameters))):
+            moved = self.parameters + nudge
+            values = residuals if index < self.noise.size else self.residuals(moved)
+            whitened, scales[index] = self.whitened(values, moved)
+            errors[index] = whitened[:, 0]
+        errors, scales = errors - self.innovations, scales - self._whitened[1]
+        return np.nan_to_num(errors.T / _NUDGE), np.nan_to_num(scales.T / _NUDGE)
+
+    @cached_property
+    def _pooled(self) -> np.ndarray:
+        """The derivatives of the mean log scale."""
+        return self._derivatives[1].sum(0) / self.regression.count
 
     @cached_property
     def sensitivity(self) -> np.ndarray:
@@ -76,70 +194,107 @@ class Equation:
         Innovations times the geometric mean of the scales have a sum of squares that orders
         parameters as the likelihood does, which makes the fit a least-squares problem.
         """
-        return self._derivatives(lambda change: change.sum() / self.runs.count)
-
-    def _derivatives(self, pooled: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """Of the innovations times their `pooled` scales, in units of the present scales."""
-        residual = self.table @ np.append(-self.slopes, 1)[:, None]
-        columns = np.empty((len(residual), len(self.slopes) + self.noise.size), order="F")
-        columns[:, : len(self.slopes)] = self._whitened[0][:, :-1]
-        for index, nudge in enumerate(_NUDGE * np.eye(self.noise.size), len(self.slopes)):
-            moved, log_scale = whiten(self.noise, self.parameters + nudge, self.runs, residual)
-            moved = moved[:, 0] * np.exp(pooled(log_scale - self._whitened[1]))
-            columns[:, index] = (self.innovations - moved) / _NUDGE
-        return np.nan_to_num(columns, copy=False)
+        own = -self._derivatives[0] - np.outer(self.innovations, self._pooled)
+        return np.hstack([self._whitened[0][:, :-1], own])
 
     @cached_property
-    def _predictors(self) -> np.ndarray:
-        """A basis of the ways in which the unknowns move the one-step predictions."""
-        columns = self._derivatives(np.asarray)
-        scale = np.sqrt(np.mean(columns**2, axis=0))
-        return orthonormal(columns / np.where(scale > 0, scale, 1))
+    def gradient(self) -> np.ndarray:
+        """Minus half that of the sum of squares."""
+        gradient = self.sensitivity.T @ self.innovations
+        gradient[len(self.slopes) :] -= self.regression.hidden * self._pooled
+        return gradient
 
-    def influence(self) -> np.ndarray:
-        """(row, slope + parameter) values of the influence function, which are uncorrelated."""
+    @cached_property
+    def predictors(self) -> np.ndarray:
+        """(row, slope + parameter): how the unknowns move the standardised predictions."""
+        errors, scales = self._derivatives
+        own = -errors - self.innovations[:, None] * scales
+        return np.hstack([self._whitened[0][:, :-1], own])
+
+    def effects(self) -> np.ndarray:
+        """(row, slope + parameter): how the unknowns move the policy's own actions."""
+        own = np.zeros((len(self.innovations), len(self.parameters)))
+        if self.regression.memory.inertia is None:
+            moved = np.append(self.parameters[:-1], self.parameters[-1] + _NUDGE)
+            own[:, -1:] = (self.residuals() - self.residuals(moved)) / _NUDGE
+        return np.hstack([self.regression.table(self.inertia)[:, :-1], own])
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        """The unknowns' covariance, over the shocks' variance."""
         products = self.sensitivity.T @ self.sensitivity
         # At a unit root the sensitivity vanishes, though the likelihood is at its sharpest. Only
         # such directions are raised: a ridge would also narrow what the slopes leave uncertain.
-        own = slice(len(self.slopes), None)
+        own = slice(len(self.slopes), len(self.slopes) + self.noise.size)
         sizes, axes = np.linalg.eigh(products[own, own])
-        floor = self.shock**2 * np.sqrt(self.runs.count)
+        floor = self.shock**2 * np.sqrt(self.regression.count)
         products[own, own] += axes * np.maximum(floor - sizes, 1e-3 * self.shock**2) @ axes.T
-        correction = np.sqrt(self.runs.count / max(self.runs.count - len(products), 1))
-        weighted = self.sensitivity * (correction * self.innovations)[:, None]
-        return weighted @ np.linalg.inv(products)
+        return np.linalg.inv(products + 1e-3 * self.shock**2 * np.eye(len(products)))
 
-    def predictability(self, known: np.ndarray) -> Significance:
-        """The score test that columns which were `known` before the innovations predict none."""
+    def influence(self) -> np.ndarray:
+        """(row, slope + parameter + 1) values of the influence function, which are uncorrelated.
+
+        The last column is for the log of the shocks' size.
+        """
+        regression, count = self.regression, self.regression.count
+        correction = np.sqrt(count / max(count - len(self.inverse), 1))
+        scores = self.sensitivity * (correction * self.innovations)[:, None]
+        own = scores @ self.inverse
+        if regression.blur.variances is None or self.noise_free:
+            return np.column_stack([own, self.excess() / (2 * count)])
+        # Beyond a limit, larger shocks and a larger response look alike, so the two are entangled.
+        shown = regression.scored * (1 - regression.blur.variances * np.exp(-2 * self._whitened[1]))
+        size = shown * ((self.innovations / self.shock) ** 2 - 1)
+        follows, shared = size @ own, size @ scores / self.shock**2
+        log_shock = (size - own @ shared) / max(size @ size - shared @ follows, 0.1 * size @ size)
+        return np.column_stack([own - np.outer(log_shock, follows), log_shock])
+
+    def predictability(self, known: np.ndarray, weigh: bool = True) -> Significance:
+        """The score test that columns which were `known` before the innovations predict none.
+
+        Columns that have been whitened need no `weigh`ing.
+        """
         if self.noise_free:
             return NO_EFFECT
-        fitted = self._predictors
+        columns = self.predictors
+        scale = np.sqrt(np.mean(columns**2, axis=0))
+        fitted = orthonormal(columns / np.where(scale > 0, scale, 1))
+        known = self.weighted(known) if weigh else known
         return score_test(residualise(known, fitted), residualise(self.innovations, fitted))
+
+    def weighted(self, known: np.ndarray) -> np.ndarray:
+        """How these columns would move the standardised predictions, if added to them."""
+        return known * (self.regression.scored * np.exp(-self._whitened[1]))[:, None]
 
 
 def maximised(start: Equation, needed: float = np.inf) -> Equation:
-    """Levenberg-Marquardt steps on the noise's parameters, until the deviance settles.
+    """Levenberg-Marquardt steps on the parameters, until the deviance settles.
 
     It gives up early once the deviance is plainly not going to fall to what is `needed`. SciPy's
     `least_squares` cannot, and would not leave the slopes, which have a closed form, undamped.
     """
-    current, damping, slopes = start, 1e-3, start.table.shape[1] - 1
+    current, damping, slopes = start, 1e-3, start.regression.inputs.shape[1] - 1
+    smooths = start.regression.memory.inertia is None
     if not np.isfinite(current.deviance):
-        current = Equation(start.noise, np.zeros(start.noise.size), start.runs, start.table)
-    if not current.noise.size or current.noise_free:
-        return current
-    for _ in range(_MOST_STEPS):
-        products = current.sensitivity.T @ current.sensitivity
-        gradient = current.sensitivity.T @ current.innovations
-        ridge = np.diag(np.arange(len(products)) >= slopes) * len(start.table) * current.shock**2
+        current = replace(start, parameters=np.zeros_like(start.parameters))
+    for _ in range(_MOST_STEPS if len(current.parameters) else 0):
+        if current.noise_free:
+            return _polished(current)
+        products, gradient = current.sensitivity.T @ current.sensitivity, current.gradient
+        products += NEGLIGIBLE * np.eye(len(products))
+        ridge = np.diag(np.arange(len(products)) >= slopes) * start.regression.count
         while True:
-            step = np.linalg.solve(products + damping * ridge, gradient)
+            step = np.linalg.solve(products + damping * current.shock**2 * ridge, gradient)
+            if smooths and current.parameters[-1] + step[-1] < _LEAST_INERTIA:
+                step[-1] = _LEAST_INERTIA - current.parameters[-1]
+                damped = (products + damping * current.shock**2 * ridge)[:-1]
+                step[:-1] = np.linalg.solve(
+                    damped[:, :-1], gradient[:-1] - damped[:, -1] * step[-1]
+                )
             hoped = (2 * step @ gradient - step @ products @ step) / current.shock**2
-            if hoped < _SETTLED / 10:
+            if not hoped >= _SETTLED / 10 or damping > _MOST_DAMPING:
                 return current
-            trial = Equation(
-                start.noise, current.parameters + step[slopes:], start.runs, start.table
-            )
+            trial = replace(start, parameters=current.parameters + step[slopes:])
             gained = current.deviance - trial.deviance
             if gained > 0:
                 break
@@ -149,3 +304,10 @@ def maximised(start: Equation, needed: float = np.inf) -> Equation:
         if max(gained, hoped) < _SETTLED or current.deviance - 10 * max(gained, hoped) > needed:
             break
     return current
+
+
+def _polished(exact: Equation) -> Equation:
+    """The deviance has reached its floor, and one undamped step gains the last digits."""
+    step = np.linalg.lstsq(exact.sensitivity, exact.innovations)[0][len(exact.slopes) :]
+    trial = replace(exact, parameters=exact.parameters + np.clip(step, -1e-2, 1e-2))
+    return min(exact, trial, key=lambda each: each.innovations @ each.innovations)

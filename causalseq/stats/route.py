@@ -9,6 +9,8 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.lags import lagged
 
+_MEMORIES, _SPREAD = (9, 20, 40, 80, 160), 10
+
 
 class Term(NamedTuple):
     """A column of the log, `lag` steps before the action."""
@@ -73,6 +75,15 @@ def lagged_route(demos: Demonstrations, lags: Sequence[int]) -> Route:
     surplus = terms(demos.state_names, further) + terms(demos.action_names, [nearest + 1])
     instruments = terms(demos.state_names, sorted(lags))
     return Route(present_state(demos), instruments, surplus=surplus, memory=nearest)
+
+
+def spread_lags(demos: Demonstrations) -> list[list[int]]:
+    """Sets of lags from 0, each spread evenly over twice the memory of the one before."""
+    furthest = np.median(np.diff(np.flatnonzero(demos.step == 0), append=len(demos.step))) / 4
+    memories = [each for each in _MEMORIES if each <= furthest] or [max(int(furthest), 1)]
+    return [
+        sorted({*np.linspace(0, each, _SPREAD).round().astype(int).tolist()}) for each in memories
+    ]
 
 
 def column_of(demos: Demonstrations, name: str) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A graph decides by its structure, and never by the names in it."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from hypothesis import strategies as st
 
 import causalseq as cs
 from causalseq.diagnosis.binding import Binding
-from causalseq.diagnosis.explanation import Explanation, Habits
-from causalseq.diagnosis.explanation_graphs import explanation_of, graph_of
+from causalseq.diagnosis.explanation import Explanation
+from causalseq.diagnosis.explanation_graphs import drawn_by, graph_of
 from causalseq.stats.arma import Noise
+from causalseq.stats.habits import Habits
 from tests import plant
 
 GRAPHS = Path(__file__).parents[2] / "graphs"
@@ -21,7 +23,7 @@ DEMOS = plant.log(weights=(1, 0.5), offset=0.7, process=0.05, episodes=20, steps
 explanations = st.builds(
     Explanation,
     st.builds(Noise, st.integers(0, 3), st.integers(0, 2), st.booleans()),
-    st.builds(Habits, st.sampled_from([(), (2, 2)]), st.booleans()),
+    st.tuples(st.builds(Habits, st.sampled_from([(), (2, 2)]), *[st.booleans()] * 3)),
     st.booleans(),
     st.sampled_from(["none", "own", "shared"]),
 )
@@ -41,12 +43,13 @@ def renamed(graph, names):
 
 
 def read(graph):
-    return explanation_of(Binding(graph, DEMOS, {}))
+    return drawn_by(Binding(graph, DEMOS, {}), 1)
 
 
 @given(explanations, names)
 def test_any_combination_of_parts_is_read_back_under_any_names(explanation, names):
-    assert read(renamed(graph_of(explanation), names)) == explanation
+    drawn = read(renamed(graph_of(explanation), names))
+    assert replace(drawn.explanation, habits=(drawn.wanted.fewest(2),)) == explanation
 
 
 @pytest.mark.parametrize(
@@ -58,7 +61,7 @@ def test_any_combination_of_parts_is_read_back_under_any_names(explanation, name
         "s[t] <-> a[t]",
         "s[t] -> u[t]",
         "s[t-2] -> s[t]",
-        "s[t-1] -> pi[t]",
+        "pi[t-2] -> pi[t]",
         "a[t-1] -> a[t]",
         "pi[t-1] -> a[t]",
     ],

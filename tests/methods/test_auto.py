@@ -17,7 +17,8 @@ FADING = {"weights": (1,), "feedback": 0.8}
         ({"weights": [1] * 6}, "NoiseModel", 5),
         ({"weights": (0.4, 1, 0.2, 0.7), "process": 0.05}, "NoiseModel", 3),
         ({**FADING, "process": 0.05}, "NoiseModel", 0),
-        ({"process": 0.05, "sensor": 0.15}, "DoubIL", 1),
+        ({"process": 0.05, "sensor": 0.15}, "NoiseModel", 1),
+        ({**FADING, "process": 0.05, "sensor": 0.15}, "NoiseModel", 0),
         ({"weights": (1,), "offset": 0.7, "process": 0.05, "episodes": 40}, "NoiseModel", 0),
         ({**FADING, "process": 0.1, "settled": False}, "NoiseModel", 0),
         ({"episodes": 1, "steps": 3000}, "NoiseModel", 1),
@@ -67,7 +68,7 @@ def test_fading_noise_with_exact_dynamics_cannot_be_told():
 )
 def test_delay_and_inertia_are_named_and_mended(settings, state):
     demos = plant.log(weights=(1,), **settings)
-    fit = cs.fit(demos)
+    fit = cs.fit(demos, policy=cs.Linear())
     assert (fit.verdict, fit.diagnosis.suggested_state) == ("contradicted", state)
     assert state[-1] in str(fit)
     mended = cs.fit(plant.reread(demos, state))
@@ -84,7 +85,8 @@ def test_interest_rates_suggest_the_last_rate():
         action="tbilrate",
         time=["year", "quarter"],
     )
-    fit = cs.fit(demos)
+    assert cs.fit(demos).verdict != "identified"
+    fit = cs.fit(demos, policy=cs.Linear())
     assert fit.verdict != "identified"
     assert fit.diagnosis.suggested_state == ("infl", "unemp", "tbilrate[t-1]")
 

@@ -121,7 +121,7 @@ def test_a_graph_without_time_is_contradicted_by_lasting_noise_alone():
 
 def test_a_large_correction_that_the_data_reject_is_set_beside_cloning(shared):
     demos = cs.read(shared / "data" / "lerobot_v3_rebot")
-    fit = cs.fit(demos)
+    fit = cs.fit(demos, cs.NoiseModel(lag=1, autoregressive=1))
     states, actions = demos.states[demos.usable], demos.actions[demos.usable]
     own, cloned = (
         np.sqrt(((p(states) - actions) ** 2).sum(1).mean()) for p in (fit.policy, fit.bc)

@@ -124,7 +124,9 @@ def test_lagged_columns_are_the_graphs_earlier_nodes(settings, state):
     fit = cs.fit(plant.reread(demos, state), graph=cs.Graph.parse(text))
     assert fit.verdict == "identified"
     np.testing.assert_allclose(fit.policy.gain[0, :2], plant.K[0], atol=0.35)
-    assert "unlisted_inputs" in remarks(cs.fit(demos, graph=fit.graph))
+    assert "unlisted_inputs" in remarks(cs.fit(demos, policy=cs.Linear(), graph=fit.graph))
+    honoured = cs.fit(demos, graph=fit.graph).posterior["posterior"]
+    assert {"delay", "inertia"} & set(honoured) == set(settings)
 
 
 def test_a_confounder_that_bends_the_regression_is_not_a_nonlinear_expert():

@@ -5,22 +5,31 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
-from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, advisory, failure
 from causalseq.diagnosis.copycat import reads_last_action
-from causalseq.diagnosis.explanation import Explanation, Habits
+from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.findings import Findings, Note, Weighed
 from causalseq.diagnosis.form_checks import Dynamics
+from causalseq.diagnosis.weighing.design import Design
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.diagnosis.weighing.noise_checks import hausman_check, innovation_check
 from causalseq.diagnosis.weighing.noise_end import noise_end
-from causalseq.diagnosis.weighing.search import Ranking, Search
+from causalseq.diagnosis.weighing.ranking import Ranking, rank
+from causalseq.diagnosis.weighing.rivals import (
+    own_last_action,
+    range_note,
+    rivals,
+    shared_disturbance,
+    tie,
+    untold,
+)
+from causalseq.diagnosis.weighing.screening import longest_order
 from causalseq.progress import working
 from causalseq.stats.arma import Noise
-from causalseq.stats.subsamples import affordable_sample
+
+_MOST_CLOSE = 8
 
 
 @dataclass(frozen=True)
@@ -32,52 +41,68 @@ class Decision:
         explanation: The one that was settled on.
         fitted: The likelihood fit to take the policy from; None to take it from instruments.
         lag: The lag from which states are instruments; None if no lag is known to be.
+        others: The fits that do nearly as well, each with how far its BIC trails that of `fitted`.
     """
 
     findings: Findings
     explanation: Explanation
     fitted: Fitted | None = None
     lag: int | None = None
+    others: Sequence[tuple[Fitted, float]] = ()
 
 
-def weigh(demos: Demonstrations, dynamics: Dynamics) -> Decision:
-    """Find the simplest explanation that the log supports, and say if it settles the policy."""
+def weigh(design: Design, dynamics: Dynamics, remembers: bool, sensor: bool = True) -> Decision:
+    """Find the simplest explanation that the log supports, and say if it settles the policy.
+
+    Args:
+        remembers: Whether the policy may have habits. If not, any that are found contradict it.
+        sensor: Whether the likelihood may allow for a noisy sensor.
+    """
     with working("Weighing the explanations of the log"):
-        sample = affordable_sample(demos)
-        search = Search(sample)
-        ranked = search.everything()
-        if search.overlooks_cuts(_best_without_habits(ranked), demos):
-            again = Search(sample, running=True).everything()
-            # White noise cannot have moved the first states, so they need not be given up.
-            if any(ranking[0][0].explanation.size for ranking in (ranked, again)):
-                ranked = again
-        return _Weighing(sample, ranked, dynamics).decision()
+        doubted = (dynamics.markov.p_value or 0) < thresholds.HINT_LEVEL
+        doubted &= sensor and dynamics.markov.outcome != "skipped"
+        ranked = rank(design.sampled(), design.demos, sensor=None if doubted else False)
+        return _Weighing(ranked, dynamics, remembers).decision()
 
 
-def tie(first: Explanation, second: Explanation, demos: Demonstrations) -> Check:
-    past = next((each for each in (first, second) if each.habits), None)
-    state = past and past.habits.state(demos)
-    return failure(Code.NO_RIVAL, first=first, second=second, past=past, suggested_state=state)
+def close_to(lead: Fitted, ranked: Ranking) -> Ranking:
+    """The other fits that the log supports, each with how far it trails the `lead`."""
+    if lead.noise_free:  # the others are then the same law with parts that it does not need
+        return []
+    own = next(deficit for fitted, deficit in ranked if fitted is lead)
+    near = [pair for pair in ranked if pair[0] is not lead and pair[1] < thresholds.BIC_WINDOW]
+    return [(fitted, deficit - own) for fitted, deficit in near[:_MOST_CLOSE] if _white(fitted)]
 
 
-def _best_without_habits(ranked: Ranking) -> Fitted:
-    """Whatever the verdict, the policy must take the state that the user gave."""
-    return next(fitted for fitted, _ in ranked if not fitted.explanation.habits)
+def _white(fitted: Fitted) -> bool:
+    return fitted.whiteness.p_value >= thresholds.LEVEL
 
 
 class _Weighing:
-    def __init__(self, demos: Demonstrations, ranked: Ranking, dynamics: Dynamics) -> None:
-        self.demos, self.ranked, self.dynamics = demos, ranked, dynamics
-        self.not_markov = dynamics.markov.failed  # a sign of a noisy sensor or a missing state
+    def __init__(self, ranked: Ranking, dynamics: Dynamics, remembers: bool) -> None:
+        self.ranked, self.dynamics, self.remembers = ranked, dynamics, remembers
+        self.nearest = ranked[0][0]
+        self.design, self.demos = self.nearest.design, self.nearest.design.demos
+        # A sign of a missing state, or of a noisy sensor that the likelihood could not allow for.
+        sensed = any(fitted.explanation.sensor for fitted, _ in ranked)
+        self.not_markov = dynamics.markov.failed and not sensed
         self.close = [fitted for fitted, deficit in ranked if deficit < thresholds.BIC_WINDOW]
-        self.supported = [fitted for fitted in self.close if not innovation_check(fitted).failed]
-        self.fallback = _best_without_habits(ranked)
+        self.supported = list(filter(_white, self.close[:_MOST_CLOSE]))
+        # Whatever the verdict, a policy without memory must take the state that the user gave.
+        self.fallback = next(f for f, _ in ranked if remembers or not f.explanation.habits)
+        # Instruments and adjustment know nothing of habits or limits.
+        required = self.design.wanted.fewest(len(self.demos.state_names))
+        self.routes = not required and self.design.sides is None
 
     def decision(self) -> Decision:
-        if len(self.ranked) == 1:
+        if not longest_order(self.design):
             return self._settled([failure(Code.CONSECUTIVE_STEPS)], self.fallback)
         if not self.supported:
-            return self._by_instruments() or self._unexplained()
+            faint = not innovation_check(self.nearest).failed
+            found = self._by_instruments() if self._may_be_a_mimic(faint) else None
+            if found or not faint:
+                return found or self._unexplained()
+            self.supported = [self.nearest]
         lead = self.supported[0]
         explanation = lead.explanation
         if lead.biased_by_cuts and not explanation.habits:
@@ -89,49 +114,87 @@ class _Weighing:
             if not (check := hausman_check(lead, level)).failed:
                 return self._by_likelihood(lead, check)
             return self._by_instruments(advisory(check)) or self._unexplained(check)
-        # Sensor noise can pass for inertia or fading noise, at the price of more parameters.
-        simpler = self._by_instruments(furthest=explanation.size - (1 if self.not_markov else 2))
-        if simpler and (self.not_markov or lead.biased_by_cuts):
-            return simpler
-        # With no sign of a sensor, the instruments' account is no simpler, and only a rival.
-        rival = Explanation(Noise(simpler.lag)) if simpler and simpler.lag else None
-        return self._by_likelihood(lead, rival=rival)
+        if lead.residual_share < thresholds.MATERIAL_DEPARTURE and explanation.habits:
+            return self._by_likelihood(lead)
+        return self._against_instruments(lead)
+
+    def _may_be_a_mimic(self, faint: bool) -> bool:
+        """Far enough back, states pass for instruments under a true delay or derivative too."""
+        if not (faint and self.nearest.explanation.habits):
+            return True
+        shared = shared_disturbance(self.nearest)
+        return shared is not None and shared[1] < 0
+
+    def _against_instruments(self, lead: Fitted) -> Decision:
+        """A sensor or a shared disturbance can pass for habits or fading noise, with more parts."""
+        explanation = lead.explanation
+        if self.not_markov or not explanation.habits:
+            simpler = self._by_instruments(furthest=explanation.size - 2 + self.not_markov)
+            if simpler and (self.not_markov or lead.biased_by_cuts):
+                return simpler
+            # With no sign of a sensor, the instruments' account is no simpler, and only a rival.
+            rival = Explanation(Noise(simpler.lag)) if simpler and simpler.lag else None
+            return self._by_likelihood(lead, rival=rival)
+        shared, deficit = (self.routes and shared_disturbance(lead)) or (explanation, np.inf)
+        if deficit < -thresholds.BIC_WINDOW:
+            lag = shared.noise.order + 1
+            note = Note("instruments_only", lag=lag, sensor=False)
+            return self._settled([note], None, shared.with_order(lag), lag)
+        return self._by_likelihood(lead, rival=shared if deficit < thresholds.BIC_WINDOW else None)
 
     def _by_likelihood(
         self, lead: Fitted, *checks: Check, rival: Explanation | None = None
     ) -> Decision:
         explanation, demos = lead.explanation, self.demos
-        rival = next((each.explanation for each in self.close if _rivals(each, lead)), rival)
-        fitted = self.fallback if explanation.habits else lead
-        found: list[Check | Note] = [innovation_check(lead), *checks]
+        exact = self.dynamics.exact or (lead.design.sensor is not None and lead.design.sensor.exact)
+        # Where a longer log would tell them apart, the posterior is averaged over the rivals.
+        if exact or not self.remembers:
+            others = (
+                each for each in self.close[:_MOST_CLOSE] if rivals(each, lead, self.remembers)
+            )
+            rival = next((each.explanation for each in others), rival)
+        rival = rival or (None if self.design.wanted.inertia is False else own_last_action(lead))
+        fitted = lead if self.remembers or not explanation.habits else self.fallback
+        found: list[Any] = [innovation_check(lead), *checks, range_note(lead)]
         if rival:
-            found.append(tie(explanation, rival, demos))
-        elif explanation.habits:
+            found.append(tie(explanation, rival, demos, self.remembers))
+        elif fitted is not lead:
             found.append(self._habits(explanation))
-            if not explanation.noise.size:
+            if (
+                not explanation.noise.order
+                and explanation.noise.size <= explanation.all_habits.inertia
+            ):
                 fitted = next(each for each, _ in self.ranked if not each.explanation.size)
-        elif explanation.noise.autoregressive and self.dynamics.exact:
-            found.append(failure(Code.PROCESS_NOISE))
-        elif explanation.noise.autoregressive and self.not_markov:
-            found.append(failure(Code.STATE_COMPLETE))
+        elif check := untold(lead, exact, self.not_markov and self.dynamics.endogenous):
+            found.append(check)
         else:
             found.append(Note("likelihood", explanation=explanation))
             found.append(Note("simplest_is_true", explanation=explanation))
             if reads_last_action(demos):
                 found.append(Note("inertia_is_real"))
         lag = explanation.noise.order if explanation.finite else None
-        return self._settled(found, fitted, explanation, lag)
+        if lag == 0 and explanation.sensor:
+            lag = 1
+        decision = self._settled(found, fitted, explanation, lag)
+        near = close_to(lead, self.ranked) if fitted is lead else []
+        return replace(
+            decision, others=[p for p in near if self.remembers or not p[0].explanation.habits]
+        )
 
     def _by_instruments(self, *checks: Check, furthest: int | None = None) -> Decision | None:
         """The nearest lag whose restrictions hold, if the noise plainly ends there."""
-        design = self.fallback.design
-        lag = noise_end(design, self.ranked[0][0].explanation, self.not_markov, furthest)
+        sensor = self.dynamics.markov.failed
+        lag = (
+            noise_end(self.design, self.nearest.explanation, sensor, furthest)
+            if self.routes
+            else None
+        )
         if lag is None:
             return None
-        note = Note("instruments_only", lag=lag, sensor=self.not_markov)
-        if self.not_markov:
+        note = Note("instruments_only", lag=lag, sensor=sensor)
+        if sensor:
             explanation = Explanation(Noise(lag), sensor=True)
-        elif design.running:
+        elif self.design.running:
             note, explanation = Note("instruments", lag=lag), Explanation(Noise(lag))
         else:
             explanation = Explanation(Noise(lag), disturbance="shared")
@@ -139,7 +202,7 @@ class _Weighing:
 
     def _by_adjustment(self) -> Decision | None:
         """Noise of any memory, if the dynamics add some of their own."""
-        if self.dynamics.exact or self.dynamics.markov.outcome != "passed":
+        if self.dynamics.exact or self.dynamics.markov.outcome != "passed" or not self.routes:
             return None
         return self._settled([Note("adjustment")], None, Explanation(Noise(autoregressive=1)))
 
@@ -148,32 +211,33 @@ class _Weighing:
             Code.NO_HABITS,
             explanation=explanation,
             demos=self.demos,
-            suggested_state=explanation.habits.state(self.demos),
+            suggested_state=explanation.state(self.demos),
             suspect_state=self.not_markov,
         )
 
     def _unexplained(self, *checks: Check) -> Decision:
-        """Its hints are the delay and the inertia that fit better than any short noise."""
-        nearest = self.ranked[0][0]
-        finite = min(deficit for fitted, deficit in self.ranked if fitted.explanation.finite)
-        best: dict[bool, Habits] = {}
-        for fitted, deficit in self.ranked:
-            if (habits := fitted.explanation.habits) and deficit < finite:
-                best.setdefault(habits.inertia, habits)
-        hints = list(best.values())
+        """Its hint is the state that the nearest explanation reads, if the policy cannot."""
+        nearest = self.nearest.explanation
+        hinted = bool(nearest.habits) and not self.remembers
         unexplained = failure(
             Code.EXPLAINED,
-            nearest=nearest.explanation,
-            hints=hints,
+            nearest=nearest,
+            hinted=hinted,
             demos=self.demos,
-            suggested_state=hints[0].state(self.demos) if hints else None,
+            suggested_state=nearest.state(self.demos) if hinted else None,
             suspect_state=self.not_markov,
         )
-        return self._settled([innovation_check(nearest), *checks, unexplained], self.fallback)
+        found = [innovation_check(self.nearest), *checks, unexplained, range_note(self.nearest)]
+        if not self.remembers:
+            return self._settled(found, self.fallback)
+        # A rejected fit can stray without limit, as a wrong integral does.
+        sober = (each for each, _ in self.ranked if each.residual_share < 1)
+        fitted = next(sober, self.fallback)
+        return self._settled(found, fitted, fitted.explanation)
 
     def _settled(
         self,
-        found: Sequence[Check | Note],
+        found: Sequence[Check | Note | None],
         fitted: Fitted | None,
         explanation: Explanation | None = None,
         lag: int | None = None,
@@ -182,38 +246,19 @@ class _Weighing:
         if fitted is None:
             rows[None] = Weighed(Note("instruments_only" if lag else "adjustment"), True)
         for each, deficit in self.ranked:  # the best of each family, and no confounding at all
-            family = each.explanation.with_order(0), each.explanation.size == 0
-            rows.setdefault(family, Weighed(each.explanation, each in self.supported, deficit))
+            own = each.explanation
+            family = (
+                own.noise.autoregressive,
+                own.noise.offset,
+                own.all_habits,
+                own.sensor,
+                own.size == 0,
+            )
+            if family not in rows and (len(rows) < _MOST_CLOSE or not own.size):
+                rows[family] = Weighed(own, each in self.supported, deficit)
         explanation = explanation or self.fallback.explanation
         if self.dynamics.exact and explanation.disturbance == "own":
             explanation = replace(explanation, disturbance="none")
         return Decision(
             Findings(weighed=(*rows.values(),)).adding(*found), explanation, fitted, lag
         )
-
-
-def _rivals(other: Fitted, lead: Fitted) -> bool:
-    """Whether `other`, which fits about as well, gives another policy and is not just a frill."""
-    ours, theirs = lead.explanation, other.explanation
-    if ours.nests(theirs) or (theirs.size > ours.size and not _earns_its_size(other, lead)):
-        return False
-    if ours.habits or theirs.habits:
-        return bool(ours.habits) != bool(theirs.habits)
-    demos = lead.design.demos
-    states = demos.states[demos.usable]
-    origin = np.append(states.mean(0), 1)
-    covariance = np.atleast_2d(np.cov(states.T))
-
-    def squared(change: np.ndarray) -> np.ndarray:
-        gain = change[..., :-1]
-        return ((gain @ covariance * gain).sum(-1) + (change @ origin) ** 2).sum(-1)
-
-    bound = np.quantile(squared(lead.draws(0)[0] - lead.weights), 0.95)
-    return bool(squared(other.weights - lead.weights) > bound)
-
-
-def _earns_its_size(larger: Fitted, lead: Fitted) -> bool:
-    """The likelihood-ratio test. BIC asks more than it does of two or more parameters."""
-    extra = (larger.explanation.size - lead.explanation.size) * len(lead.equations)
-    gained = max(np.nansum(lead.deviances - larger.deviances), 0)
-    return bool(chdtrc(extra, gained) < thresholds.LEVEL)

@@ -2,117 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalseq.data import Demonstrations
 from causalseq.diagnosis.explanation import Explanation
-from causalseq.diagnosis.weighing.openings import has_gaps, steps_to_condition_on
-from causalseq.errors import TooFewSteps
-from causalseq.stats.arma import Runs
+from causalseq.diagnosis.weighing.design import Design, Inputs
+from causalseq.stats.arma import Noise, whiten
 from causalseq.stats.clusters import ClusteredWeights, Partition, student_draws
-from causalseq.stats.least_squares import Units, standardised, whitener, with_constant
+from causalseq.stats.habits import Habits, Law
+from causalseq.stats.least_squares import standardised
 from causalseq.stats.prediction_error import Equation, maximised
-from causalseq.stats.route import values_of
+from causalseq.stats.route import terms, values_of
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni
 
-_GROUPS = 1000
+_EXOGENOUS_LAGS = (0, 1, 2, 3, 5, 9, 17, 33)
+_GROUPS, _SENSOR_GROUPS = 1000, 20
 # Episodes that give this many times the variance that steps do are not alike.
 _DIFFERENT, _FEWEST_EPISODES = 1.4, 8
 
 
-class Design:
-    """The rows and standardised regressors of an explanation's habits, whatever its noise.
+class Draws(NamedTuple):
+    """Of the `law`, the `noise`'s parameters and the `shocks`' size, by (..., draw, action)."""
 
-    The states are turned into uncorrelated columns within their rank, unless not to `rotate`.
-
-    A likelihood takes the noise at the start of a run to be unrelated to the state there. That is
-    false if the log is `running`: cut from a longer run, or broken by many gaps. The first steps
-    of each run are then conditioned on.
-    """
-
-    def __init__(
-        self,
-        demos: Demonstrations,
-        explanation: Explanation,
-        running: bool = False,
-        rotate: bool = True,
-    ) -> None:
-        self.demos = demos
-        habits = explanation.habits
-        inputs = values_of(demos, habits.state_terms(demos))
-        last = values_of(demos, habits.action_terms(demos))
-        self.rows = np.flatnonzero(demos.usable & ~np.isnan(inputs.sum(1) + last.sum(1)))
-        if len(self.rows) < (needed := inputs.shape[1] + explanation.noise.size + 4):
-            raise TooFewSteps(needed, len(self.rows))
-        inputs, last = inputs[self.rows], last[self.rows]
-        self.runs = Runs(demos.episode[self.rows], demos.step[self.rows])
-        self.running = running or has_gaps(demos)
-        if self.running:
-            # An expert who reads the past has already lost some first steps.
-            lost = max(*habits.delays, 0, habits.inertia)
-            given = min(steps_to_condition_on(demos) - lost, self._steps_to_spare(inputs.shape[1]))
-            self.runs = Runs(demos.episode[self.rows], demos.step[self.rows], max(given, 0))
-        scored = self.runs.scored
-        self.centre = inputs.mean(0)
-        self.basis = _basis(inputs[scored]) if rotate else np.diag(Units.of(inputs).gain)
-        states = (inputs - self.centre) @ self.basis
-        actions = demos.actions[demos.usable]
-        self.level, self.spread = actions.mean(0), Units.of(actions, keep_constants=True).spread
-        self.tables = []
-        for action, values in enumerate(((demos.actions[self.rows] - self.level) / self.spread).T):
-            own = states
-            if habits.inertia:
-                own = np.column_stack([states, last[:, action]])
-                own = (own - own.mean(0)) @ _basis(own[scored])
-            self.tables.append(np.asfortranarray(np.column_stack([with_constant(own), values])))
-
-    @property
-    def targets(self) -> np.ndarray:
-        """The standardised actions."""
-        return np.column_stack([table[:, -1] for table in self.tables])
-
-    def _steps_to_spare(self, width: int) -> int:
-        """How many first steps can go, and leave a few rows for each unknown."""
-        positions = np.sort(self.runs.position)
-        return int(positions[max(len(positions) - 4 * (width + 4), 0)])
-
-    def weights(self, slopes: np.ndarray, shift: bool = True) -> np.ndarray:
-        """(..., action, state + 1) in the log's units. A change of slopes takes no `shift`."""
-        scaled = slopes * self.spread[:, None]
-        gain = scaled[..., :-1] @ self.basis.T
-        intercept = scaled[..., -1] + shift * self.level - gain @ self.centre
-        return np.concatenate([gain, intercept[..., None]], axis=-1)
-
-    def fit(
-        self,
-        explanation: Explanation,
-        starts: Sequence[np.ndarray] = (),
-        known: Fitted | None = None,
-        needed: Sequence[float] = (),
-    ) -> Fitted:
-        """Maximise each action's likelihood from the best of some (action, parameter) starts.
-
-        A `known` fit of this explanation stands, unless a start is already better. An action's fit
-        is abandoned if it cannot reach its `needed` deviance.
-        """
-        noise, equations = explanation.noise, []
-        for action, table in enumerate(self.tables):
-            points = [start[action] for start in starts] or [np.zeros(noise.size)]
-            options = [Equation(noise, point, self.runs, table) for point in points]
-            best = min(options, key=lambda e: np.nan_to_num(e.deviance, nan=np.inf))
-            stands = known is not None and not best.deviance < known.equations[action].deviance
-            equations.append(
-                known.equations[action]
-                if known and stands
-                else maximised(best, *needed[action : action + 1])
-            )
-        if known and tuple(equations) == known.equations:
-            return known
-        return Fitted(explanation, self, tuple(equations))
+    law: Law
+    noise: np.ndarray
+    shocks: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,84 +41,215 @@ class Fitted:
     design: Design
     equations: tuple[Equation, ...]
 
-    @property
-    def parameters(self) -> np.ndarray:
-        return np.array([equation.parameters for equation in self.equations])
+    def inputs(self, action: int) -> Inputs:
+        return self.design.inputs(action, self.explanation.habits_of(action))
+
+    def rows(self, action: int) -> np.ndarray:
+        """The rows of the log that an action's equation has."""
+        return self.design.rows[self.inputs(action).rows]
+
+    def on(self, design: Design) -> Fitted:
+        """The same explanation on another design, fitted from these parameters."""
+        equations = (
+            maximised(replace(e, regression=design.regression(a, self.explanation.habits_of(a))))
+            for a, e in enumerate(self.equations)
+        )
+        return Fitted(self.explanation, design, tuple(equations))
+
+    @cached_property
+    def law(self) -> Law:
+        return self.drawn(self.unknowns).law
 
     @property
     def weights(self) -> np.ndarray:
-        return self.design.weights(np.array([e.slopes for e in self.equations]))
+        return self.law.weights
+
+    @cached_property
+    def unknowns(self) -> np.ndarray:
+        """Each action's slopes, parameters and log shock, end to end."""
+        parts: list[Any] = []
+        for action, equation in enumerate(self.equations):
+            slopes = equation.slopes.copy()
+            if self.inputs(action).floats:  # the intercept stands for the mean first integral
+                slopes[-1] = _level_terms(equation)[0]
+            parts += [slopes, equation.parameters, [np.log(equation.shock)]]
+        return np.concatenate(parts)
+
+    def split(self, unknowns: np.ndarray) -> list[list[np.ndarray]]:
+        """For each action, the (..., slope), (..., parameter) and (..., 1) parts of `unknowns`."""
+        sizes = [size for e in self.equations for size in (len(e.slopes), len(e.parameters), 1)]
+        ends = np.cumsum([0, *sizes])
+        parts = [unknowns[..., start:end] for start, end in pairwise(ends)]
+        return [parts[first : first + 3] for first in range(0, len(parts), 3)]
+
+    def drawn(self, unknowns: np.ndarray) -> Draws:
+        """What some (..., unknown) values stand for."""
+        laws, noises, shocks = [], [], []
+        for action, (slopes, parameters, log_shock) in enumerate(self.split(unknowns)):
+            inertia = self.equations[action].inertia_at(parameters)
+            laws.append(
+                self.design.law(action, self.explanation.habits_of(action), slopes, inertia)
+            )
+            noises.append(parameters[..., : self.explanation.noise.size])
+            shocks.append(np.exp(log_shock[..., 0]) * self.design.units.spread[action])
+        stack = partial(np.stack, axis=unknowns.ndim - 1)
+        return Draws(Law.joined(laws, stack), stack(noises), stack(shocks))
+
+    def draws(self, seed: int) -> Draws:
+        """From the Gaussian approximation."""
+        influence = self.influence
+        if self.design.sensor is not None:
+            influence = np.vstack([influence, self.sensor_influence[0]])
+        return self.drawn(student_draws(self.unknowns, influence, seed))
 
     @property
     def biased_by_cuts(self) -> bool:
         """Whether the log is running, and its noise outlasts the steps that are conditioned on."""
         noise, design = self.explanation.noise, self.design
-        remembers = noise.order or noise.offset or noise.autoregressive > design.runs.given
+        remembers = noise.order or noise.offset or noise.autoregressive > design.given
         return design.running and bool(remembers)
+
+    @property
+    def noise_free(self) -> bool:
+        return all(equation.noise_free for equation in self.equations)
+
+    @cached_property
+    def residual_share(self) -> float:
+        """The largest root mean square of an action less the policy's, in that action's spread."""
+        shares = []
+        for action, equation in enumerate(self.equations):
+            regression, none = equation.regression, np.zeros(0)
+            unknown = regression.unknown(equation.inertia)  # what the expert's past explains
+            residuals = whiten(
+                Noise(), none, regression.runs, equation.residuals(), unknown=unknown
+            )[0]
+            if self.design.sides is not None:
+                residuals = residuals * (self.design.sides[self.rows(action), action, None] == 0)
+            shares.append(np.sqrt(np.mean(residuals**2)))
+        return float(max(shares))
 
     @cached_property
     def deviances(self) -> np.ndarray:
-        """Each row of the log's part of the deviance; NaN where the explanation does not reach."""
-        deviances = np.full(len(self.design.demos.step), np.nan)
-        deviances[self.design.rows] = sum(e.deviances() for e in self.equations)
+        """(row of the log, action) parts of the deviance; NaN where a row is not scored."""
+        deviances = np.full(self.design.demos.actions.shape, np.nan)
+        for action, equation in enumerate(self.equations):
+            deviances[self.rows(action), action] = equation.deviances()
         return deviances
+
+    @cached_property
+    def inflation(self) -> float:
+        """How much shocks that come in bursts exaggerate a Gaussian likelihood ratio."""
+        products = []
+        for equation in self.equations:
+            runs, scored = equation.regression.runs, equation.regression.scored
+            squares = (equation.innovations / equation.shock) ** 2
+            products.append((squares * runs.earlier(squares, 1))[runs.earlier(scored, 1)])
+        paired = np.concatenate(products)
+        return max(1.0, float(paired.mean())) if len(paired) else 1.0
+
+    def recent(self, action: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The states, the actions and the innovations that an action's innovation might follow."""
+        design, equation, rows = self.design, self.equations[action], self.inputs(action).rows
+        states, actions = standardised(design.states), design.targets
+        depth = int(np.clip(len(rows) // (20 * (states.shape[1] + actions.shape[1])), 1, 2))
+        delay = max(self.explanation.habits_of(action).delays, default=0)
+        lags = sorted({*range(depth + 1), *range(max(delay - 1, 0), delay + depth + 1)})
+        reach = min(self.explanation.noise.size + 8, max(len(rows) // 30, 1))
+        shocks, runs = equation.innovations / equation.shock, equation.regression.runs
+        known = [design.runs.earlier(states, lag) for lag in lags]
+        if (
+            names := design.demos.exogenous_names
+        ):  # what mimics a habit cannot mimic its answer to these
+            values = values_of(design.demos, terms(names, [0]))[design.rows]
+            values = standardised(np.where(np.isnan(values), np.nanmean(values, axis=0), values))
+            known += [design.runs.earlier(values, lag) for lag in _EXOGENOUS_LAGS[: depth * 4]]
+        return (
+            np.hstack(known)[rows],
+            np.hstack([design.runs.earlier(actions, lag) for lag in range(1, depth + 1)])[rows],
+            np.column_stack([runs.earlier(shocks, lag) for lag in range(1, reach + 1)]),
+        )
 
     @cached_property
     def whiteness(self) -> Significance:
         """The score test that no recent state, action or innovation predicts an innovation."""
-        demos, rows, runs = self.design.demos, self.design.rows, self.design.runs
-        states, actions = standardised(demos.states[rows]), standardised(demos.actions[rows])
-        both = np.hstack([states, actions])
-        depth = int(np.clip(len(rows) // (20 * both.shape[1]), 1, 2))
-        recent = np.hstack([states, *(runs.earlier(both, lag) for lag in range(1, depth + 1))])
-        reach = min(self.explanation.noise.size + 8, max(len(rows) // 30, 1))
-        tests = []
-        for equation in self.equations:
-            shocks = equation.innovations / equation.shock
-            own = np.column_stack([runs.earlier(shocks, lag) for lag in range(1, reach + 1)])
-            tests += [equation.predictability(recent), equation.predictability(own)]
+        tests: list[Significance] = []
+        for action, equation in enumerate(self.equations):
+            states, actions, own = self.recent(action)
+            tests += map(equation.predictability, (np.hstack([states, actions]), own))
         return bonferroni(tests) or NO_EFFECT
 
     def estimate(self, partition: Partition) -> ClusteredWeights:
-        blocks = np.searchsorted(partition.edges, self.design.rows, side="right") - 1
-        influence = self._summed(blocks, len(partition.edges) - 1)
-        slopes = influence[:, :, : len(self.equations[0].slopes)]
-        return ClusteredWeights(self.weights, self.design.weights(slopes, shift=False), partition)
+        """For an explanation without habits."""
+        blocks = np.searchsorted(partition.edges, np.arange(partition.edges[-1]), side="right") - 1
+        changes = [
+            self.design.law(action, Habits(), slopes, 0.0, change=True).weights
+            for action, (slopes, _, _) in enumerate(self.split(self._summed(blocks)))
+        ]
+        return ClusteredWeights(self.weights, np.stack(changes, axis=1), partition)
 
-    def draws(self, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Gaussian-approximation draws of the weights, the noise's parameters and shock sizes."""
-        design, width = self.design, len(self.equations[0].slopes)
-        _, episodes = np.unique(design.demos.episode[design.rows], return_inverse=True)
-        influence = self._all_summed(episodes % _GROUPS)
+    @cached_property
+    def sensor_influence(self) -> tuple[np.ndarray, np.ndarray]:
+        """How each stretch of the log, through the plant, moves the unknowns and the sensor."""
+        design, sensor = self.design, self.design.sensor
+        assert sensor is not None
+        stretches = np.arange(len(design.rows)) * _SENSOR_GROUPS // len(design.rows)
+        moves, plants = [], sensor.moved(stretches)
+        own = [self.law[action].actions(design.states, design.runs) for action in design.actions]
+        for plant in plants:
+            states, parts = design.state_units.natural(plant.smoothed), []
+            for action, equation in enumerate(self.equations):
+                shift = own[action] - self.law[action].actions(states, design.runs)
+                shift = shift[self.inputs(action).rows, None] / design.units.spread[action]
+                score = equation.sensitivity.T @ equation.whitened(shift)[0][:, 0]
+                parts += [equation.inverse @ score, [0.0]]
+            moves.append(np.concatenate(parts))
+        return np.array(moves), np.array([plant.scales - sensor.scales for plant in plants])
+
+    @cached_property
+    def influence(self) -> np.ndarray:
+        """(group, unknown) independent terms of the estimate's error."""
+        demos, rows = self.design.demos, self.design.rows
+        episodes, steps = np.zeros((2, len(demos.step)), int)
+        episodes[rows] = np.unique(demos.episode[rows], return_inverse=True)[1]
+        coarse = self._summed(episodes % _GROUPS)
         # Innovations are uncorrelated, so any grouping serves, and more groups are steadier. But
         # an offset is drawn by episode, and experts who differ show only between episodes.
-        if not self.explanation.noise.offset:
-            finer = self._all_summed(np.arange(len(episodes)) % _GROUPS)
-            coarse, fine = ((s[..., :width] ** 2).sum(0) for s in (influence, finer))
-            differ = np.mean(coarse / np.where(fine > 0, fine, np.inf)) > _DIFFERENT
-            influence = influence if differ and len(influence) >= _FEWEST_EPISODES else finer
-        centre = np.array([[*e.slopes, *e.parameters, np.log(e.shock)] for e in self.equations])
-        slopes, parameters, log_shock = np.split(
-            student_draws(centre, influence, seed), [width, -1], axis=-1
+        if self.explanation.noise.offset:
+            return coarse
+        steps[rows] = np.arange(len(rows)) % _GROUPS
+        finer = self._summed(steps)
+        between, within = (
+            np.hstack([(slopes**2).sum(0) for slopes, _, _ in self.split(each)])
+            for each in (coarse, finer)
         )
-        return design.weights(slopes), parameters, np.exp(log_shock[..., 0]) * design.spread
+        differ = np.mean(between / np.where(within > 0, within, np.inf)) > _DIFFERENT
+        return coarse if differ and len(coarse) >= _FEWEST_EPISODES else finer
 
     @cached_property
     def _by_row(self) -> list[np.ndarray]:
-        return [equation.influence() for equation in self.equations]
+        """Each action's (row, unknown) influence."""
+        tables = []
+        for action, equation in enumerate(self.equations):
+            tables.append(equation.influence())
+            if self.inputs(action).floats:
+                tables[-1][:, len(equation.slopes) - 1] = _level_terms(equation)[1]
+        return tables
 
-    def _all_summed(self, groups: np.ndarray) -> np.ndarray:
-        """`_summed`, and then those of the log of the shocks' size."""
-        log_shocks = [np.bincount(groups, e.excess()) / (2 * e.runs.count) for e in self.equations]
-        return np.dstack([self._summed(groups, groups.max() + 1), np.transpose(log_shocks)])
+    def _summed(self, groups: np.ndarray) -> np.ndarray:
+        """(group, unknown) sums of the rows' influence, given the group of each row of the log."""
+        count = groups.max() + 1
+        return np.column_stack(
+            [
+                np.bincount(groups[self.rows(action)], column, count)
+                for action, table in enumerate(self._by_row)
+                for column in table.T
+            ]
+        )
 
-    def _summed(self, groups: np.ndarray, count: int) -> np.ndarray:
-        """(group, action, slope + parameter) sums of the rows' influence."""
-        sums = [[np.bincount(groups, c, count) for c in rows.T] for rows in self._by_row]
-        return np.moveaxis(np.array(sums), -1, 0)
 
-
-def _basis(values: np.ndarray) -> np.ndarray:
-    """The map from centred columns to uncorrelated ones of unit variance, within their rank."""
-    unit = standardised(values)
-    return whitener(unit.T @ unit / len(unit)) / Units.of(values).divisor[:, None]
+def _level_terms(equation: Equation) -> tuple[float, np.ndarray]:
+    """The mean residual, and each row's influence on it. Clipped steps count for what they show."""
+    residuals, variances = equation.residuals()[:, 0], equation.regression.blur.variances
+    weights = np.ones(len(residuals)) / (1 if variances is None else 1 + variances)
+    mean = float(np.average(residuals, weights=weights))
+    return mean, (residuals - mean) * weights / weights.sum()

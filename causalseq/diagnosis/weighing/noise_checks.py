@@ -4,12 +4,16 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, by_p_value, skipped
+from causalseq.diagnosis.check import Check, Code, by_p_value, by_size, skipped
 from causalseq.diagnosis.explanation import Explanation
-from causalseq.diagnosis.route_checks import restriction_checks, strength_check
+from causalseq.diagnosis.form_checks import curvature_by_size, curves
+from causalseq.diagnosis.route_checks import strength_check
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.errors import TooFewSteps
+from causalseq.policies.dynamic import smoothed_by
 from causalseq.stats.clusters import ClusteredWeights
+from causalseq.stats.departures import Columns, departure
+from causalseq.stats.habits import seen
 from causalseq.stats.least_squares import orthonormal, standardised
 from causalseq.stats.route import Route, lagged_route
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni, hotelling
@@ -17,7 +21,40 @@ from causalseq.stats.two_stage import two_stage
 
 
 def innovation_check(fitted: Fitted) -> Check:
-    return by_p_value(Code.INNOVATIONS, fitted.whiteness, explanation=fitted.explanation)
+    """It fails if the innovations are predictable, and by enough to matter to the policy."""
+    test = fitted.whiteness
+    check = by_p_value(Code.INNOVATIONS, test, explanation=fitted.explanation)
+    if not check.failed:
+        return check
+    # A gross misfit can hide any policy that comes as near to the actions as this one does.
+    shares = np.full(len(fitted.equations), fitted.residual_share)
+    if test.effect_size < thresholds.FAINT_SHARE:
+        shares = np.minimum(shares, [_departure(fitted, a) for a in fitted.design.actions])
+    return by_size(check, shares, fitted.design.units.spread)
+
+
+def _departure(fitted: Fitted, action: int) -> float:
+    """With the recent states in the policy, and the recent actions and shocks in the noise."""
+    equation, (states, *others) = fitted.equations[action], fitted.recent(action)
+    noise = equation.weighted(np.hstack(others))
+    extra = Columns(
+        np.hstack([equation.whitened(states)[0], noise]), np.hstack([states, 0 * noise])
+    )
+    return departure(equation.innovations, Columns(equation.predictors, equation.effects()), extra)
+
+
+def curvature_check(fitted: Fitted) -> Check:
+    """Whether curves in the state that the expert saw add to a policy with habits or limits."""
+    design, tests, shares = fitted.design, [], []
+    for action, equation in enumerate(fitted.equations):
+        law, runs = fitted.law[action], equation.regression.runs
+        late = seen(design.states, design.runs, law.habits)[fitted.inputs(action).rows]
+        bends = smoothed_by(law, curves(standardised(late), late @ law.gain[:, None]), runs)
+        extra = Columns(equation.whitened(bends)[0], bends)
+        tests.append(equation.predictability(extra.predictions, weigh=False))
+        own = Columns(equation.predictors, equation.effects())
+        shares.append(departure(equation.innovations, own, extra))
+    return curvature_by_size(design.demos, tests, np.array(shares), design.units.spread)
 
 
 def hausman_check(fitted: Fitted, level: float = thresholds.LEVEL) -> Check:
@@ -33,20 +70,6 @@ def hausman_check(fitted: Fitted, level: float = thresholds.LEVEL) -> Check:
     return by_p_value(
         Code.HAUSMAN, _hausman(own, other.estimate, demos), level, explanation=fitted.explanation
     )
-
-
-def sensor_checks(
-    demos: Demonstrations, explanation: Explanation, weights: np.ndarray
-) -> list[Check]:
-    """A model with a noisy sensor, whose estimate is `weights`, against instruments."""
-    if not explanation.finite:
-        return [skipped(Code.HAUSMAN, "no_instrument")]
-    route = _valid_route(demos, explanation)
-    other = two_stage(demos, route).estimate
-    # The likelihood is the more precise, so the difference varies no more than the instruments do.
-    own = ClusteredWeights(weights, np.zeros_like(other.influence), other.partition)
-    hausman = by_p_value(Code.HAUSMAN, _hausman(own, other, demos), explanation=explanation)
-    return [*restriction_checks(demos, route, other.gain), hausman]
 
 
 def _valid_route(demos: Demonstrations, explanation: Explanation) -> Route:

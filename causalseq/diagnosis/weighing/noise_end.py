@@ -4,7 +4,7 @@ from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.route_checks import restriction_checks
-from causalseq.diagnosis.weighing.likelihood import Design
+from causalseq.diagnosis.weighing.design import Design
 from causalseq.diagnosis.weighing.screening import longest_order, reach
 from causalseq.errors import TooFewSteps
 from causalseq.stats.route import lagged_route
@@ -28,7 +28,7 @@ def noise_end(
     if best.noise.offset:  # then no lag is valid, though short episodes cannot show it
         return None
     # Sensor noise looks like inertia with one more step of noise.
-    mimic = best.habits.inertia and sensor
+    mimic = best.all_habits.inertia and sensor
     order, demos, before = best.noise.order - mimic, design.demos, 0.0
     furthest = reach(design) if furthest is None else furthest
     # An order at the search's limit may stand for any longer one.

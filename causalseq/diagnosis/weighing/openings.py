@@ -1,11 +1,12 @@
 """Whether a log's runs of steps open afresh, or in the middle of noise that has moved the state."""
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.special import betainc
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.stats.least_squares import orthonormal, residualise, standardised, with_constant
+from causalseq.stats.least_squares import with_constant
 from causalseq.stats.subsamples import usable_runs
 
 
@@ -23,19 +24,23 @@ def steps_to_condition_on(demos: Demonstrations) -> int:
     return 2 if np.median(runs.position + runs.remaining) >= 5 else 1
 
 
-def opens_mid_noise(demos: Demonstrations, weights: np.ndarray, cloned: np.ndarray) -> bool:
+def openings_at_stake(demos: Demonstrations) -> float:
+    """The square of the bias, in standard errors, that cut episodes would cause."""
+    return len(_first_rows(demos)) ** 2 / demos.steps
+
+
+def opens_mid_noise(
+    demos: Demonstrations, expert: Callable[[np.ndarray], np.ndarray], cloned: np.ndarray
+) -> bool:
     """Whether the episodes look cut from a longer run, given a noise model's fit and cloning's.
 
-    In a fresh episode the noise has not yet moved the state, so the expert's own (action, state
-    + 1) `weights` predict the first action. In a cut one the first step is like any other, and
-    the `cloned` weights predict it better.
+    In a fresh episode the noise has not yet moved the state, so the `expert`'s own response to a
+    first state predicts the first action. In a cut one the first step is like any other, and the
+    `cloned` (action, state + 1) weights predict it better.
     """
-    first = _first_rows(demos)
-    stakes = len(first) ** 2 / demos.steps
-    if stakes < thresholds.NEGLIGIBLE_OPENINGS:
-        return False
-    inputs = with_constant(demos.states[first])
-    missed, bias = demos.actions[first] - inputs @ weights.T, inputs @ (cloned - weights).T
+    first, stakes = _first_rows(demos), openings_at_stake(demos)
+    own = expert(demos.states[first])
+    missed, bias = demos.actions[first] - own, with_constant(demos.states[first]) @ cloned.T - own
     variance = np.minimum((missed**2).mean(0), ((missed - bias) ** 2).mean(0))
     precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
     seen, expected = (missed * bias).sum(0) @ precision, (bias**2).sum(0) @ precision
@@ -43,20 +48,6 @@ def opens_mid_noise(demos: Demonstrations, weights: np.ndarray, cloned: np.ndarr
     likelier = seen - expected / 2 > np.log(thresholds.EVEN_ODDS_OPENINGS / stakes)
     plain = thresholds.OPENING_BIAS_T * np.sqrt(expected)
     return bool(likelier or seen > max(thresholds.OPENING_BIAS_SHARE * expected, plain))
-
-
-def opens_unlike_the_rest(demos: Demonstrations, cloned: np.ndarray) -> bool:
-    """Whether the first actions depart from cloning's, which cut episodes would not."""
-    first = _first_rows(demos)
-    missed = demos.actions[first] - demos.states[first] @ cloned[:, :-1].T - cloned[:, -1]
-    basis = with_constant(orthonormal(standardised(demos.states[first])))
-    spare = len(first) - basis.shape[1]
-    if spare < 1:
-        return False
-    left, total = (residualise(missed, basis) ** 2).sum(0), (missed**2).sum(0)
-    shares = np.divide(left, total, out=np.ones_like(left), where=total > 0)
-    p_values = betainc(spare / 2, basis.shape[1] / 2, shares.clip(0, 1))  # the F test
-    return bool(p_values.min() * len(p_values) < thresholds.OPENING_LEVEL)
 
 
 def _first_rows(demos: Demonstrations) -> np.ndarray:

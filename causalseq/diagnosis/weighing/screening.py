@@ -3,14 +3,14 @@
 import numpy as np
 from scipy.linalg import toeplitz
 
-from causalseq.diagnosis.weighing.likelihood import Design
-from causalseq.stats.arma import Noise, Runs
-from causalseq.stats.least_squares import NEGLIGIBLE, least_squares, residualise, standardised
+from causalseq.diagnosis.weighing.design import Design
+from causalseq.stats.arma import Runs
+from causalseq.stats.least_squares import NEGLIGIBLE, least_squares, standardised
 from causalseq.stats.prediction_error import Equation
 from causalseq.stats.subsamples import depth
 
 LONGEST = 30
-_FEEDBACKS = np.linspace(-1.5, 2.7, 22)
+_WIDEST_TABLE, _MARGIN = 600, 4
 
 
 def reach(design: Design) -> int:
@@ -23,73 +23,81 @@ def reach(design: Design) -> int:
 
 def longest_order(design: Design) -> int:
     """`reach`, cut down for a log so wide that long noise models would take minutes."""
-    actions, columns = len(design.tables), design.tables[0].shape[1]
-    return min(reach(design), max(3, 1500 // (actions * (columns + 8))))
+    width = len(design.actions) * (design.states.shape[1] + 10)
+    return min(reach(design), max(3, 1500 // width))
 
 
-def moving_average_start(design: Design, order: int) -> np.ndarray:
-    """(action, order) weights, from the residuals that instruments at that lag leave."""
-    runs, present = design.runs, design.tables[0][:, :-1]
-    instruments = runs.earlier(present, order)
-    cloned = residualise(design.targets, present)
-    change = least_squares(present, cloned, instruments, rcond=1e-6)
-    return np.array(
-        [_response(residual, runs, order) for residual in (cloned - present @ change).T]
-    )
+def longest_delay(design: Design) -> int:
+    return min(reach(design), max(_WIDEST_TABLE // max(design.states.shape[1], 1), 1))
 
 
-def likeliest_order(design: Design) -> int:
-    """The moving-average order with the best BIC before any of them is optimised."""
-
-    def score(order: int) -> float:
-        starts = zip(moving_average_start(design, order), design.tables, strict=True)
-        total = sum(Equation(Noise(order), s, design.runs, table).deviance for s, table in starts)
-        price = len(design.tables) * np.log(len(design.rows))
-        return np.nan_to_num(total, nan=np.inf) + order * price
-
-    return min(range(1, longest_order(design) + 1), key=score, default=0)
-
-
-def feedback_start(design: Design) -> np.ndarray:
-    """(action, 1) first-order feedback, from a grid: in closed loop it has several local optima."""
-
-    def best(table: np.ndarray) -> np.ndarray:
-        noise, runs = Noise(autoregressive=1), design.runs
-        return min(_FEEDBACKS[:, None], key=lambda x: Equation(noise, x, runs, table).deviance)
-
-    return np.array([best(table) for table in design.tables])
+def moving_average_start(equation: Equation, order: int) -> np.ndarray:
+    """Weights from the residuals of a fit that allows for noise, or else of instruments."""
+    if equation.noise.size:
+        return _response(equation.residuals()[:, 0], equation.regression.runs, order)
+    runs, table = equation.regression.runs, equation.regression.table(equation.inertia)
+    present, action = table[:, :-1], table[:, -1]
+    cloned = action - present @ least_squares(present, action, ridge=NEGLIGIBLE)
+    change = least_squares(present, cloned, runs.earlier(present, order), rcond=1e-6)
+    return _response(cloned - present @ change, runs, order)
 
 
-def likeliest_delays(design: Design) -> tuple[int, ...]:
-    """Each column's delay, if earlier states clearly predict the action better; else nothing."""
-    runs, demos = design.runs, design.demos
-    width = len(demos.state_names)
-    longest = min(reach(design), max(600 // width, 1))
-    rows = runs.position >= longest
-    if not longest or rows.sum() < 5 * (width + 2):
+def first_responses(design: Design) -> list[int]:
+    """For each action, the nearest lag at which states add to all the older steps and the actions.
+
+    Only a state's own disturbance is new at that lag, so no noise or habit can mislead this.
+    """
+    runs, width = design.runs, design.states.shape[1]
+    both = np.hstack([standardised(design.states), design.targets])
+    oldest = min(longest_delay(design) + _MARGIN, _WIDEST_TABLE // both.shape[1])
+    oldest = min(oldest, len(both) // (10 * both.shape[1]))
+    rows = runs.position >= oldest
+    if oldest < 2 or rows.sum() < 5 * oldest * both.shape[1]:
+        return [0] * len(design.actions)
+    lagged = [both[np.flatnonzero(rows) - lag] for lag in range(oldest, -1, -1)]
+    actions, states = [x[:, width:] for x in lagged], [x[:, :width] for x in lagged]
+    table = np.hstack([*actions[:-1], *states, actions[-1]])
+    root = np.linalg.cholesky(np.cov(table.T) + 1e-8 * np.eye(table.shape[1]))
+    first, count = oldest * len(design.actions), len(design.actions)
+    added = root[-count:, first:-count].reshape(count, oldest + 1, width) ** 2
+    left = (root[-count:, -count:] ** 2).sum(1)[:, None]
+    without = left + np.cumsum(added.sum(-1)[:, ::-1], axis=1) - added.sum(-1)[:, ::-1]
+    scores = rows.sum() * np.log(without) - (2 * width + 4) * np.arange(oldest + 1)
+    return scores[:, : longest_delay(design) + 1].argmin(1).tolist()
+
+
+def likeliest_delays(
+    states: np.ndarray, actions: np.ndarray, runs: Runs, longest: int, alike: bool
+) -> tuple[int, ...]:
+    """Each column's delay, or one for all if `alike`. Empty unless that is clearly better."""
+    width, rows = states.shape[1], np.flatnonzero(runs.position >= longest)
+    if not longest or len(rows) < 5 * (width + 2):
         return ()
-    states = standardised(demos.states[design.rows])
+    states = standardised(states)
     table = np.hstack(
-        [runs.earlier(states, lag)[rows] for lag in range(longest + 1)]
-        + [standardised(demos.actions[design.rows][rows])]
+        [*(states[rows - lag] for lag in range(longest + 1)), standardised(actions[rows])]
     )
     covariance = np.cov(table.T) + NEGLIGIBLE * np.eye(table.shape[1])
-    actions = np.arange((longest + 1) * width, table.shape[1])
+    targets = np.arange((longest + 1) * width, table.shape[1])
 
-    def score(delays: tuple[int, ...]) -> float:
-        chosen = np.array(delays) * width + np.arange(width)
-        cross = covariance[np.ix_(chosen, actions)]
-        explained = (cross * np.linalg.solve(covariance[np.ix_(chosen, chosen)], cross)).sum(0)
-        left = np.maximum(covariance[actions, actions] - explained, 10 * NEGLIGIBLE)
-        # Each distinct delay is a parameter, and one picked from among many.
-        choices = sum(np.log(rows.sum() * (d * (d + 1)) ** 2) for d in set(delays) - {0})
-        return rows.sum() * np.log(left).sum() + choices + 2.0 * len(set(delays)) ** 2
+    def best(options: np.ndarray) -> np.ndarray:
+        chosen = (options * width + np.arange(width))[..., None]
+        cross = covariance[chosen, targets]
+        explained = (cross * np.linalg.solve(covariance[chosen, chosen.mT], cross)).sum(1)
+        left = np.maximum(covariance[targets, targets] - explained, 10 * NEGLIGIBLE)
+        prices = [_price(set(delays), len(rows)) for delays in options.tolist()]
+        return options[np.argmin(len(rows) * np.log(left).sum(1) + prices)]
 
-    best = min(((delay,) * width for delay in range(longest + 1)), key=score)
-    for column in [*range(width)] * 2 if width <= 10 else []:
-        options = ((*best[:column], d, *best[column + 1 :]) for d in range(longest + 1))
-        best = min([best, *options], key=score)
-    return best if any(best) else ()
+    lags = np.arange(longest + 1)[:, None]
+    delays = best(lags.repeat(width, axis=1))
+    for column in [*range(width)] * 2 if not alike else []:
+        delays = best(np.where(np.arange(width) == column, lags, delays))
+    return tuple(delays.tolist()) if delays.any() else ()
+
+
+def _price(delays: set[int], rows: int) -> float:
+    """Each distinct delay is a parameter, and one picked from among many."""
+    return sum(np.log(rows * (d * (d + 1)) ** 2) for d in delays - {0}) + 2.0 * len(delays) ** 2
 
 
 def _response(residual: np.ndarray, runs: Runs, order: int) -> np.ndarray:

@@ -1,201 +1,168 @@
-"""Fit the plausible explanations of a log, and rank them by BIC."""
+"""Climb through the explanations of a log: the noise given the habits, and the habits given it."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from causalseq.data import Demonstrations
-from causalseq.diagnosis.explanation import Explanation, Habits
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.weighing import screening
-from causalseq.diagnosis.weighing.likelihood import Design, Fitted
-from causalseq.diagnosis.weighing.openings import opens_mid_noise, opens_unlike_the_rest
+from causalseq.diagnosis.weighing.design import Design
+from causalseq.diagnosis.weighing.habit_search import HabitSearch
+from causalseq.diagnosis.weighing.ledger import Ledger
+from causalseq.diagnosis.weighing.likelihood import Fitted
+from causalseq.diagnosis.weighing.noise_search import Family, NoiseSearch
+from causalseq.errors import TooFewSteps
 from causalseq.stats.arma import Noise
+from causalseq.stats.habits import Habits
+from causalseq.stats.prediction_error import Equation
 
-# A family that trails the best by this many parameters' worth is not pursued.
-_HOPELESS = 6
-# A last weight with a squared t above this is plainly needed.
-_NEEDED = 100
 _MOST_MOVES = 5
-
-Ranking = list[tuple[Fitted, float]]
+# With a p-value above this, an explanation leaves no sign of anything more.
+_WHITE = 0.05
+_MANY_EPISODES = 8
+_MOST_COLUMNS = 10  # that may each have a delay of their own
 
 
 class Search:
-    """The explanations fitted so far. Each family's order is found by climbing from a guess."""
+    """A greedy search by BIC. Every explanation that it visits stays in its `ledger`."""
 
-    def __init__(self, demos: Demonstrations, running: bool = False) -> None:
-        self._demos = demos
-        self._present = Design(demos, Explanation(), running)
-        self._designs = {Habits(): self._present}
-        self._longest = screening.longest_order(self._present)
-        self._price = np.log(len(self._present.rows))
-        self._racing = False
-        self._fitted = {Explanation(): self._present.fit(Explanation())}
+    def __init__(self, design: Design, family: Family | None = None) -> None:
+        self.design, self.family, self.ledger = design, family, Ledger(design)
+        self.noise, self.habits = NoiseSearch(self.ledger, family), HabitSearch(self.ledger)
+        self._overfitted: set[Explanation] = set()
+        self._offset: set[Explanation] = set()
+        plain = Explanation(sensor=design.sensor is not None, limits=design.sides is not None)
+        for action in design.actions:
+            white = Equation(Noise(), np.zeros(0), design.regression(action, Habits()))
+            self.ledger.fit(action, Habits(), [white])
+        fewest = design.wanted.fewest(design.states.shape[1])
+        self._plain = self.habits.opened([fewest] * len(design.actions), self.ledger.enter(plain))
+        if fewest:  # then a plain regression is no candidate, and must not set the pace
+            del self.ledger.fitted[plain]
 
-    def everything(self) -> Ranking:
-        """Each explanation that was tried, best first, with how far its BIC trails the best."""
-        if self._longest:
-            # The cheapest member of each family comes first, to set a bar for the costly ones.
-            first_order = self.exactly(Noise(autoregressive=1))
-            families = [Explanation(habits=Habits(inertia=True))]
-            if len(set(self._demos.episode[self._present.rows])) > 1:
-                families.append(Explanation(Noise(offset=True)))
-            if delays := screening.likeliest_delays(self._present):
-                families.append(Explanation(habits=Habits(delays)))
-            plain = [self._visit(family, []) for family in families]
-            self._racing = True
-            finite = self.family(Noise())
-            fading = self._climb([first_order, self._carried(finite, first_order.explanation)])
-            self._climb([self._carried(fading, Explanation(Noise(autoregressive=2)))])
-            for seed in plain:
-                source = fading if seed.explanation.habits.inertia else finite
-                self._climb([seed, self._carried(source, seed.explanation)])
-            # A richer family may have won only by escaping a local optimum of the plain one.
-            best = self._best(list(self._fitted.values()))
-            if not best.explanation.finite:
-                self._climb([self._carried(best, Explanation())])
-        scores = self._scores(self._inflation())
-        ranked = sorted(scores, key=scores.__getitem__)
-        return [(self._fitted[e], scores[e] - scores[ranked[0]]) for e in ranked]
+    def everything(self) -> Fitted:
+        """The best explanation that can be reached from the likely starts."""
+        if not (screening.longest_order(self.design) or self.family):
+            return self._plain
+        first = self.noise.best(self._plain, quick=True)
+        self.ledger.racing = self.family is None
+        if first.whiteness.p_value < _WHITE:
+            seed = self.habits.best(self.ledger.best(self._seeds(first)))
+            lead = self.around(self.ledger.best([seed, self.noise.best(seed)]))
+            if self.ledger.hopeless(first) and lead.whiteness.p_value >= _WHITE:
+                return lead
+        plain = self.noise.best(self._plain)
+        if not self.ledger.hopeless(plain):
+            self.around(plain)
+            # Fading noise and inertia can stand for each other, and no single move joins them.
+            for noise in (Noise(), Noise(0, 1)) if plain.explanation.noise.autoregressive else ():
+                self.habits.smoother(self.noise.visit(self.noise.with_noise(plain, noise), plain))
+        best = self.around(self.best())
+        return self._by_column(best) if best.whiteness.p_value < thresholds.LEVEL else best
 
-    def overlooks_cuts(self, fitted: Fitted, whole: Demonstrations) -> bool:
-        """Whether `fitted` takes the `whole` log's episodes for fresh, and they look cut."""
-        cloned = self._fitted[Explanation()].weights
-        if self._present.running:
-            return False
-        # If the expert may read the past, `fitted` is no guide to a fresh episode's first action.
-        doubtful = self._best(list(self._fitted.values())).explanation.habits
-        if doubtful and opens_unlike_the_rest(whole, cloned):
-            return False
-        return opens_mid_noise(whole, fitted.weights, cloned)
-
-    def family(self, noise: Noise) -> Fitted:
-        """The best moving-average order to go with the rest of `noise`."""
-        orders = {0, screening.likeliest_order(self._present)}
-        return self._climb([self.exactly(replace(noise, order=order)) for order in orders])
-
-    def exactly(self, noise: Noise) -> Fitted:
-        """This noise and no other."""
-        if Explanation(noise) in self._fitted:
-            return self._fitted[Explanation(noise)]
-        starts = []
-        if noise.autoregressive:
-            starts.append(_resized(screening.feedback_start(self._present), Noise(0, 1), noise))
-        return self._visit(Explanation(noise), starts)
-
-    def _carried(self, source: Fitted, family: Explanation) -> Fitted:
-        """Another family at the order that `source` found, and started from there."""
-        noise = source.explanation.noise
-        explanation = family.with_order(noise.order)
-        return self._visit(explanation, [_resized(source.parameters, noise, explanation.noise)])
-
-    def _climb(self, seeds: Sequence[Fitted]) -> Fitted:
-        best = self._best(seeds)
-        for direction in (1, -1):
-            for _ in range(_MOST_MOVES):
-                if (order := self._next_order(best, direction)) is None:
-                    break
-                noise, explanation = best.explanation.noise, best.explanation.with_order(order)
-                start = _resized(best.parameters, noise, explanation.noise)
-                neighbour = self._visit(explanation, [start])
-                if self._best([best, neighbour]) is not best:
-                    best = neighbour
-                elif abs(order - noise.order) == 1:
-                    break
+    def around(self, best: Fitted) -> Fitted:
+        """Alternate between the habits and the noise until neither changes."""
+        for _ in range(_MOST_MOVES):
+            before, best = best, self.habits.best(best)
+            if best.explanation.habits not in self.noise.searched:
+                thorough = best.whiteness.p_value < thresholds.LEVEL
+                best = self.ledger.best(
+                    [best, self.noise.best(best) if thorough else self.noise.nearby(best)]
+                )
+            best = self.ledger.best(self._with_offsets(best))
+            if best.explanation == before.explanation or self.ledger.spent:
+                break
         return best
 
-    def _next_order(self, fitted: Fitted, direction: int) -> int | None:
-        """The order to try next, above or below this one; None if that is not worth the time."""
-        noise, scores = fitted.explanation.noise, self._scores()
-        actions = len(fitted.equations)
-        deficit = scores[fitted.explanation] - min(scores.values())
-        hopeless = self._racing and noise.order >= 2 and deficit > _HOPELESS * self._price * actions
-        if direction > 0:
-            return None if hopeless or noise.order >= self._longest else noise.order + 1
-        if not noise.order:
-            return None
-        squared_t = np.mean(
-            [
-                e.parameters**2 / ((e.influence() ** 2).sum(0)[len(e.slopes) :] + 1e-12)
-                for e in fitted.equations
-            ],
-            axis=0,
-        )[noise.autoregressive :][: noise.order]
-        telling = np.flatnonzero(squared_t > self._price)
-        last = int(telling[-1]) + 1 if len(telling) else 0
-        if last < noise.order - 1 and fitted.explanation.with_order(last) not in self._fitted:
-            return last
-        return None if hopeless or squared_t[-1] > _NEEDED else noise.order - 1
+    def resume(self, start: Fitted) -> None:
+        """Look around an explanation that another search found."""
+        start = self.noise.visit(start.explanation, start)
+        self.ledger.racing = self.family is None
+        self.around(start)
 
-    def _visit(self, explanation: Explanation, starts: list[np.ndarray]) -> Fitted:
-        reads, noise = explanation.habits, explanation.noise
-        if reads not in self._designs:
-            self._designs[reads] = Design(
-                self._demos, Explanation(habits=reads), self._present.running
-            )
-        design = self._designs[reads]
-        if noise.order and explanation not in self._fitted:
-            weights = screening.moving_average_start(design, noise.order)
-            starts = [*starts, _resized(weights, Noise(noise.order), noise)]
-        known = self._fitted.get(explanation)
-        needed = self._needed(explanation, design) if self._racing else ()
-        self._fitted[explanation] = design.fit(explanation, starts, known, needed)
-        return self._fitted[explanation]
+    def best(self) -> Fitted:
+        return self.ledger.best(self.candidates())
 
-    def _needed(self, explanation: Explanation, design: Design) -> list[float]:
-        """The deviance at which each action's fit would come within reach of the best so far."""
-        best = self._best(list(self._fitted.values()))
-        extra = self._penalty(explanation) - self._penalty(best.explanation)
-        slack = _HOPELESS * self._price - extra / len(best.equations)
+    def candidates(self) -> list[Fitted]:
+        """All that were visited, but for those that only served as starts."""
         return [
-            design.runs.count * equation.deviance / equation.runs.count + slack
-            for equation in best.equations
+            fitted
+            for explanation, fitted in self.ledger.fitted.items()
+            if self.noise.with_noise(fitted, explanation.noise) == explanation
+            and explanation not in self._overfitted
         ]
 
-    def _best(self, candidates: Sequence[Fitted]) -> Fitted:
-        scores = self._scores()
-        return min(candidates, key=lambda fitted: scores[fitted.explanation])
+    def _seeds(self, first: Fitted) -> list[Fitted]:
+        """Each delay that screening suggests, with and without inertia, under supple noise."""
+        design, width = self.design, self.design.states.shape[1]
+        start = self.noise.visit(self.noise.with_noise(first, Noise(0, 2)), self._plain, fresh=True)
+        suggested: set[tuple[tuple[int, ...], ...]] = {((),) * len(design.actions)}
+        if design.wanted.value("delay") is None and design.wanted.delay is not False:
+            suggested.add(tuple((delay,) * width for delay in screening.first_responses(design)))
+            screened = screening.likeliest_delays(
+                design.states,
+                design.targets,
+                design.runs,
+                screening.longest_delay(design),
+                alike=True,
+            )
+            suggested.add((screened,) * len(design.actions))
+        seeds, own = [start], self._plain.explanation.habits_of(0)
+        for delays in sorted(suggested):
+            habits = [replace(own, delays=each if any(each) else own.delays) for each in delays]
+            with suppress(TooFewSteps):
+                late = self.habits.opened(habits, self._plain)
+                late = self.noise.visit(
+                    self.noise.with_noise(late, start.explanation.noise), late, True
+                )
+                seeds += [late, self.habits.smoother(late)]
+        return seeds
 
-    def _scores(self, inflation: float = 1.0) -> dict[Explanation, float]:
-        """BIC, but for a constant.
+    def _by_column(self, best: Fitted) -> Fitted:
+        """A delay for each state. Any smooth log fits that better, so it must fit well."""
+        before, found = set(self.ledger.fitted), []
+        for source in (self._plain, best) if self.design.states.shape[1] <= _MOST_COLUMNS else ():
+            habits = [
+                replace(
+                    own := source.explanation.habits_of(a),
+                    delays=self.habits.delays(a, own, e, False),
+                )
+                for a, e in enumerate(source.equations)
+            ]
+            uneven = any(len(set(each.delays)) > 1 for each in habits)
+            if uneven and all(map(self.design.wanted.allows, habits)) and not self.ledger.spent:
+                with suppress(TooFewSteps):
+                    found.append(self.around(self.noise.best(self.habits.opened(habits, source))))
+        if (lead := self.ledger.best([best, *found])).whiteness.p_value >= thresholds.LEVEL:
+            return lead
+        self._overfitted = set(self.ledger.fitted) - before
+        return best
 
-        An explanation that reads the past cannot score an episode's first rows. It is credited
-        there with the best of those that can.
+    def _with_offsets(self, source: Fitted) -> list[Fitted]:
+        """An offset, and an integral that was already running, each give an episode a constant.
+
+        No single move leads to them, or from one to the other.
         """
-        scores: dict[Explanation, float] = {}
-        reference, base = self._fitted[Explanation()].deviances, 0.0
-        for reads in sorted(self._designs, key=lambda h: max(h.delays, default=h.inertia / 2)):
-            fits = {
-                e: base + np.nansum(fitted.deviances - reference) / inflation
-                for e, fitted in self._fitted.items()
-                if fitted.design is self._designs[reads]
-            }
-            scores |= {e: float(fit + self._penalty(e)) for e, fit in fits.items()}
-            if (best := min(scores, key=scores.__getitem__)) in fits:
-                reference, base = self._fitted[best].deviances, fits[best]
-        return scores
-
-    def _penalty(self, explanation: Explanation) -> float:
-        each = len(self._demos.action_names) * (explanation.noise.size + explanation.habits.inertia)
-        return self._price * (each + len(set(explanation.habits.delays) - {0}) / 2)
-
-    def _inflation(self) -> float:
-        """How much shocks that come in bursts exaggerate a Gaussian likelihood ratio."""
-        best = self._best(list(self._fitted.values()))
-        runs = best.design.runs
-        paired = runs.position > runs.given
-        if not paired.any():
-            return 1.0
-        squares = np.column_stack([(e.innovations / e.shock) ** 2 for e in best.equations])
-        return max(1.0, float((squares * runs.earlier(squares, 1))[paired].mean()))
-
-
-def _resized(parameters: np.ndarray, old: Noise, new: Noise) -> np.ndarray:
-    """(action, parameter) values carried to another shape of noise; new ones start small."""
-    sizes = (new.autoregressive, new.order, int(new.offset))
-    parts = [
-        np.pad(part[:, :size], ((0, 0), (0, max(size - part.shape[1], 0))), constant_values=fill)
-        for part, size, fill in zip(old.split(parameters), sizes, (0.0, 0.0, -1.0), strict=True)
-    ]
-    return np.hstack(parts)
+        design, wanted, found = self.design, self.design.wanted, [source]
+        habits = [source.explanation.habits_of(action) for action in design.actions]
+        many = len(set(design.demos.episode[design.rows])) >= _MANY_EPISODES
+        explanation = self.noise.with_noise(source, replace(source.explanation.noise, offset=True))
+        if (
+            not (many and explanation.noise.offset)
+            or explanation in self._offset
+            or source.noise_free
+        ):
+            return found
+        self._offset.add(explanation)
+        offset = self.noise.visit(explanation, source)
+        with suppress(TooFewSteps):
+            if wanted.integral is None and source.explanation.all_habits.integral:
+                found.append(
+                    self.habits.opened([replace(h, integral=False) for h in habits], offset)
+                )
+            if wanted.integral is not False and self.habits.narrow:
+                summing = [replace(each, integral=True) for each in habits]
+                found.append(self.habits.opened(summing, offset, ["drawn"]))
+        return found

@@ -16,6 +16,7 @@ from causalseq.methods.contexts.mixture import Mixture
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.method import Problem
 from causalseq.policies.factors import Gains
+from causalseq.policies.linear import Linear
 
 _FEWEST_STEPS = 30  # for each coefficient of a context's own gain
 _DOUBT = ["identified", "weak", "contradicted", "unidentified"]
@@ -24,7 +25,7 @@ _DOUBT = ["identified", "weak", "contradicted", "unidentified"]
 def linear_experts(problem: Problem, mixture: Mixture) -> tuple[Gains, Estimate]:
     """The experts, and the most doubtful of the fits that they come from."""
     demos, count = problem.demos, mixture.contexts
-    problem = replace(problem, policy=None, env=None, expert=None)
+    problem = replace(problem, policy=Linear(), env=None, expert=None)
     varying = max((part.varying for part in mixture.varying("expert")), default=0)
     context = mixture.membership.argmax(1)[demos.episode]
     gains, fits = np.zeros((count, len(demos.action_names), len(demos.state_names) + 1)), []

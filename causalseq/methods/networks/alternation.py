@@ -27,7 +27,7 @@ from causalseq.stats.chains import Variables
 from causalseq.stats.subsamples import study_sample
 from causalseq.training.sample import Sample
 
-_MOST_ROWS = 200_000
+MOST_ROWS = 200_000
 _ATTEMPTS = 3
 _TINY = 0.01  # of an action's variance
 
@@ -44,15 +44,21 @@ class NetworkMethod(Protocol):
 
 def fit_network(method: NetworkMethod, problem: Problem) -> Estimate:
     assert problem.policy is not None
-    sample = Sample(study_sample(problem.demos, _MOST_ROWS), problem.seed)
+    sample = Sample(study_sample(problem.demos, MOST_ROWS), problem.seed)
     sizes = sample.states.shape[1], sample.actions.shape[1]
     untrained = problem.policy._network(*sizes, sample.random)
     if problem.graph is not None:  # whatever the graph refuses is refused before any training
         method._linear(_straightened(problem, sample, np.zeros_like(sample.actions)))
     clone = Clone(sample, untrained)
     linear, fit = _alternate(method, problem, clone)
-    estimate = _with_posterior(linear, clone, fit)
+    return checked(problem, linear, with_posterior(linear, clone, fit), clone, fit)
 
+
+def checked(
+    problem: Problem, linear: Estimate, estimate: Estimate, clone: Clone, fit: NetworkFit
+) -> Estimate:
+    """The `estimate` with the checks of the straightened log, and those of its network."""
+    sample = clone.sample
     findings = network_findings(linear, clone, fit)
     if has_sensor(problem.graph or linear.graph):
         findings = findings.adding(Note("noisy_network_inputs"))
@@ -100,7 +106,8 @@ def _straightened(problem: Problem, sample: Sample, outputs: np.ndarray) -> Prob
     # A network's own error is correlated over time, and on all of a long log the tests would
     # take it for lasting noise. On a part, they see what is large next to that error.
     rows = max(len(sample.rows) // 8, int(np.clip(24_000 // len(curvature.T), 4000, 8000)))
-    return replace(problem, demos=study_sample(straightened, rows), policy=Linear(), env=None)
+    demos = study_sample(straightened, rows)
+    return replace(problem, demos=demos, policy=Linear(), env=None, straightened=True)
 
 
 def _essence(linear: Estimate) -> Hashable:
@@ -108,7 +115,7 @@ def _essence(linear: Estimate) -> Hashable:
     return linear.noise if linear.route is None else (linear.route.lag, linear.route.given)
 
 
-def _with_posterior(linear: Estimate, clone: Clone, fit: NetworkFit) -> Estimate:
+def with_posterior(linear: Estimate, clone: Clone, fit: NetworkFit) -> Estimate:
     sample, spread = clone.sample, clone.sample.action_units.spread
     units = sample.demos.state_names, sample.state_units, sample.action_units
     policy = fit.network.policy(*units)

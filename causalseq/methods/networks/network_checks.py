@@ -7,15 +7,16 @@ from scipy.special import ndtr
 
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, advisory, by_p_value, failure, judged
-from causalseq.diagnosis.explanation import Explanation, Habits
+from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.verdict import NO_ANSWER
-from causalseq.diagnosis.weighing.decision import tie
+from causalseq.diagnosis.weighing.rivals import tie
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.networks.critic import Critic, given_features
 from causalseq.stats.arma import Noise
 from causalseq.stats.clusters import block_scores
+from causalseq.stats.habits import Habits
 from causalseq.stats.least_squares import orthonormal, residualise, standardised
 from causalseq.stats.route import whole_steps
 from causalseq.stats.significance import Significance
@@ -96,12 +97,14 @@ def _capacity(fit: NetworkFit) -> Check | None:
 
 def _under_exact_dynamics(linear: Estimate, clone: Clone) -> Check | None:
     """Curved dynamics pass for noisy ones in a linear diagnosis, which may rest on that noise."""
-    demos, deciding, inertia = clone.sample.demos, linear.findings.objection, Habits(inertia=True)
-    suggested = deciding and deciding.facts.get("suggested_state")
+    demos, facts = clone.sample.demos, getattr(linear.findings.objection, "facts", {})
+    found = facts.get("explanation") or facts.get("nearest") or Explanation()
     adjusting = linear.route is not None and set(whole_steps(demos, [1])) <= set(linear.route.given)
-    if linear.verdict == "contradicted" and suggested == inertia.state(demos):
-        check = tie(Explanation(habits=inertia), Explanation(Noise(autoregressive=1)), demos)
-    elif linear.verdict not in NO_ANSWER and (adjusting or linear.noise.autoregressive):
+    smooth = linear.fitted is not None and linear.fitted.explanation.all_habits.inertia
+    if linear.verdict == "contradicted" and found.all_habits.inertia:
+        inertia = Explanation(habits=(Habits(inertia=True),))
+        check = tie(inertia, Explanation(Noise(autoregressive=1)), demos)
+    elif linear.verdict not in NO_ANSWER and (adjusting or smooth or linear.noise.autoregressive):
         check = failure(Code.PROCESS_NOISE, adjusting=adjusting)
     else:
         return None

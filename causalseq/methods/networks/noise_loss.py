@@ -12,7 +12,7 @@ import numpy as np
 from causalseq.methods.networks.clone import GAUGING, Clone, NetworkFit
 from causalseq.policies.policy_class import Trainable
 from causalseq.stats.arma import Noise, Runs, whiten
-from causalseq.stats.prediction_error import Equation, maximised
+from causalseq.stats.prediction_error import Equation, Regression, maximised
 from causalseq.training.sample import Sample
 from causalseq.training.trainer import BATCH, STEPS, Objective, Trained, train
 
@@ -21,9 +21,15 @@ _SETTLED = 100
 _ESTIMATION_ROWS = 6000
 
 
-def maximise_likelihood(clone: Clone, noise: Noise, guess: np.ndarray, given: int) -> NetworkFit:
-    """Maximum likelihood, from the clone's curvature and the linear part of a `guess`."""
+def maximise_likelihood(
+    clone: Clone, noise: Noise, guess: np.ndarray, given: int, known: list[np.ndarray] | None = None
+) -> NetworkFit:
+    """Maximum likelihood, from the clone's curvature and the linear part of a `guess`.
+
+    Each action's parameters of the noise are fitted too, unless they are `known`.
+    """
     sample, fit = clone.sample, NoiseFit(clone.sample, noise, given)
+    fit.parameters = known or fit.parameters
 
     def straightened(network: Trainable) -> Trainable:
         layer = clone.layer(network)
@@ -34,7 +40,8 @@ def maximise_likelihood(clone: Clone, noise: Noise, guess: np.ndarray, given: in
         start = straightened(clone.trained(part, GAUGING).model)
         return fit.trained(start, part, GAUGING, settled=True).model
 
-    trained = fit.trained(straightened(clone.start), sample.rows, "Fitting policy and noise")
+    title = "Fitting policy and noise"
+    trained = fit.trained(straightened(clone.start), sample.rows, title, settled=bool(known))
     return clone.regressed(trained.finished(sample.rows), sample.rows, fit.whitened, refit)
 
 
@@ -67,13 +74,14 @@ class NoiseFit:
         """Move the parameters to their best for the `residuals` of these rows."""
         runs = self._runs(rows[:_ESTIMATION_ROWS])
         for action, residual in enumerate(residuals[:_ESTIMATION_ROWS].T):
-            table = np.column_stack([np.ones(len(residual)), residual])
-            start = Equation(self.noise, self.parameters[action], runs, table)
+            regression = Regression.plain(runs, np.ones(len(residual)), residual, self.given)
+            start = Equation(self.noise, self.parameters[action], regression)
             self.parameters[action] = maximised(start).parameters
 
     def whitened(self, action: int, columns: np.ndarray, runs: Runs | None = None) -> np.ndarray:
         runs = runs or self._runs(self.sample.rows)
-        return whiten(self.noise, self.parameters[action], runs, columns)[0]
+        errors = whiten(self.noise, self.parameters[action], runs, columns)[0]
+        return errors * (runs.position >= self.given)[:, None]
 
     def _batches(
         self, settled: bool, network: Trainable, rows: np.ndarray
@@ -93,7 +101,9 @@ class NoiseFit:
         offsets = np.arange(_WINDOW) - self.sample.random.integers(_WINDOW, size=anchors.shape)
         inside = (offsets >= -runs.position[anchors]) & (offsets < runs.remaining[anchors])
         at = np.where(inside, anchors + offsets, anchors)
-        weight = inside * runs.scored[at] / np.sqrt(inside.mean(-1, keepdims=True))
+        weight = (
+            inside * (runs.position[at] >= self.given) / np.sqrt(inside.mean(-1, keepdims=True))
+        )
         return (
             self.sample.states[rows[at]],
             outputs[at],
@@ -107,14 +117,16 @@ class NoiseFit:
         runs, total = self._runs(rows), 0.0
         for parameters, residual in zip(self.parameters, residuals.T, strict=True):
             innovations, log_scale = whiten(self.noise, parameters, runs, residual[:, None])
-            total += np.log(np.mean(innovations**2) + 1e-12) + 2 * log_scale.mean()
+            scored = runs.position >= self.given
+            squares = np.mean(innovations[:, 0] ** 2 * scored)
+            total += np.log(squares + 1e-12) + 2 * np.mean(log_scale * scored)
         return total
 
     def _residuals(self, network: Trainable, rows: np.ndarray) -> np.ndarray:
         return self.sample.actions[rows] - network.on(self.sample.states[rows])
 
     def _runs(self, rows: np.ndarray) -> Runs:
-        return Runs(self.sample.demos.episode[rows], self.sample.demos.step[rows], self.given)
+        return Runs(self.sample.demos.episode[rows], self.sample.demos.step[rows])
 
 
 def _window_loss(

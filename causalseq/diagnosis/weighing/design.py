@@ -1,0 +1,239 @@
+"""A log as the likelihood takes it: one standardised regression for each action and its habits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.diagnosis.weighing.openings import has_gaps, steps_to_condition_on
+from causalseq.errors import TooFewSteps
+from causalseq.stats.arma import Blur, Runs
+from causalseq.stats.habits import NO_HABITS, Habits, Law, Wanted, columns
+from causalseq.stats.least_squares import Units, standardised, whitener
+from causalseq.stats.prediction_error import Memory, Regression
+from causalseq.stats.sensor import Sensor
+from causalseq.stats.subsamples import affordable_sample
+
+
+class Hidden(NamedTuple):
+    """What clipping and a sensor hide of one action, as a fit estimates it.
+
+    Attributes:
+        action: The standardised action at each row, with stand-ins where it is clipped.
+        squares: The sum of squared innovations that clipping hides.
+        deviance: What makes the stand-ins' deviance that of the clipped actions.
+    """
+
+    action: np.ndarray
+    blur: Blur = Blur()
+    squares: float = 0.0
+    deviance: float = 0.0
+
+
+class Inputs(NamedTuple):
+    """What an expert with some habits responds to.
+
+    Attributes:
+        rows: Those of the design's rows at which all of it is known.
+        basis: The map from the regressors' slopes to those of `habits.columns`.
+        known: The slopes of those columns that are fixed, and otherwise zero.
+        floats: Whether every run holds an unknown integral, which then hides the intercept.
+    """
+
+    rows: np.ndarray
+    basis: np.ndarray
+    known: np.ndarray
+    floats: bool
+    regression: Regression
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The usable rows of a log, and what the fit may assume of them.
+
+    A likelihood takes the noise at the start of a run to be unrelated to the state there. That is
+    false if the log is `running`: cut from a longer run, or broken by many gaps. The first steps
+    of each run are then conditioned on.
+
+    Attributes:
+        sides: (row of the log, action) 1 or −1 where the action is clipped; None if it never is.
+        sensor: If the expert saw a state of which the log has noisy readings, the plant.
+    """
+
+    demos: Demonstrations
+    wanted: Wanted = NO_HABITS
+    running: bool = False
+    sides: np.ndarray | None = None
+    sensor: Sensor | None = None
+    hidden: tuple[Hidden, ...] = ()
+    _inputs: dict[Any, Inputs] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.flatnonzero(self.demos.usable)
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs(self.demos.episode[self.rows], self.demos.step[self.rows])
+
+    @cached_property
+    def state_units(self) -> Units:
+        return Units.of(self.demos.states[self.rows])
+
+    @cached_property
+    def units(self) -> Units:
+        """The actions'."""
+        return Units.of(self.demos.actions[self.rows], keep_constants=True)
+
+    @cached_property
+    def states(self) -> np.ndarray:
+        """What the expert is taken to have seen, in the log's units."""
+        if self.sensor is None:
+            return self.demos.states[self.rows]
+        return self.state_units.natural(self.sensor.smoothed)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """The standardised actions, as logged."""
+        return self.units.standard(self.demos.actions[self.rows])
+
+    @property
+    def actions(self) -> range:
+        return range(len(self.demos.action_names))
+
+    @cached_property
+    def given(self) -> int:
+        """How many first steps of each run can be conditioned on, and leave enough."""
+        spare = max(len(self.rows) - 4 * (len(self.demos.state_names) + 4), 0)
+        most = int(np.sort(self.runs.position)[spare])
+        return min(steps_to_condition_on(self.demos), most) if self.running else 0
+
+    def sampled(self) -> Design:
+        """On as much of the log as many likelihoods can be fitted to in seconds."""
+        demos, marked = self.demos, self.sides is not None
+        # As extra columns, the sides are cut down with the rows.
+        sample = affordable_sample(
+            demos if self.sides is None else replace(demos, extras=self.sides)
+        )
+        if len(sample.step) == len(demos.step):
+            return replace(self, running=has_gaps(demos))
+        return Design(sample, self.wanted, has_gaps(sample), sample.extras if marked else None)
+
+    def with_sensor(self) -> Design:
+        states = self.state_units.standard(self.demos.states[self.rows])
+        return replace(self, sensor=Sensor.fitted(self.runs, states, self.targets), hidden=())
+
+    def inputs(self, action: int, habits: Habits) -> Inputs:
+        if (action, habits) not in self._inputs:
+            self._inputs[action, habits] = self._built(action, habits)
+        return self._inputs[action, habits]
+
+    def regression(self, action: int, habits: Habits, hidden: Hidden | None = None) -> Regression:
+        inputs = self.inputs(action, habits)
+        if (hidden := hidden or (self.hidden[action] if self.hidden else None)) is None:
+            return inputs.regression
+        variances = hidden.blur.variances
+        return replace(
+            inputs.regression,
+            action=hidden.action[inputs.rows],
+            blur=hidden.blur._replace(
+                variances=None if variances is None else variances[inputs.rows]
+            ),
+            hidden=hidden.squares,
+        )
+
+    def law(
+        self, action: int, habits: Habits, slopes: np.ndarray, inertia: Any, change: bool = False
+    ) -> Law:
+        """The law with these (..., regressor) slopes, or its `change` for a change of them."""
+        inputs = self.inputs(action, habits)
+        natural = self.units.spread[action] * slopes @ inputs.basis.T
+        if not change:
+            natural += inputs.known
+            natural[..., -1] += self.units.centre[action]
+        return Law.of(natural, inertia, habits, self.state_units.centre)
+
+    def _built(self, action: int, habits: Habits) -> Inputs:
+        runs, demos = self.runs, self.demos
+        if len(self.rows) < (needed := len(demos.state_names) + 4):
+            raise TooFewSteps(needed, len(self.rows))
+        moving, before = columns(self.states, runs, habits, self.state_units.centre)
+        cut = (demos.step[self.rows] != runs.position) | self.running
+        cut = (cut | habits.mid_run) & bool(habits)
+        rows = np.flatnonzero(~cut | (runs.position >= habits.reach))
+        if len(rows) < len(cut):
+            at = self.rows[rows]
+            survives = runs.remaining[runs.position == 0] > habits.reach * cut[runs.position == 0]
+            runs, before = Runs(demos.episode[at], demos.step[at]), before[survives]
+            moving, cut = moving[rows], cut[rows]
+        integrates = habits.integral and habits.opening != "drawn"
+        scored = self._scored(action, rows, runs, cut * (habits.inertia + integrates))
+        if scored.sum() < (needed := moving.shape[1] + 3):
+            raise TooFewSteps(needed, int(scored.sum()))
+
+        known = self._known(action, habits)
+        free = self._free(habits, known)
+        known, floats = np.nan_to_num(known), integrates and bool(cut.all())
+        basis = np.pad(free @ _basis(moving[scored] @ free), ((0, 0), (0, 1)))
+        basis[-1] = np.append(-moving.mean(0) @ basis[:, :-1], 1)
+        mixtures = np.column_stack([basis, -known / self.units.spread[action]])
+        inputs, before = np.asfortranarray(moving @ mixtures), before @ mixtures
+        if floats:
+            inputs[:, -2] = before[:, -2] = 0
+        if not habits.opens_settled:  # from an action of zero in the log's units
+            before[:, -1] += self.units.centre[action] / self.units.spread[action]
+        if habits.opening == "drawn":  # regressors that are no part of the law
+            first = self.states[rows][runs.start]
+            first = (first - first.mean(0)) @ _basis(first)
+            inputs = np.asfortranarray(np.hstack([first, inputs]))
+            before = np.hstack([first[runs.position == 0], before])
+            basis = np.pad(basis, ((0, 0), (first.shape[1], 0)))
+        inertia = self._fixed("inertia", action) if habits.inertia else 0.0
+        memory = Memory(inertia, before, cut if cut.any() else None, integrates)
+        regression = Regression(runs, scored, inputs, self.targets[rows, action], memory)
+        return Inputs(rows, basis, known, floats, regression)
+
+    def _scored(self, action: int, rows: np.ndarray, runs: Runs, unknown: np.ndarray) -> np.ndarray:
+        """Each `unknown` of a run uses up one of its unclipped steps."""
+        shown = np.ones(len(rows), int)
+        if self.sides is not None:
+            shown = shown * (self.sides[self.rows[rows], action] == 0)
+        return (runs.position >= self.given) & (runs.summed(shown) - shown >= unknown)
+
+    def _fixed(self, habit: str, action: int) -> Any:
+        if (value := self.wanted.value(habit)) is None:
+            return None
+        if habit == "inertia":
+            return float(np.broadcast_to(value, len(self.actions))[action])
+        return np.broadcast_to(value, (len(self.actions), self.states.shape[1]))[action]
+
+    def _free(self, habits: Habits, known: np.ndarray) -> np.ndarray:
+        """(column, direction): how the slopes may move, but for the constant's."""
+        free, centre = np.eye(len(known)), self.state_units.centre
+        if len(centre) in habits.unsummed:  # with no drift, the states are summed from zero
+            free[2 * len(centre), len(centre) : 2 * len(centre)] = centre
+        kept = np.isnan(known)
+        kept[[-1, *(len(centre) + column for column in habits.unsummed)]] = False
+        return free[:, kept]
+
+    def _known(self, action: int, habits: Habits) -> np.ndarray:
+        """The slopes of `habits.columns` that the user fixed; NaN for the others."""
+        free = np.full(self.states.shape[1], np.nan)
+
+        def slopes(habit: str) -> np.ndarray:
+            return free if (value := self._fixed(habit, action)) is None else value
+
+        summed = [slopes("integral"), free[:1]] * habits.integral
+        return np.concatenate(
+            [free, *summed, *[slopes("derivative")] * habits.derivative, [np.nan]]
+        )
+
+
+def _basis(values: np.ndarray) -> np.ndarray:
+    """The map from centred columns to uncorrelated ones of unit variance, within their rank."""
+    unit = standardised(values)
+    return whitener(unit.T @ unit / len(unit)) / Units.of(values).divisor[:, None]

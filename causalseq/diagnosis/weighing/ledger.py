@@ -1,0 +1,154 @@
+"""The explanations that have been fitted to one design, and their BIC."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from causalseq.diagnosis.explanation import Explanation
+from causalseq.diagnosis.weighing.design import Design
+from causalseq.diagnosis.weighing.likelihood import Fitted
+from causalseq.stats.arma import Noise
+from causalseq.stats.habits import Habits
+from causalseq.stats.prediction_error import Equation, maximised
+
+# An explanation that trails the best by this many parameters' worth is not pursued.
+_HOPELESS = 6
+# In rows times columns times parameters. Only a wide log that nothing explains uses it all.
+_MOST_WORK = 1e8
+_SLOW = 0.15  # of the way that inertia lets an action move in a step
+
+
+class Ledger:
+    """Given the shape of the noise, each action is fitted and scored alone."""
+
+    def __init__(self, design: Design) -> None:
+        self.design, self.price = design, float(np.log(len(design.rows)))
+        self.fitted: dict[Explanation, Fitted] = {}
+        self.racing, self._work = False, 0
+        self._equations: list[dict[tuple[Habits, Noise], Equation]] = [{} for _ in design.actions]
+        self._credits: dict[int, dict[int, float]] = {}
+
+    def fit(self, action: int, habits: Habits, starts: Sequence[Equation]) -> Equation:
+        """From the best start. An earlier fit stands, unless a start is already better."""
+        start = min(starts, key=lambda equation: equation.deviance)
+        key, known = (habits, start.noise), self._equations[action]
+        if key not in known or start.deviance < known[key].deviance:
+            known[key] = maximised(start, self._needed(action, habits, start))
+            self._credits.pop(action, None)
+            self._work += (
+                len(self.design.rows)
+                * (len(start.parameters) + 2)
+                * start.regression.inputs.shape[1]
+            )
+        return known[key]
+
+    @property
+    def spent(self) -> bool:
+        """Whether the search should finish now. It counts work, not time, to be repeatable."""
+        return self._work > _MOST_WORK
+
+    def known(self, action: int, habits: Habits, noise: Noise) -> Equation | None:
+        return self._equations[action].get((habits, noise))
+
+    def enter(self, explanation: Explanation) -> Fitted:
+        """An explanation whose every action has been fitted."""
+        equations = tuple(
+            known[explanation.habits_of(action), explanation.noise]
+            for action, known in enumerate(self._equations)
+        )
+        if explanation not in self.fitted or self.fitted[explanation].equations != equations:
+            self.fitted[explanation] = Fitted(explanation, self.design, equations)
+        return self.fitted[explanation]
+
+    def score(self, fitted: Fitted, inflation: float = 1.0) -> float:
+        """BIC, but for a constant."""
+        return sum(
+            self.part(action, fitted.explanation.habits_of(action), equation, inflation)
+            for action, equation in enumerate(fitted.equations)
+        )
+
+    def part(self, action: int, habits: Habits, equation: Equation, inflation: float = 1) -> float:
+        """One action's part of the score."""
+        hidden = self.design.hidden[action].deviance if self.design.hidden else 0
+        deviance = equation.deviance + self._credit(action, habits, equation) + hidden
+        return deviance / inflation + self._penalty(habits, equation)
+
+    def best(self, candidates: Iterable[Fitted] | None = None) -> Fitted:
+        """Of all, or of these as they now stand."""
+        if candidates is not None:
+            return min((self.enter(each.explanation) for each in candidates), key=self.score)
+        return min(self.fitted.values(), key=self.score)
+
+    def hopeless(self, fitted: Fitted) -> bool:
+        deficit = self.score(fitted) - self.score(self.best())
+        return self.racing and deficit > _HOPELESS * self.price * len(fitted.equations)
+
+    def _penalty(self, habits: Habits, equation: Equation) -> float:
+        # Among openings that fit alike, the first is preferred, and those in mid-run come last.
+        opening = {"settled": 0, "rest": 0.05, "zero": 0.1}.get(habits.opening, 0.5)
+        parts = len(equation.parameters) + len(set(habits.delays) - {0}) / 2 + opening
+        # An integral or a derivative is one idea, however many gains it has. At BIC's price for
+        # each, plain ones are missed, and the policy is then far off.
+        blocks = habits.integral + habits.derivative
+        gains = 2.5 * equation.regression.inputs.shape[1]
+        # Inertia near one is pinned down more sharply than BIC supposes, and mimics an integral.
+        sharpness = 3 * max(np.log(_SLOW / (1 - equation.inertia)), 0)
+        return self.price * (parts + blocks) + gains + sharpness
+
+    def _needed(self, action: int, habits: Habits, start: Equation) -> float:
+        """The deviance at which a fit would come within reach of the best so far."""
+        if not self.racing:
+            return np.inf
+        best = self.best()
+        leader = self.part(action, best.explanation.habits_of(action), best.equations[action])
+        burden = self._credit(action, habits, start) + self._penalty(habits, start)
+        hidden = self.design.hidden[action].deviance if self.design.hidden else 0
+        return leader - burden - hidden + _HOPELESS * self.price
+
+    def _credit(self, action: int, habits: Habits, equation: Equation) -> float:
+        """An equation that cannot score some rows is credited there with the best that can."""
+        credits, count = self._credits.setdefault(action, {}), equation.regression.count
+        if count not in credits:
+            reference = self._reference(action, count)
+            credits[count] = float(
+                np.nansum(reference[np.isnan(self._by_row(action, habits, equation))])
+            )
+        return credits[count]
+
+    def _reference(self, action: int, count: int) -> np.ndarray:
+        """Each row's deviance, under the best equation that scores more rows than `count`."""
+        fuller = [
+            (habits, equation)
+            for (habits, _), equation in self._equations[action].items()
+            if equation.regression.count > count
+        ]
+        if not fuller:
+            return np.zeros(len(self.design.rows))
+        habits, best = min(fuller, key=lambda pair: self.part(action, *pair))
+        own = self._by_row(action, habits, best)
+        return np.where(np.isnan(own), self._reference(action, best.regression.count), own)
+
+    def _by_row(self, action: int, habits: Habits, equation: Equation) -> np.ndarray:
+        deviances = np.full(len(self.design.rows), np.nan)
+        deviances[self.design.inputs(action, habits).rows] = equation.deviances()
+        return deviances
+
+
+def carried(
+    source: Equation, noise: Noise, design: Design, action: int, habits: Habits
+) -> list[Equation]:
+    """Starts for other noise or habits. New weights start small, and a new inertia at several."""
+    sizes = (noise.autoregressive, noise.order, int(noise.offset))
+    parts = source.noise.split(source.parameters[: source.noise.size])
+    own = np.concatenate(
+        [
+            np.pad(part[:size], (0, max(size - len(part), 0)), constant_values=fill)
+            for part, size, fill in zip(parts, sizes, (0.0, 0.0, -1.0), strict=True)
+        ]
+    )
+    start = Equation(noise, own, design.regression(action, habits))
+    if start.regression.memory.inertia is not None:
+        return [start]
+    inertias = [source.inertia] if source.inertia > 0 else [0.2, 0.6, 0.88]
+    return [replace(start, parameters=np.append(own, np.arctanh(each))) for each in inertias]

@@ -1,0 +1,196 @@
+"""From a fitted likelihood to an `Estimate`, with a posterior that is averaged over its rivals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.check import Code, failure
+from causalseq.diagnosis.explanation_graphs import graph_of
+from causalseq.diagnosis.findings import Findings, Note
+from causalseq.diagnosis.weighing.decision import Decision
+from causalseq.diagnosis.weighing.design import Design
+from causalseq.diagnosis.weighing.hidden import settled
+from causalseq.diagnosis.weighing.likelihood import Fitted
+from causalseq.diagnosis.weighing.noise_checks import curvature_check, innovation_check
+from causalseq.diagnosis.weighing.openings import openings_at_stake
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.linear_estimates import linear_estimate
+from causalseq.methods.method import Problem
+from causalseq.policies.dynamic import DynamicPolicy
+from causalseq.policies.dynamic_draws import DynamicDraws
+from causalseq.stats.chains import Variables
+from causalseq.stats.clusters import DRAWS, student_draws
+from causalseq.stats.habits import Habits, Law, time_constant
+
+_MOST_SENSED_ROWS = 200_000
+
+
+def by_likelihood(
+    problem: Problem, method: str, decision: Decision, sampler: str | None = None
+) -> Estimate:
+    """Carry the fit that was decided on from a sample to the whole log, and draw its posterior."""
+    fitted, findings, others = decision.fitted, decision.findings, decision.others
+    assert fitted is not None
+    if (whole := _on_whole_log(problem, fitted)) is not fitted:
+        fitted, others = whole, ()
+        if any(check.code == Code.INNOVATIONS for check in findings.checks):
+            findings = findings.adding(innovation_check(fitted))
+    findings = _with_checks(fitted, findings)
+    groups: dict[str, Any] = {}
+    if sampler:
+        from causalseq.methods.noise_program import by_nuts
+
+        draws, groups, checks = by_nuts(fitted, problem.seed)
+        law, extras = draws.law, fitted.explanation.noise.named(draws.noise, draws.shocks)
+        findings, kind = findings.adding(*checks), Note("program")
+    else:
+        law, extras = _averaged([(fitted, 0.0), *others], problem.seed)
+        kind = Note("gaussian_at_maximum", structures=1 + len(others))
+    if fitted.design.sensor is not None:
+        extras["sensor_scale"] = (
+            ("state",),
+            _sensor_scales(fitted, law.inertia.shape[:2], problem.seed),
+        )
+
+    estimate = linear_estimate(
+        problem,
+        method,
+        fitted.weights,
+        law.weights,
+        findings,
+        kind=kind,
+        extras=extras,
+        groups=groups,
+    )
+    remembered = [each.explanation for each, _ in [(fitted, 0), *others]]
+    if any(each.habits or each.limits for each in remembered):
+        estimate = _with_habits(problem, estimate, fitted, law)
+    noise = fitted.explanation.noise
+    return replace(estimate, lag=noise.order, graph=graph_of(decision.explanation), fitted=fitted)
+
+
+def _on_whole_log(problem: Problem, fitted: Fitted) -> Fitted:
+    design = fitted.design
+    sensed = design.sensor is not None
+    if (
+        design.demos.steps == problem.demos.steps
+        or sensed * problem.demos.steps > _MOST_SENSED_ROWS
+    ):
+        return fitted
+    sides = None if design.sides is None else problem.sides
+    whole = Design(problem.demos, design.wanted, design.running, sides)
+    return settled(fitted.on(whole.with_sensor() if sensed else whole))
+
+
+def _with_checks(fitted: Fitted, findings: Findings) -> Findings:
+    explanation, design = fitted.explanation, fitted.design
+    # With habits or limits no other route is open, so a bias that is small is borne.
+    borne = (explanation.habits or explanation.limits) and (
+        fitted.residual_share < thresholds.EXACT_LAW
+        or openings_at_stake(design.demos) < thresholds.BEARABLE_OPENINGS
+    )
+    if fitted.biased_by_cuts and not borne and findings.objection is None:
+        findings = findings.adding(failure(Code.FRESH_OPENINGS))  # a wrong model can look like cuts
+    if 0 < explanation.noise.size >= design.runs.longest - 1:
+        short = failure(Code.EPISODE_LENGTH, design.runs.longest, explanation=explanation)
+        findings = findings.adding(short)
+    if explanation.habits or explanation.limits:
+        findings = findings.adding(curvature_check(fitted))
+    if any(fitted.inputs(action).floats for action in design.actions):
+        findings = findings.adding(Note("floating_integral"))
+    return findings
+
+
+def _averaged(fits: Sequence[tuple[Fitted, float]], seed: int) -> tuple[Law, dict[str, Any]]:
+    """(chain, draw, ...) draws from each fit, as many as its BIC earns it. The first names them."""
+    weights = np.exp(-np.array([deficit for _, deficit in fits]) / 2)
+    pairs = np.diff(np.round(np.cumsum([0, *weights / weights.sum()]) * DRAWS / 2)).astype(int)
+    laws, noises = [], []
+    for index, ((fitted, _), count) in enumerate(zip(fits, pairs, strict=True)):
+        draws = fitted.draws(seed + index)
+        kept = np.r_[:count, DRAWS // 2 : DRAWS // 2 + count]  # mirrored pairs stay together
+        laws.append(draws.law[kept])
+        noises.append(fitted.explanation.noise.named(draws.noise[kept], draws.shocks[kept]))
+    order = np.random.default_rng(seed).permutation(DRAWS) if fits[1:] else np.arange(DRAWS)
+
+    def like(own: np.ndarray, theirs: np.ndarray | None, count: int) -> np.ndarray:
+        """Another fit's draws in the first's shape. What it lacks is zero."""
+        values = np.zeros((2 * count, *own.shape[1:]))
+        if theirs is not None:
+            shared = min(theirs.shape[-1], own.shape[-1])
+            values[..., :shared] = theirs[..., :shared]
+        return values
+
+    extras = {}
+    for name, (dimensions, own) in noises[0].items():
+        parts = (
+            like(own, each.get(name, [None] * 2)[1], n)
+            for each, n in zip(noises, pairs, strict=True)
+        )
+        extras[name] = dimensions, np.concatenate(list(parts))[order][None]
+    return Law.joined(laws, np.concatenate)[order][None], extras
+
+
+def _sensor_scales(fitted: Fitted, shape: tuple[int, ...], seed: int) -> np.ndarray:
+    assert fitted.design.sensor is not None
+    draws = student_draws(fitted.design.sensor.scales, fitted.sensor_influence[1], seed)
+    scales = np.abs(draws[: np.prod(shape)]) * fitted.design.state_units.spread
+    return scales.reshape(*shape, -1)
+
+
+def _with_habits(problem: Problem, estimate: Estimate, fitted: Fitted, law: Law) -> Estimate:
+    """The policy has the best fit's habits. The draws of the expert have those of every fit."""
+    assert estimate.posterior is not None
+    explanation, demos, limits = fitted.explanation, problem.demos, _reached(problem, fitted)
+    posterior = replace(
+        estimate.posterior,
+        experts=DynamicDraws(law, limits),
+        parameters={
+            **estimate.posterior.parameters,
+            **named_habits(law, explanation.all_habits, demos),
+        },
+    )
+    if not (explanation.habits or explanation.limits):
+        return replace(estimate, posterior=posterior)
+    policy = DynamicPolicy(demos.state_names, fitted.law, limits)
+    note = Note("settled_response") if explanation.habits else None
+    return replace(estimate, policy=policy, posterior=posterior).adding(note)
+
+
+def _reached(problem: Problem, fitted: Fitted) -> np.ndarray:
+    """The limits, less any that an expert without noise only touched: it may have rested."""
+    limits, design = problem.limits.copy(), fitted.design
+    if design.wanted.limits is None and fitted.residual_share < thresholds.EXACT_LAW:
+        for action in design.actions:
+            own = fitted.law[action].actions(design.states, design.runs)
+            beyond = [limits[0, action] - own.min(), own.max() - limits[1, action]]
+            touched = np.array(beyond) < thresholds.EXACT_LAW * design.units.spread[action]
+            if fitted.equations[action].regression.memory.cut is None:
+                limits[touched, action] = np.array([-np.inf, np.inf])[touched]
+    return limits
+
+
+def named_habits(law: Law, habits: Habits, demos: Demonstrations) -> Variables:
+    """(chain, draw, ...) draws of these habits in steps, and in the log's time if it has one."""
+    named: dict[str, Any] = {}
+    timed: dict[str, Any] = {}
+    duration, each = demos.step_duration or 1, ("action", "state")
+    if habits.delays:
+        named["delay"] = (), law.delays.max((-2, -1)).astype(int)
+        timed["dead_time"] = (), named["delay"][1] * duration
+        if np.ptp(law.delays, axis=(-2, -1)).mean() >= 0.5:
+            named["delays"] = each, law.delays.astype(int)
+    if habits.inertia:
+        named["inertia"] = ("action",), law.inertia
+        timed["time_constant"] = ("action",), time_constant(law.inertia) * duration
+    if habits.integral:
+        named |= {"integral": (each, law.integral), "integral_drift": (("action",), law.drift)}
+        timed["integral_gain"] = each, law.integral / duration
+    if habits.derivative:
+        named["derivative"] = each, law.derivative
+        timed["derivative_gain"] = each, law.derivative * duration
+    return named | (timed if demos.step_duration else {})

@@ -1,0 +1,32 @@
+"""Clipped actions, as noisy readings of what the action would have been.
+
+A clipped step says only that the unclipped action x lay beyond the limit. If the steps before give
+x ~ N(μ, s²), then with α = (limit − μ) / s, λ = φ(α) / (1 − Φ(α)) and δ = λ(λ − α), the truncated
+normal has mean μ + sλ and variance s²(1 − δ). A reading of μ + sλ / δ, with noise of variance
+s²(1 − δ) / δ, leads a Kalman filter to those same moments, and gives the same score. So with these
+stand-ins the likelihood stays Gaussian and banded. This is assumed-density filtering.
+"""
+
+import numpy as np
+from scipy.special import erfcx
+
+_SURE = 1e-6
+_ROUNDING = 2e-7  # of a limit that was logged in single precision
+
+
+def sides(actions: np.ndarray, limits: np.ndarray) -> np.ndarray:
+    """1 where an action is at its upper limit, −1 at its lower, and otherwise 0."""
+    low, high = limits + np.array([[1], [-1]]) * _ROUNDING * np.abs(
+        np.nan_to_num(limits, posinf=0, neginf=0)
+    )
+    return (actions >= high).astype(np.int8) - (actions <= low)
+
+
+def stand_ins(
+    mean: np.ndarray, spread: np.ndarray, limit: np.ndarray, side: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The readings, and their noise's variances."""
+    alpha = side * (limit - mean) / spread
+    hazard = np.sqrt(2 / np.pi) / erfcx(np.maximum(alpha, -20) / np.sqrt(2))
+    delta = np.clip(hazard * (hazard - alpha), _SURE, 1 - _SURE)
+    return mean + side * spread * hazard / delta, spread**2 * (1 - delta) / delta
