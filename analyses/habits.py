@@ -122,18 +122,21 @@ def box_jenkins(demos, expert, orders):
     )[:, None]
 
 
-def peer():
+def beside_peer(task):
     """The first steps are left out, since each fit has its own idea of the time before."""
-    table, settled = [], slice(50, None)
-    cs.fit(simulated("", "white", 0)[0])
+    demos, expert, truth, orders = simulated(*task, **ONE_EPISODE)
+    fit, ours = timed(cs.fit, demos)
+    other, theirs = timed(box_jenkins, demos, expert, orders)
+    errors = [share(each[50:], truth[50:]) for each in (fit.policy.predict(demos), other)]
+    return [*np.nan_to_num(errors, nan=np.inf), ours, theirs]
+
+
+def peer():
+    table = []
     for index, (name, row) in enumerate(list(ROWS.items())[1:8]):
-        runs = []
-        for seed in 3 * FIRST_SEED + SEEDS * index + np.arange(SEEDS):
-            demos, expert, truth, orders = simulated(*row, seed, **ONE_EPISODE)
-            fit, ours = timed(cs.fit, demos)
-            other, theirs = timed(box_jenkins, demos, expert, orders)
-            errors = (share(x[settled], truth[settled]) for x in (fit.policy.predict(demos), other))
-            runs.append([*np.nan_to_num([*errors], nan=np.inf), ours, theirs])
+        seeds = 3 * FIRST_SEED + SEEDS * index + np.arange(SEEDS)
+        with ProcessPoolExecutor(2) as pool:
+            runs = list(pool.map(beside_peer, [(*row, seed) for seed in seeds]))
         own, other, ours, theirs = np.median(runs, axis=0)
         table.append(
             [name, f"{own:.3f}", f"{other:.3f}", f"{own / other:.2f}", f"{ours / theirs:.2f}"]

@@ -62,6 +62,7 @@ class Code(StrEnum):
     NO_RIVAL = "no_rival", "unidentified"
     STATE_COMPLETE = "state_complete", "unidentified"
     NO_HABITS = "no_habits", "contradicted"
+    NO_DRAWN_HABITS = "no_drawn_habits", "contradicted"
     EXPLAINED = "explained", "contradicted"
     INSTRUMENTS_EXIST = "instruments_exist", "contradicted"
     PROCESS_NOISE = "process_noise", "unidentified"

@@ -61,10 +61,11 @@ def drawn_by(binding: Binding, actions: int) -> Drawn | None:
     (action,) = binding.action_variables
     roles = latent_roles(binding.graph, states, action)
     named = {role: name for name, role in roles.items()}
-    # A second shock, offset or decision has no place, and nor has any variable without a role.
     plant = {variables[name].measures or name for name in states}
-    if set(variables) != {action, *states, *plant, *named.values()}:
-        return None
+    # Whatever else moves the plant is part of it. What moves nothing, such as a reward, is moot.
+    expert, world = {action, *named.values()} - plant, set(plant)
+    for _ in variables:
+        world |= {node.name for name in world for node in variables[name].parents} - expert
 
     def lags(child: str | None, parent: str | None) -> list[int]:
         parents = variables[child].parents if child else ()
@@ -76,7 +77,7 @@ def drawn_by(binding: Binding, actions: int) -> Drawn | None:
         named.get("integral"),
     )
     allowed = {name: {variables[name].measures} for name in states}
-    allowed |= {name: {*plant, action, shock} for name in plant}
+    allowed |= {name: {*world, action, shock} for name in world}
     allowed |= {decision: {*plant, action, decision, total}} | (
         {total: {*plant, total}} if total else {}
     )
@@ -84,16 +85,15 @@ def drawn_by(binding: Binding, actions: int) -> Drawn | None:
     allowed |= {action: noises | plant | {total} if decision == action else noises}
     if (
         any(node.name not in allowed[name] for name in allowed for node in variables[name].parents)
-        or any((node.lag or 0) > 1 for name in plant for node in variables[name].parents)
         or (decision != action and lags(action, decision) != [0])
         or not {*lags(decision, action), *lags(decision, decision), *lags(total, total)} <= {1}
     ):
         return None
 
     disturbance: Disturbance = "own"
-    if any(lags(name, shock) for name in plant):
+    if any(lags(name, shock) for name in world):
         disturbance = "shared"
-    elif all(variables[name].deterministic for name in plant):
+    elif all(variables[name].deterministic for name in world):
         disturbance = "none"
     # Inertia in the noisy action itself also carries the noise on, one order further.
     feedback = max(lags(shock, shock), default=0) + len(lags(decision, action))

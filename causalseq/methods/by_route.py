@@ -15,6 +15,7 @@ from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.route_checks import independence_check, restriction_checks, strength_check
 from causalseq.diagnosis.weighing.decision import Decision
 from causalseq.errors import TooFewSteps
+from causalseq.graph.structure import split_node
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.linear_estimates import linear_estimate
 from causalseq.methods.method import Problem
@@ -71,6 +72,10 @@ def by_graph(problem: Problem, method: str | None, routes: Sequence[Route | None
     assert route is not None
     claim = Note("graph_route", route=route, tested=_tested(estimate.findings))
     estimate = estimate.adding(claim, problem.hidden.unlisted_note())
+    own = problem.binding.state_variables | problem.binding.action_variables
+    remembers = any(split_node(node).name in own for node in problem.hidden.unlisted)
+    if remembers or (problem.drawn and problem.drawn.habitual):
+        estimate = estimate.adding(failure(Code.NO_DRAWN_HABITS))
     if graph.timeless and estimate.verdict == "identified":
         independence = independence_check(demos, estimate.weights[:, :-1])
         estimate = estimate.adding(independence if independence.failed else None)

@@ -15,7 +15,7 @@ from causalseq.policies.choice import one_state
 from causalseq.policies.linear import Linear, LinearPolicy
 from causalseq.policies.policy_class import PolicyClass, Trainable, Traits
 from causalseq.stats.arma import Runs
-from causalseq.stats.habits import OPENINGS, Law, Wanted, seen, smoothed
+from causalseq.stats.habits import OPENINGS, Law, Wanted, acting, seen, smoothed
 
 _LONGEST_DELAY = 200
 
@@ -179,7 +179,8 @@ class DynamicPolicy(Policy):
 
     def _arrays(self) -> dict[str, np.ndarray]:
         opening = np.array(OPENINGS)[self.law.opening]
-        flags = {"held": opening != "zero", "settled": ~np.isin(opening, ("rest", "zero"))}
+        flags = {"held": opening != "zero", "settled": ~np.isin(opening, ("rest", "zero", "idle"))}
+        flags["idle"] = opening == "idle"
         return (
             vars(self.law) | flags | {"delays": self.law.delays.astype(int), "limits": self.limits}
         )
@@ -236,6 +237,7 @@ class Shown:
 
 def smoothed_by(law: Law, values: np.ndarray, runs: Runs) -> np.ndarray:
     """Functions of the delayed state, through one action's inertia."""
+    values = values * acting(runs, law.habits)
     before = values[runs.position == 0] * law.habits.opens_settled
     return smoothed(values, float(law.inertia), runs, before)
 
@@ -252,10 +254,11 @@ def _advance(network: Any, law: dict[str, Any], memory: Any, state: Any) -> tupl
     settled = (law["gain"] * late).sum(1) + law["intercept"]
     if network is not None:
         settled = settled + network(late[0])
-    total = total + (law["integral"] * late).sum(1) + law["drift"]
+    acts = ~(law["idle"] & (step == 0))
+    total = total + acts * ((law["integral"] * late).sum(1) + law["drift"])
     push = settled + total + (law["derivative"] * (late - read(law["delays"] + 1))).sum(1)
     smooth = xp.where(step == 0, settled * law["settled"], smooth)
-    smooth = law["inertia"] * smooth + (1 - law["inertia"]) * push
+    smooth = law["inertia"] * smooth + (1 - law["inertia"]) * push * acts
     return (recent, total, smooth, step + 1), xp.clip(smooth, law["limits"][0], law["limits"][1])
 
 

@@ -15,7 +15,7 @@ from causalseq.diagnosis.wording import sentences_of
 from causalseq.phrases import counted, listed
 from causalseq.report import glossary, tables
 from causalseq.results.evidence import evidence
-from causalseq.results.habits import habits, label, remembers
+from causalseq.results.habits import habits, label, remembers, time_unit
 
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
@@ -52,11 +52,8 @@ def _latent_roles(fit: Fit) -> dict[str, LatentRole]:
 
 def _rendered(template: str, fit: Fit, **parts: Any) -> str:
     shared = {"fit": fit, "diagnosis": fit.diagnosis, "errors": tables.errors(fit)}
-    timed = fit.demos.step_duration is not None
-    shared |= {
-        "habits": [(label(each, timed), each) for each in habits(fit)],
-        "settled": remembers(fit.policy),
-    }
+    shared |= {"habits": [(label(each), each) for each in habits(fit)], "unit": time_unit(fit)}
+    shared |= {"settled": remembers(fit.policy)}
     return _environment().get_template(template).render(shared | parts).strip()
 
 

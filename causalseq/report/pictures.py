@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
@@ -16,6 +17,7 @@ from causalseq import plot
 from causalseq.graph.causal_graph import fewest_steps
 from causalseq.plot.autocorrelation import has_predictive_check
 from causalseq.plot.graph import draw as draw_graph
+from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.results.evidence import error_draws, evidence
 from causalseq.results.habits import remembers
 
@@ -66,6 +68,10 @@ def _of_fit(fit: Fit) -> Pictures:
     found, drawn = evidence(fit), Pictures()
     states, actions = found.demos.state_names, found.demos.action_names
 
+    # Earlier states are no instruments under habits, and clipped residuals are not the noise.
+    habitual = isinstance(fit.policy, DynamicPolicy)
+    clipped = bool(np.isfinite(getattr(fit.policy, "limits", np.inf)).any())
+
     def panel(draw: Callable[..., Any], description: str, **names: str) -> Picture:
         figure = Figure(figsize=(4.5, 3.5))
         top = 0.93 if fit.verdict == "identified" else 0.88
@@ -79,7 +85,7 @@ def _of_fit(fit: Fit) -> Pictures:
             if remembers(fit.policy):
                 step = "The response of {action} to a step in {state}"
                 drawn.steps.append(panel(plot.step_response, step, **names))
-            if rank < _EVIDENCE_PANELS and len(found.lag_profile.lags) > 1:
+            if rank < _EVIDENCE_PANELS and not habitual and len(found.lag_profile.lags) > 1:
                 gain = "The gain from {state} to {action} against the lag"
                 drawn.lags.append(panel(plot.lags, gain, **names))
     else:
@@ -87,7 +93,7 @@ def _of_fit(fit: Fit) -> Pictures:
             drawn.policy.append(panel(plot.policy, "{action} along the log", action=action))
     if error_draws(fit):
         drawn.errors.append(panel(plot.errors, "The posterior of the policy's error"))
-    for row in found.persistent[:_EVIDENCE_PANELS]:
+    for row in [] if clipped else found.persistent[:_EVIDENCE_PANELS]:
         description = "The autocorrelation of the residuals of {action}"
         drawn.residuals.append(panel(plot.residuals, description, action=actions[row]))
     if has_predictive_check(fit):

@@ -16,7 +16,7 @@ from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.window import WindowPolicy
-from causalseq.results.habits import habits, label, remembers
+from causalseq.results.habits import habits, label, remembers, time_unit
 from causalseq.stats.chains import interval
 
 if TYPE_CHECKING:
@@ -136,15 +136,15 @@ def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
 
 
 def _habits(fit: Fit) -> str:
-    found, timed = habits(fit), fit.demos.step_duration is not None
+    found = habits(fit)
     if len(found) > _MOST_COEFFICIENTS:
         return f"The habits have {len(found):,} figures: see fit.summary() or --json."
     rows = []
     for action, own in groupby(found, key=lambda habit: habit.action):
-        rows.append([f"Habits of {action}", "estimate", "90% interval"])
+        rows.append([f"Habits of {action}, in {time_unit(fit)}", "estimate", "90% interval"])
         for each in own:
             ends = _range(*each.interval) if each.interval else ""
-            rows.append([f"  {label(each, timed)}", f"{each.value:.4g}", ends])
+            rows.append([f"  {label(each)}", f"{each.value:.4g}", ends])
     return _aligned(rows)
 
 

@@ -48,14 +48,13 @@ def habits(fit: Fit) -> list[Habit]:
     return rows
 
 
-def label(habit: Habit, timed: bool) -> str:
-    unit = "time" if timed else "steps"
-    return {
-        "dead_time": f"dead time ({unit})",
-        "time_constant": f"time constant ({unit})",
-        "ki": f"Ki, {habit.state} (per {unit.rstrip('s')})",
-        "kd": f"Kd, {habit.state} (times {unit})",
-    }.get(habit.name, habit.name.replace("_", " "))
+def label(habit: Habit) -> str:
+    name = {"ki": "Ki", "kd": "Kd"}.get(habit.name, habit.name.replace("_", " "))
+    return name if habit.state is None else f"{name}, {habit.state}"
+
+
+def time_unit(fit: Fit) -> str:
+    return "steps" if fit.demos.step_duration is None else "the log's time"
 
 
 def _figures(law: Law, step: float) -> dict[str, np.ndarray]:

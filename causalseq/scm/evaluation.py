@@ -64,9 +64,14 @@ def value_gaps(
     value = evaluate(policy, env, episodes, steps, seed).mean()
     if (simulator := simulator_of(env)) is not None:
         controllers = [controller_for(simulator.system, simulator.site, each) for each in experts]
-        batch = jax.tree.map(lambda *leaves: np.stack(leaves), *controllers)
-        noise = noise_for(simulator, batch, episodes, steps, seed)
-        return np.asarray(batched_returns(simulator, batch, *noise), float).mean(1) - value
+        shapes = [str(jax.tree.map(np.shape, each.memory)) for each in controllers]
+        returns = np.empty(len(experts))
+        for shape in set(shapes):  # experts with different delays remember different amounts
+            alike = [index for index, own in enumerate(shapes) if own == shape]
+            batch = jax.tree.map(lambda *x: np.stack(x), *(controllers[at] for at in alike))
+            noise = noise_for(simulator, batch, episodes, steps, seed)
+            returns[alike] = np.asarray(batched_returns(simulator, batch, *noise), float).mean(1)
+        return returns - value
     values = []
     for expert in track(experts, "Evaluating the posterior's experts"):
         values.append(evaluate(expert, env, episodes, steps, seed).mean())

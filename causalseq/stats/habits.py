@@ -21,10 +21,11 @@ from causalseq.stats.arma import Runs
 #   settled   The first state had always held, and m had settled on π of it.
 #   rest      The first state had always held, and m is zero.
 #   zero      All earlier states are zero, and so is m.
+#   idle      The first state had always held, and m stays zero through the first step.
 #   unknown   Anything: the log begins in mid-run.
 #   drawn     The same, but the integral is normal given the first state, with the spread of the
 #             noise's offset. Over many short runs, leaving it free would bias the gains.
-Opening = Literal["settled", "rest", "zero", "unknown", "drawn"]
+Opening = Literal["settled", "rest", "zero", "idle", "unknown", "drawn"]
 OPENINGS: tuple[Opening, ...] = get_args(Opening)
 
 
@@ -214,6 +215,11 @@ def seen(states: np.ndarray, runs: Runs, habits: Habits, further: int = 0) -> np
     return values * (runs.position[:, None] >= lags) if habits.opening == "zero" else values
 
 
+def acting(runs: Runs, habits: Habits) -> np.ndarray:
+    """(row, 1): 1 where the expert responds at all."""
+    return 1.0 * ((runs.position > 0) | (habits.opening != "idle"))[:, None]
+
+
 def columns(
     states: np.ndarray, runs: Runs, habits: Habits, centre: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -222,10 +228,11 @@ def columns(
     The second array has the columns' smoothed values ahead of each run.
     """
     late = seen(states, runs, habits)
-    present, one = late - centre, np.ones((len(late), 1))
+    one = acting(runs, habits)
+    present = (late - centre) * one
     remembered = [runs.summed(np.hstack([present, one]))] if habits.integral else []
     if habits.derivative:
-        remembered.append(late - seen(states, runs, habits, further=1))
+        remembered.append((late - seen(states, runs, habits, further=1)) * one)
     moving = np.hstack([present, *remembered, one])
     before = moving[runs.position == 0] * habits.opens_settled
     before[:, len(centre) : -1] = 0

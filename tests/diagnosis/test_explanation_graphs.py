@@ -60,7 +60,7 @@ def test_any_combination_of_parts_is_read_back_under_any_names(explanation, name
         "other -> a[t]; other [latent]",
         "s[t] <-> a[t]",
         "s[t] -> u[t]",
-        "s[t-2] -> s[t]",
+        "offset -> wind[t] -> s[t]; wind [latent]",
         "pi[t-2] -> pi[t]",
         "a[t-1] -> a[t]",
         "pi[t-1] -> a[t]",
@@ -68,6 +68,13 @@ def test_any_combination_of_parts_is_read_back_under_any_names(explanation, name
 )
 def test_a_graph_that_draws_more_is_no_explanation(more):
     assert read(cs.Graph.parse(f"{OFFSET}\n{more}")) is None
+
+
+@pytest.mark.parametrize(
+    "more", ["s[t-2] -> s[t]", "a[t] -> r[t]; r [latent]", "w[t-1] -> w[t] -> s[t]; w [latent]"]
+)
+def test_more_of_the_plant_changes_nothing_in_the_expert(more):
+    assert read(cs.Graph.parse(f"{OFFSET}\n{more}")) == read(OFFSET)
 
 
 def outcome(graph, method):

@@ -124,7 +124,8 @@ def test_lagged_columns_are_the_graphs_earlier_nodes(settings, state):
     fit = cs.fit(plant.reread(demos, state), graph=cs.Graph.parse(text))
     assert fit.verdict == "identified"
     np.testing.assert_allclose(fit.policy.gain[0, :2], plant.K[0], atol=0.35)
-    assert "unlisted_inputs" in remarks(cs.fit(demos, policy=cs.Linear(), graph=fit.graph))
+    memoryless = cs.fit(demos, policy=cs.Linear(), graph=fit.graph)
+    assert (memoryless.verdict, "unlisted_inputs" in remarks(memoryless)) == ("contradicted", True)
     honoured = cs.fit(demos, graph=fit.graph).posterior["posterior"]
     assert {"delay", "inertia"} & set(honoured) == set(settings)
 

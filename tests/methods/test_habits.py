@@ -12,6 +12,7 @@ import causalseq as cs
 from analyses import habitual
 from analyses.habitual import Expert, habits_of, simulated
 from causalseq.results.description import as_json
+from models import sluggish
 from tests import plant
 from tests.codes import cause, remarks
 
@@ -242,3 +243,27 @@ def test_the_pid_log_gives_its_three_gains(shared):
     law = cs.fit(cs.read(shared / "cases/logs/pid.csv", **columns)).policy.law
     found = [law.gain.item(), law.integral.item(), law.derivative.item()]
     np.testing.assert_allclose(found, [2, 0.1, 0.5], rtol=0.03)
+
+
+def test_a_models_own_habits_are_found_acted_on_and_calibrated():
+    model = sluggish.model()
+    demos = model.demonstrate(20, 100)
+    fit = cs.fit(demos, graph=model.graph)
+    for each in (fit, cs.fit(demos)):
+        assert (each.verdict, int(each.posterior["posterior"]["delay"].median())) == (
+            "identified",
+            2,
+        )
+    # The gap to a policy that does nothing is large beside the doubt about the expert.
+    idle = replace(fit.bc, gain=0 * fit.bc.gain)
+    own, none = (cs.evaluate(each, model.env, 20, 100).mean() for each in (fit.policy, idle))
+    gaps = fit.value_gap(model.env, idle, steps=100)
+    assert gaps.mean() == pytest.approx(own - none, rel=0.01)
+    assert gaps.std() > 0
+    steered = model.do(pi=fit.policy).sample(2, 20)
+    agent = fit.policy.start()
+    acted = [agent(state) for state in steered["s"].values[0]]
+    np.testing.assert_allclose(steered["pi"].values[0], acted, atol=1e-4)
+    runs = cs.calibrate(model, runs=3, episodes=20, steps=100)["runs"]
+    assert (runs["verdict"] == "identified").all()
+    assert (runs["policy_error"] < fit.posterior["posterior"]["bc_error"].mean() / 3).all()

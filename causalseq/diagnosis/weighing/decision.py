@@ -71,7 +71,13 @@ def close_to(lead: Fitted, ranked: Ranking) -> Ranking:
         return []
     own = next(deficit for fitted, deficit in ranked if fitted is lead)
     near = [pair for pair in ranked if pair[0] is not lead and pair[1] < thresholds.BIC_WINDOW]
-    return [(fitted, deficit - own) for fitted, deficit in near[:_MOST_CLOSE] if _white(fitted)]
+    others = [(fitted, deficit - own) for fitted, deficit in near[:_MOST_CLOSE] if _white(fitted)]
+    # A gain that the integral leaves out is small, but not known to be zero.
+    habits = [replace(each, unsummed=()) for each in lead.explanation.habits]
+    if (whole := lead.explanation.with_habits(habits)) != lead.explanation:
+        others = [pair for pair in others if pair[0].explanation != whole]
+        others.append((Fitted(whole, lead.design, lead.equations).on(lead.design), 0.0))
+    return others
 
 
 def _white(fitted: Fitted) -> bool:

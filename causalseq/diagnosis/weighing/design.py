@@ -180,12 +180,13 @@ class Design:
         known, floats = np.nan_to_num(known), integrates and bool(cut.all())
         basis = np.pad(free @ _basis(moving[scored] @ free), ((0, 0), (0, 1)))
         basis[-1] = np.append(-moving.mean(0) @ basis[:, :-1], 1)
-        mixtures = np.column_stack([basis, -known / self.units.spread[action]])
-        inputs, before = np.asfortranarray(moving @ mixtures), before @ mixtures
+        # The last input is the action's centre, less the part of the policy that is not fitted.
+        level, spread = self.units.centre[action], self.units.spread[action]
+        mixtures = np.column_stack([basis, -np.append(known[:-1], level) / spread])
+        shift = np.append(np.zeros(basis.shape[1]), level / spread)
+        inputs, before = np.asfortranarray(moving @ mixtures + shift), before @ mixtures + shift
         if floats:
             inputs[:, -2] = before[:, -2] = 0
-        if not habits.opens_settled:  # from an action of zero in the log's units
-            before[:, -1] += self.units.centre[action] / self.units.spread[action]
         if habits.opening == "drawn":  # regressors that are no part of the law
             first = self.states[rows][runs.start]
             first = (first - first.mean(0)) @ _basis(first)

@@ -86,7 +86,7 @@ class Ledger:
 
     def _penalty(self, habits: Habits, equation: Equation) -> float:
         # Among openings that fit alike, the first is preferred, and those in mid-run come last.
-        opening = {"settled": 0, "rest": 0.05, "zero": 0.1}.get(habits.opening, 0.5)
+        opening = {"settled": 0, "rest": 0.05, "zero": 0.1, "idle": 0.2}.get(habits.opening, 0.5)
         parts = len(equation.parameters) + len(set(habits.delays) - {0}) / 2 + opening
         # An integral or a derivative is one idea, however many gains it has. At BIC's price for
         # each, plain ones are missed, and the policy is then far off.

@@ -34,7 +34,7 @@ from causalseq.policies.dynamic_draws import DynamicDraws
 from causalseq.policies.last_layer import LastLayerDraws
 from causalseq.stats.arma import unblurred
 from causalseq.stats.censoring import sides
-from causalseq.stats.habits import Law, seen
+from causalseq.stats.habits import Law, acting, seen
 from causalseq.stats.subsamples import study_sample
 from causalseq.training.sample import Sample
 
@@ -112,6 +112,7 @@ def _without_habits(demos: Demonstrations, fitted: Fitted, curvature: np.ndarray
         actions[rows, action] = (whole - law.inertia * last) / (1 - law.inertia)
         if regression.memory.cut is not None and law.inertia:
             actions[rows[regression.memory.cut & (own.position == 0)], action] = np.nan
+        actions[rows[acting(own, law.habits)[:, 0] == 0], action] = np.nan
     return replace(demos, states=states, actions=actions)
 
 
