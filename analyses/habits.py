@@ -127,7 +127,9 @@ def beside_peer(task):
     demos, expert, truth, orders = simulated(*task, **ONE_EPISODE)
     fit, ours = timed(cs.fit, demos)
     other, theirs = timed(box_jenkins, demos, expert, orders)
-    errors = [share(each[50:], truth[50:]) for each in (fit.policy.predict(demos), other)]
+    with np.errstate(all="ignore"):  # SIPPY's integrator is sometimes unstable
+        levelled = other + np.mean((demos.actions - other)[50:])
+        errors = [share(x[50:], truth[50:]) for x in (fit.policy.predict(demos), other, levelled)]
     return [*np.nan_to_num(errors, nan=np.inf), ours, theirs]
 
 
@@ -137,12 +139,11 @@ def peer():
         seeds = 3 * FIRST_SEED + SEEDS * index + np.arange(SEEDS)
         with ProcessPoolExecutor(2) as pool:
             runs = list(pool.map(beside_peer, [(*row, seed) for seed in seeds]))
-        own, other, ours, theirs = np.median(runs, axis=0)
-        table.append(
-            [name, f"{own:.3f}", f"{other:.3f}", f"{own / other:.2f}", f"{ours / theirs:.2f}"]
-        )
+        own, other, levelled, ours, theirs = np.median(runs, axis=0)
+        ratios = (f"{each:.2f}" for each in (own / other, own / levelled, ours / theirs))
+        table.append([name, f"{own:.3f}", f"{other:.3f}", *ratios])
         print(*table[-1], sep="\t", file=sys.stderr)
-    columns = ["Expert", "Error", "SIPPY's", "Ratio of errors", "Ratio of times"]
+    columns = ["Expert", "Error", "SIPPY's", "Ratio", "If it needs an intercept", "Ratio of times"]
     write_table("habits", pd.DataFrame(table, columns=columns), "peer")
 
 

@@ -121,8 +121,8 @@ def _check_habits(method: Method, problem: Problem) -> None:
     demos, wanted = problem.demos, problem.traits.habits
     if not method._takes_habits or problem.env is not None or demos.discrete:
         raise InputError(
-            "Dynamic is fitted to a log of continuous actions, with no env=, by Auto or "
-            "NoiseModel. Otherwise put earlier steps in the state, or use history= or Recurrent()."
+            "Dynamic is fitted by Auto or NoiseModel (--method), to continuous actions, with no "
+            "env=. Otherwise put earlier steps in the state, or use history= or Recurrent()."
         )
     actions, states = len(demos.action_names), len(demos.state_names)
     shapes = {"inertia": (actions,), "limits": (2, actions)}

@@ -123,7 +123,11 @@ def _saturated(demos: Demonstrations, rows: np.ndarray) -> list[str]:
     found = []
     for name, column in zip(demos.action_names, demos.actions[rows].T, strict=True):
         # A few values may lie beyond a limit, as when an operator overrides the controller.
-        ends = [pile for pile in piles(column) if min(pile.below, pile.above) <= 0.05]
+        ends = [
+            pile
+            for pile in piles(column)
+            if pile.share >= 0.01 and min(pile.below, pile.above) <= 0.05
+        ]
         if (share := sum(pile.share for pile in ends)) >= 0.03:
             at = " or ".join(f"{pile.value + 0:.7g}" for pile in ends)
             found.append(f"{name!r} ({share:.0%} at {at})")

@@ -3,25 +3,36 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from causalseq.diagnosis.binding import Binding
 from causalseq.diagnosis.explanation import Disturbance, Explanation
 from causalseq.graph import Graph
 from causalseq.graph.structure import Node
 from causalseq.stats.arma import Noise
-from causalseq.stats.habits import NO_HABITS, Habits, Wanted
+from causalseq.stats.habits import Habits, Wanted
 
 LatentRole = Literal["decision", "shock", "offset", "true state", "integral"]
 
 
 class Drawn(NamedTuple):
-    """What a graph says. Its `explanation` has no habits: those are `wanted`."""
+    """What a graph says. Its `explanation` has no habits: those are `wanted`.
+
+    `reads` are the lags at which the expert reads each state column.
+    """
 
     explanation: Explanation
     wanted: Wanted
+    reads: list[list[int]]
+
+    def draws(self, habits: Habits) -> bool:
+        """Whether each state that the graph lets the expert read is read at one of its lags."""
+        pairs = zip(self.reads, habits.delays or [0] * len(self.reads), strict=True)
+        return all(not lags or {lag, lag + habits.derivative} <= {*lags} for lags, lag in pairs)
 
     @property
     def habitual(self) -> bool:
-        return self.wanted[:-1] != NO_HABITS[:-1]
+        return any(said is not False for said in self.wanted[:-1])
 
 
 def graph_of(explanation: Explanation) -> Graph:
@@ -102,7 +113,10 @@ def drawn_by(binding: Binding, actions: int) -> Drawn | None:
     reads = [sorted({*lags(decision, name), *lags(total, name)}) for name in seen]
     inertia = bool(lags(decision, action) or lags(decision, decision))
     wanted = _wanted(reads, inertia, total is not None, actions)
-    return Drawn(Explanation(noise, (), plant != states, disturbance), wanted)
+    summed = [bool(lags(total, name)) for name in seen]
+    if any(summed) and not all(summed):  # NaN leaves a gain free
+        wanted = wanted._replace(integral=np.where(summed, np.nan, 0))
+    return Drawn(Explanation(noise, (), plant != states, disturbance), wanted, reads)
 
 
 def _wanted(reads: list[list[int]], inertia: bool, integral: bool, actions: int) -> Wanted:

@@ -22,7 +22,8 @@ _KNOTS = (0.002, 0.03, 0.15, 0.3, 0.43, 0.57, 0.7, 0.85, 0.97, 0.998)
 class Dynamics:
     """Whether the last state and action fix the next state `exact`ly, and are all that matters.
 
-    `endogenous` is whether older steps help to predict a state that is not exogenous.
+    `endogenous` is whether older steps help to predict a state that is not exogenous, beyond
+    what a constant load in each episode would explain.
     """
 
     exact: bool
@@ -37,7 +38,7 @@ def dynamics(demos: Demonstrations) -> Dynamics:
     width, columns = len(demos.state_names), len(demos.state_names + demos.action_names)
     depth = int(np.clip(min(np.median(demos.step) // 2, 30 // columns), 2, 5))
     past = whole_steps(demos, range(1, depth + 1))
-    table = _complete(values_of(demos, present_state(demos) + past))
+    table = _complete(steps := values_of(demos, present_state(demos) + past))
     if len(table) < 10 * len(past):
         return Dynamics(False, skipped(Code.MARKOV, "few_steps"))
     now, last, before = np.split(standardised(table), [width, width + columns], axis=1)
@@ -57,7 +58,21 @@ def dynamics(demos: Demonstrations) -> Dynamics:
     check = _plain_check(Code.MARKOV, tests)
     if bent and not check.failed:
         return Dynamics(False, skipped(Code.MARKOV, "nonlinear_dynamics"))
-    return Dynamics(not len(noisy), check, bool({*check.facts["names"]} - {*demos.exogenous_names}))
+    moved = [
+        demos.state_names.index(n) for n in check.facts["names"] if n not in demos.exogenous_names
+    ]
+    episodes = demos.episode[~np.isnan(steps.sum(1))]
+    now, last, before = (_within(episodes, part) for part in (now, last, before))
+    basis = orthonormal(last)
+    older = orthonormal(residualise(before, basis))
+    unloaded = (_added_by(older, each, len(moved)) for each in residualise(now[:, moved], basis).T)
+    return Dynamics(not len(noisy), check, any(map(_plain, unloaded)))
+
+
+def _within(episodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Less each episode's mean."""
+    sums = np.column_stack([np.bincount(episodes, column) for column in values.T])
+    return values - sums[episodes] / np.bincount(episodes)[episodes, None]
 
 
 def linearity(demos: Demonstrations, gain: np.ndarray) -> Check:

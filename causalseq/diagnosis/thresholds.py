@@ -25,6 +25,8 @@ FAINT_SHARE = 0.01
 EXACT_LAW = 0.02
 # With a larger share of its steps at the limits, too few show how large the action would have been.
 MOST_CLIPPED = 0.9
+# With a smaller share there, a fit that ignores the limits is judged by the size of its misfit.
+FAINT_CLIPPING = 0.01
 # A pile between the limits that holds this share of the steps is a dead band.
 DEAD_BAND_SHARE = 0.02
 

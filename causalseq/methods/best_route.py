@@ -44,7 +44,8 @@ class BestRoute(Offline):
         said, demos = problem.traits.habits, problem.demos
         found = decision.findings
         unexplained = found.failed(Code.EXPLAINED) and not problem.dynamics.endogenous
-        stuck = unexplained or found.failed(Code.STATE_COMPLETE)
+        # No instrument mends a habit, so none may overrule the signs of one.
+        stuck = (unexplained or found.failed(Code.STATE_COMPLETE)) and not decision.habitual
         required = said and (said.fewest(len(demos.state_names)) or problem.sides is not None)
         if not (stuck and demos.exogenous_names) or required:
             return None

@@ -8,14 +8,18 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Code, failure
+from causalseq.diagnosis.check import Check, Code, by_size, failure
 from causalseq.diagnosis.explanation_graphs import graph_of
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision
 from causalseq.diagnosis.weighing.design import Design
-from causalseq.diagnosis.weighing.hidden import settled
+from causalseq.diagnosis.weighing.hidden import reconciled, without_clipped
 from causalseq.diagnosis.weighing.likelihood import Fitted
-from causalseq.diagnosis.weighing.noise_checks import curvature_check, innovation_check
+from causalseq.diagnosis.weighing.noise_checks import (
+    curvature_check,
+    innovation_check,
+    normality_check,
+)
 from causalseq.diagnosis.weighing.openings import openings_at_stake
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.linear_estimates import linear_estimate
@@ -67,7 +71,7 @@ def by_likelihood(
         groups=groups,
     )
     remembered = [each.explanation for each, _ in [(fitted, 0), *others]]
-    if any(each.habits or each.limits for each in remembered):
+    if any(each.habits for each in remembered) or _limited(fitted):
         estimate = _with_habits(problem, estimate, fitted, law)
     noise = fitted.explanation.noise
     return replace(estimate, lag=noise.order, graph=graph_of(decision.explanation), fitted=fitted)
@@ -82,8 +86,9 @@ def _on_whole_log(problem: Problem, fitted: Fitted) -> Fitted:
     ):
         return fitted
     sides = None if design.sides is None else problem.sides
-    whole = Design(problem.demos, design.wanted, design.running, sides)
-    return settled(fitted.on(whole.with_sensor() if sensed else whole))
+    whole = Design(problem.demos, design.wanted, design.running, sides, cut=design.cut)
+    whole = without_clipped(whole) if design.exact else whole
+    return reconciled(fitted.on(whole.with_sensor() if sensed else whole))
 
 
 def _with_checks(fitted: Fitted, findings: Findings) -> Findings:
@@ -100,9 +105,24 @@ def _with_checks(fitted: Fitted, findings: Findings) -> Findings:
         findings = findings.adding(short)
     if explanation.habits or explanation.limits:
         findings = findings.adding(curvature_check(fitted))
-    if any(fitted.inputs(action).floats for action in design.actions):
-        findings = findings.adding(Note("floating_integral"))
+    if explanation.limits and not design.exact:
+        findings = findings.adding(normality_check(fitted))
+    if explanation.all_habits.integral:
+        findings = findings.adding(_integral_level(fitted))
     return findings
+
+
+def _integral_level(fitted: Fitted) -> Check | Note | None:
+    """What there is to say if the log does not show the integral's value at every step."""
+    explanation, design = fitted.explanation, fitted.design
+    if explanation.limits and explanation.noise.offset:
+        # An integral that stops at a limit leaves each episode off by what it did not gather.
+        sizes = np.array(
+            [e.shock * np.exp(e.noise.split(e.parameters)[2][0]) for e in fitted.equations]
+        )
+        return by_size(failure(Code.WINDS_UP), sizes, design.units.spread)
+    cut = any(each.regression.memory.cut is not None for each in fitted.equations)
+    return Note("floating_integral") if cut else None
 
 
 def _averaged(fits: Sequence[tuple[Fitted, float]], seed: int) -> tuple[Law, dict[str, Any]]:
@@ -154,11 +174,16 @@ def _with_habits(problem: Problem, estimate: Estimate, fitted: Fitted, law: Law)
             **named_habits(law, explanation.all_habits, demos),
         },
     )
-    if not (explanation.habits or explanation.limits):
+    if not (explanation.habits or _limited(fitted)):
         return replace(estimate, posterior=posterior)
     policy = DynamicPolicy(demos.state_names, fitted.law, limits)
     note = Note("settled_response") if explanation.habits else None
     return replace(estimate, policy=policy, posterior=posterior).adding(note)
+
+
+def _limited(fitted: Fitted) -> bool:
+    """Limits that were given hold, even if the log never reaches them."""
+    return fitted.explanation.limits or fitted.design.wanted.requires("limits")
 
 
 def _reached(problem: Problem, fitted: Fitted) -> np.ndarray:

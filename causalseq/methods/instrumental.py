@@ -16,7 +16,6 @@ from typing import ClassVar
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.explanation_graphs import graph_of
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision
@@ -61,12 +60,9 @@ class Instrumental(Offline):
         if decision.lag is None and problem.demos.exogenous_names:
             # The noise may last for ever, but no instrument mends a habit that the policy lacks.
             found = decision.findings
-            habitual = any(
-                row.subject.habits
-                for row in found.weighed[:1]
-                if isinstance(row.subject, Explanation)
+            kept = Findings(weighed=found.weighed).adding(
+                found.objection if decision.habitual else None
             )
-            kept = Findings(weighed=found.weighed).adding(found.objection if habitual else None)
             return by_exogenous(problem, name, kept)
         return at_found_lag(problem, name, decision)
 

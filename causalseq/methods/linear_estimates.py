@@ -61,7 +61,7 @@ def linear_estimate(
 def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
     """Are the states Markov, is the expert linear, and does the log pin the policy down?"""
     markov = problem.dynamics.markov
-    if not estimate.findings.checks:
+    if all(check.code == Code.LIMITS for check in estimate.findings.checks):
         estimate = estimate.adding(failure(Code.ASSUMPTIONS_TESTED))
     if all(check.code != Code.MARKOV for check in estimate.findings.checks):
         estimate = estimate.adding(advisory(markov))

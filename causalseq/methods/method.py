@@ -22,7 +22,6 @@ from causalseq.graph import Graph
 from causalseq.methods.estimate import Estimate
 from causalseq.policies.linear import Linear
 from causalseq.policies.policy_class import PolicyClass, Traits
-from causalseq.stats.censoring import sides
 from causalseq.stats.habits import Wanted
 from causalseq.stats.subsamples import affordable_sample, study_sample
 from causalseq.stats.two_stage import Stages, ordinary_least_squares
@@ -71,7 +70,9 @@ class Problem:
     @cached_property
     def sides(self) -> np.ndarray | None:
         """Where the actions are at those limits; None if they never are."""
-        clipped = self.clipped if self.straightened else sides(self.demos.actions, self.limits)
+        clipped = (
+            self.clipped if self.straightened else self.piles.sides(self.demos.actions, self.limits)
+        )
         return clipped if clipped is not None and clipped.any() else None
 
     @cached_property

@@ -17,6 +17,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
+from causalseq.diagnosis.check import Code, failure
 from causalseq.diagnosis.explanation_graphs import has_sensor
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision, close_to
@@ -163,6 +164,9 @@ class NoiseModel(Offline):
             untold(fitted, exact, False, declared=problem.graph is not None),
             range_note(fitted) if order is None else None,
         )
+        drawn = problem.drawn if wanted and problem.drawn and problem.drawn.habitual else None
+        if drawn and not all(drawn.draws(explanation.habits_of(a)) for a in design.actions):
+            findings = findings.adding(failure(Code.DRAWN_LAGS, explanation=explanation))
         explanation = replace(explanation, disturbance="none" if exact else "own")
         return Decision(findings, explanation, fitted, others=close_to(fitted, ranked))
 

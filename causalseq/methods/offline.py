@@ -16,6 +16,7 @@ from causalseq.methods.networks.alternation import fit_network
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.networks.habitual import fit_habitual_network
 from causalseq.policies.window import Window, WindowDraws, WindowPolicy
+from causalseq.stats.habits import Habits
 from causalseq.stats.subsamples import affordable_sample, study_sample
 
 
@@ -41,7 +42,7 @@ class Offline(Method):
         if traits.history:
             return _with_history(self, problem)
         if traits.linear:
-            return _with_log_checks(problem, with_linear_checks(problem, self._linear(problem)))
+            return with_linear_checks(problem, _with_log_checks(problem, self._linear(problem)))
         fitter = fit_habitual_network if traits.habits else fit_network
         return _with_log_checks(problem, fitter(self, problem))
 
@@ -62,10 +63,14 @@ def _with_log_checks(problem: Problem, estimate: Estimate) -> Estimate:
     """Is the action a policy's plus noise, and is it the state's effect and not its cause?"""
     sample = study_sample(problem.demos)
     limited = estimate.fitted is not None and estimate.fitted.explanation.limits
+    habits = estimate.fitted.explanation.all_habits if estimate.fitted else Habits()
+    # A plant's inverse has at most a derivative, so an exact law with more is the expert's.
+    lawful = estimate.fitted and estimate.fitted.residual_share < thresholds.EXACT_LAW
+    directed = problem.graph is not None or (lawful and replace(habits, derivative=False))
     exact = thresholds.EXACT_LAW if problem.traits.linear else thresholds.MATERIAL_DEPARTURE
     return estimate.adding(
         pile_check(sample, problem.piles, estimate.policy, limited, exact),
-        direction_check(affordable_sample(sample)) if problem.graph is None else None,
+        None if directed else direction_check(affordable_sample(sample)),
     )
 
 

@@ -53,6 +53,8 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(demos.usable & within))[:_POINTS]
     seen = demos.states[rows, state]
     moved = demos.actions[rows] - found.predictions[0][rows] + found.policy(found.held(state, seen))
+    limits = getattr(found.policy, "limits", np.outer([-np.inf, np.inf], np.ones(moved.shape[1])))
+    moved = np.clip(moved, *limits)
     ax.plot(seen, moved[:, action], ".", color=canvas.LOGGED, ms=6, mew=0, alpha=0.6, label="Log")
     for each, style in zip(filter(None, (found.policy, found.bc)), canvas.STYLES, strict=False):
         ax.plot(values, each(sweep)[:, action], linewidth=2, **style)
@@ -61,8 +63,7 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
             np.asarray(draws[name])[:, :, action] for name in ("coefficients", "intercepts")
         )
         low, high = np.quantile(gains @ sweep.T + levels[..., None], [0.05, 0.95], axis=(0, 1))
-        if (limits := getattr(found.policy, "limits", None)) is not None:
-            low, high = np.clip([low, high], *limits[:, action])
+        low, high = np.clip([low, high], *limits[:, action])
         ax.set_ylim(ax.get_ylim())  # a weak fit's band would flatten all else
         ax.fill_between(values, low, high, color=canvas.FIT, alpha=0.2, linewidth=0)
     across, up = canvas.short(demos.state_names[state]), canvas.short(demos.action_names[action])

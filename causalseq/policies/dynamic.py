@@ -35,10 +35,10 @@ class Dynamic(PolicyClass):
     Args:
         policy: `Linear()` if left out, or an `MLP`, which takes no integral or derivative.
         delay: In steps.
-        inertia: From 0 up to 1; one number, or one for each action.
+        inertia: From 0 to below 1; one number, or one for each action.
         integral: Gains for each step, as (action, state) or anything that broadcasts to it.
         derivative: Gains on the change over one step, shaped like `integral`.
-        limits: `(low, high)`, each one number, one for each action, or None for no limit.
+        limits: `(low, high)`, each one number or one for each action. None is no limit.
 
     Examples:
         >>> Dynamic(delay=3, integral=False).delay
@@ -90,11 +90,13 @@ def _checked(habit: str, value: Any) -> Any:
     if value is None or isinstance(value, bool | np.bool_):
         return None if value is None else bool(value)
     if habit == "delay":
-        return whole_number("delay", value, least=0, most=_LONGEST_DELAY)
+        value = int(value) if isinstance(value, float | np.floating) and value % 1 == 0 else value
+        return whole_number("delay, in steps,", value, least=0, most=_LONGEST_DELAY)
     try:
         if habit == "limits":
             low, high = value
-            ends = -np.inf if low is None else low, np.inf if high is None else high
+            pairs = (low, -np.inf), (high, np.inf)
+            ends = [np.where(np.equal(end, None), none, end) for end, none in pairs]  # type: ignore[call-overload]
             numbers = np.array(np.broadcast_arrays(*ends), dtype=float).reshape(2, -1)
             valid = (numbers[0] < numbers[1]).all()
         else:
@@ -104,7 +106,10 @@ def _checked(habit: str, value: Any) -> Any:
     except (TypeError, ValueError):
         valid = False
     if not valid:
-        kinds = {"limits": "(low, high), with low below high", "inertia": "a number from 0 up to 1"}
+        kinds = {
+            "limits": "(low, high), with low below high",
+            "inertia": "a number from 0 to below 1",
+        }
         raise InputError(
             f"{habit}= takes None, True, False or {kinds.get(habit, 'gains')}, not {value!r}."
         )
@@ -179,7 +184,10 @@ class DynamicPolicy(Policy):
 
     def _arrays(self) -> dict[str, np.ndarray]:
         opening = np.array(OPENINGS)[self.law.opening]
-        flags = {"held": opening != "zero", "settled": ~np.isin(opening, ("rest", "zero", "idle"))}
+        flags = {
+            "held": opening != "zero",
+            "settled": ~np.isin(opening, ("rest", "zero", "idle", "level")),
+        }
         flags["idle"] = opening == "idle"
         return (
             vars(self.law) | flags | {"delays": self.law.delays.astype(int), "limits": self.limits}
@@ -257,7 +265,7 @@ def _advance(network: Any, law: dict[str, Any], memory: Any, state: Any) -> tupl
     acts = ~(law["idle"] & (step == 0))
     total = total + acts * ((law["integral"] * late).sum(1) + law["drift"])
     push = settled + total + (law["derivative"] * (late - read(law["delays"] + 1))).sum(1)
-    smooth = xp.where(step == 0, settled * law["settled"], smooth)
+    smooth = xp.where(step == 0, settled * law["settled"] + law["first"], smooth)
     smooth = law["inertia"] * smooth + (1 - law["inertia"]) * push * acts
     return (recent, total, smooth, step + 1), xp.clip(smooth, law["limits"][0], law["limits"][1])
 

@@ -64,9 +64,13 @@ class DynamicDraws(ExpertDraws):
             slopes = np.column_stack([self.network.moves[alike, action], np.ones(alike.sum())])
             smooth = lambda rate: smoothed_by(replace(law[0], inertia=rate), inputs, runs)  # noqa: E731
         mean, table = slopes.mean(0), smooth(inertia)[shown.usable]
-        own = table @ mean
+        own = smoothed_own = table @ mean
+        if self.network is not None:  # the law then holds only a first value
+            own = own + law[0].actions(shown.states, runs)[shown.usable]
         slowed = (
-            (smooth(inertia + _NUDGE)[shown.usable] @ mean - own) / _NUDGE if inertia else 0 * own
+            (smooth(inertia + _NUDGE)[shown.usable] @ mean - smoothed_own) / _NUDGE
+            if inertia
+            else 0 * own
         )
         clipped = np.clip(own, *self.limits[:, action])
         table = np.column_stack(

@@ -26,6 +26,7 @@ class Habit(NamedTuple):
     interval: tuple[float, float] | None = None
 
 
+@np.errstate(invalid="ignore", divide="ignore")  # a draw without an integral has no set point
 def habits(fit: Fit) -> list[Habit]:
     """In the unit of the log's time, or in steps if it has none. Empty without habits."""
     policy, experts, step = fit.policy, fit._experts, fit.demos.step_duration or 1
@@ -43,6 +44,18 @@ def habits(fit: Fit) -> list[Habit]:
                     low, high = np.quantile(drawn[figure][(..., *at)], [0.05, 0.95])
                     state = None if alike else policy.state_names[at[0]]
                     rows.append(Habit(name, figure, state, float(value[at]), (low, high)))
+        if (
+            len(summed := np.flatnonzero(policy.law.integral[action])) == 1
+            and policy.law.drift[action]
+        ):
+            point, draws = (
+                -law.drift / law.integral[..., summed[0]]
+                for law in (policy.law[action], experts.law[:, :, action])
+            )
+            low, high = np.nanquantile(draws, [0.05, 0.95])
+            rows.append(
+                Habit(name, "set_point", policy.state_names[summed[0]], float(point), (low, high))
+            )
         ends = zip(("lower_limit", "upper_limit"), policy.limits[:, action], strict=True)
         rows += [Habit(name, end, None, float(value)) for end, value in ends if np.isfinite(value)]
     return rows

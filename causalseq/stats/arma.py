@@ -121,6 +121,8 @@ def whiten(
     """
     partial, weights, offset = noise.split(parameters)
     width, log_scale = values.shape[1], np.zeros(len(values))
+    if not values.size:  # LAPACK writes out of bounds if given no columns
+        return values, log_scale
     effects = [(offset[0], runs.episode_start)] if noise.offset else []
     if noise.offset:
         values = np.column_stack([values, np.ones(len(values))])

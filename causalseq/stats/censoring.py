@@ -11,15 +11,6 @@ import numpy as np
 from scipy.special import erfcx
 
 _SURE = 1e-6
-_ROUNDING = 2e-7  # of a limit that was logged in single precision
-
-
-def sides(actions: np.ndarray, limits: np.ndarray) -> np.ndarray:
-    """1 where an action is at its upper limit, −1 at its lower, and otherwise 0."""
-    low, high = limits + np.array([[1], [-1]]) * _ROUNDING * np.abs(
-        np.nan_to_num(limits, posinf=0, neginf=0)
-    )
-    return (actions >= high).astype(np.int8) - (actions <= low)
 
 
 def stand_ins(

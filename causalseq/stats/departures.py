@@ -1,6 +1,6 @@
 """How far a policy would move if its model were enlarged by some columns."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,15 +14,18 @@ class Columns(NamedTuple):
     policy: np.ndarray
 
 
-def departure(errors: np.ndarray, fitted: Columns, extra: Columns) -> float:
-    """The root mean square change in the policy, by one Gauss-Newton step with both sets free."""
+def departure(errors: np.ndarray, fitted: Columns, extra: Columns, shows: Any = True) -> float:
+    """The root mean square change in the policy, by one Gauss-Newton step with both sets free.
+
+    It counts only on the rows where it `shows`.
+    """
     fitted = _orthonormal(fitted, 1e-10)
     overlap = fitted.predictions.T @ extra.predictions / len(errors)
     scale = np.sqrt(np.mean(extra.predictions**2, axis=0))
     new = Columns(*(own - old @ overlap for own, old in zip(extra, fitted, strict=True)))
     new = _orthonormal(new, 1e-5, scale)
     change = new.policy @ (new.predictions.T @ errors) / len(errors)
-    return float(np.sqrt(np.mean(change**2)))
+    return float(np.sqrt(np.mean(change**2 * np.ravel(shows))))
 
 
 def _orthonormal(columns: Columns, floor: float, scale: np.ndarray | None = None) -> Columns:

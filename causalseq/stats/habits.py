@@ -22,10 +22,11 @@ from causalseq.stats.arma import Runs
 #   rest      The first state had always held, and m is zero.
 #   zero      All earlier states are zero, and so is m.
 #   idle      The first state had always held, and m stays zero through the first step.
+#   level     The first state had always held, and m is a constant, such as an operating point.
 #   unknown   Anything: the log begins in mid-run.
 #   drawn     The same, but the integral is normal given the first state, with the spread of the
 #             noise's offset. Over many short runs, leaving it free would bias the gains.
-Opening = Literal["settled", "rest", "zero", "idle", "unknown", "drawn"]
+Opening = Literal["settled", "rest", "zero", "idle", "level", "unknown", "drawn"]
 OPENINGS: tuple[Opening, ...] = get_args(Opening)
 
 
@@ -80,7 +81,7 @@ class Habits:
         delays = self.delays if any(self.delays) else ()
         if opening == "drawn" and not self.integral:
             opening = "unknown"
-        if opening == "zero" and not self.reach:
+        if (opening == "zero" and not self.reach) or (opening == "level" and not self.inertia):
             opening = "rest"
         if (opening == "rest" and not self.inertia) or not replace(self, delays=delays):
             opening = "settled"
@@ -127,7 +128,8 @@ class Law:
     """A linear expert with habits, in the log's units. A habit that it lacks is zero.
 
     The leading axes are free, such as (action,) or (draw, action). `gain`, `delays`, `integral` and
-    `derivative` have a last axis of states. `opening` is an index into `OPENINGS`.
+    `derivative` have a last axis of states. `opening` is an index into `OPENINGS`, and `first` is
+    the constant of the opening `level`.
     """
 
     gain: np.ndarray
@@ -138,6 +140,7 @@ class Law:
     drift: np.ndarray
     derivative: np.ndarray
     opening: np.ndarray
+    first: np.ndarray
 
     @classmethod
     def of(cls, slopes: np.ndarray, inertia: Any, habits: Habits, centre: np.ndarray) -> Law:
@@ -149,13 +152,14 @@ class Law:
             summed = np.zeros((*shape, width + 1))
         return cls(
             gain,
-            level[..., 0] - gain @ centre,
+            level[..., -1] - gain @ centre,
             np.full(gain.shape, habits.delays or 0, np.int16),
             np.full(shape, inertia, float),
             summed[..., :-1],
             (summed[..., -1] - summed[..., :-1] @ centre) * (width not in habits.unsummed),
             derivative if habits.derivative else np.zeros_like(gain),
             np.full(shape, OPENINGS.index(habits.opening), np.int8),
+            level[..., :-1].sum(-1),
         )
 
     @classmethod
@@ -184,7 +188,8 @@ class Law:
         summed = [self.integral, (self.drift + self.integral @ centre)[..., None]]
         level = (self.intercept + self.gain @ centre)[..., None]
         parts = [self.gain, *summed * habits.integral, *[self.derivative] * habits.derivative]
-        return np.concatenate([*parts, level], axis=-1)
+        first = [self.first[..., None]] * (habits.opening == "level")
+        return np.concatenate([*parts, *first, level], axis=-1)
 
     def actions(self, states: np.ndarray, runs: Runs) -> np.ndarray:
         """m, for a law of one action."""
@@ -233,15 +238,18 @@ def columns(
     remembered = [runs.summed(np.hstack([present, one]))] if habits.integral else []
     if habits.derivative:
         remembered.append((late - seen(states, runs, habits, further=1)) * one)
+    if habits.opening == "level":  # a column that is all in the past
+        remembered.append(0 * one)
     moving = np.hstack([present, *remembered, one])
     before = moving[runs.position == 0] * habits.opens_settled
     before[:, len(centre) : -1] = 0
+    before[:, -2:-1] += habits.opening == "level"
     return moving, before
 
 
 def smoothed(values: np.ndarray, inertia: float, runs: Runs, before: np.ndarray) -> np.ndarray:
     """m, for each column of `values`. `before` is m ahead of each run's first step."""
-    if not inertia:
+    if not (inertia and values.size):  # LAPACK writes out of bounds if given no columns
         return values
     first = runs.position == 0
     pushes = np.multiply(values, 1 - inertia, order="F")

@@ -142,6 +142,11 @@ class Equation:
     def innovations(self) -> np.ndarray:
         return self._whitened[0] @ np.append(-self.slopes, 1)
 
+    @property
+    def scales(self) -> np.ndarray:
+        """The standard deviation of each row's prediction error, in shocks."""
+        return np.exp(self._whitened[1])
+
     @cached_property
     def shock(self) -> float:
         """The shocks' standard deviation. The floor keeps a noise-free expert finite."""

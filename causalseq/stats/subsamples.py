@@ -9,22 +9,31 @@ from causalseq.stats.clusters import block_edges
 _AFFORDABLE = (6000, 24_000)
 
 
-def study_sample(demos: Demonstrations, most_rows: int = 24_000) -> Demonstrations:
-    """The log itself or, if it is long, evenly spread stretches of it."""
+def study_rows(demos: Demonstrations, most_rows: int) -> np.ndarray | None:
+    """Evenly spread stretches of a long log; None if it is short enough to take whole."""
     rows = len(demos.step)
     if rows <= 1.25 * most_rows:
-        return demos
+        return None
     edges = block_edges(demos, 1000, most=rows)
     count = int(np.ceil((len(edges) - 1) * most_rows / rows))
     chosen = np.linspace(0, len(edges) - 2, count).astype(int)
-    kept = np.concatenate([np.arange(edges[block], edges[block + 1]) for block in chosen])
-    return select_rows(demos, kept)
+    return np.concatenate([np.arange(edges[block], edges[block + 1]) for block in chosen])
+
+
+def study_sample(demos: Demonstrations, most_rows: int = _AFFORDABLE[1]) -> Demonstrations:
+    """The log itself or, if it is long, its `study_rows`."""
+    rows = study_rows(demos, most_rows)
+    return demos if rows is None else select_rows(demos, rows)
+
+
+def affordable_rows(demos: Demonstrations) -> int:
+    """How many rows of the log many likelihoods can be fitted to in seconds."""
+    cost = len(demos.action_names) * (len(demos.state_names) + 8)
+    return int(np.clip(600_000 // cost, *_AFFORDABLE))
 
 
 def affordable_sample(demos: Demonstrations) -> Demonstrations:
-    """As much of the log as many likelihoods can be fitted to in seconds."""
-    cost = len(demos.action_names) * (len(demos.state_names) + 8)
-    return study_sample(demos, int(np.clip(600_000 // cost, *_AFFORDABLE)))
+    return study_sample(demos, affordable_rows(demos))
 
 
 def at_most(rows: np.ndarray, most: int) -> np.ndarray:

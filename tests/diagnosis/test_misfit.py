@@ -59,8 +59,10 @@ def test_an_actuator_that_no_fit_allows_for_is_never_identified(method, actuator
     assert (fit.verdict, cause(fit)) == (verdict, code)
 
 
-def test_rounded_actions_are_neither_clipped_nor_in_a_dead_band():
-    fit = cs.fit(cs.Demonstrations.from_arrays(STATES[:20], np.round(STATES[:20] + SHOCKS[:20])))
+@pytest.mark.parametrize("size", [0.45, 1, 30])
+def test_rounded_actions_are_neither_clipped_nor_in_a_dead_band(size):
+    actions = np.round(size * (STATES[:20] + SHOCKS[:20]))
+    fit = cs.fit(cs.Demonstrations.from_arrays(STATES[:20], actions))
     assert (fit.verdict, fit.method) == ("identified", "BC")
 
 
@@ -70,3 +72,24 @@ def test_a_limit_on_one_side_is_fitted_there_alone():
     assert (fit.verdict, fit.policy.limits.ravel().tolist()) == ("identified", [0, np.inf])
     assert fit.policy.gain.item() == pytest.approx(1, abs=0.06)
     assert not fit.diagnosis.warnings
+
+
+def test_limits_that_are_logged_with_a_little_noise_are_still_fitted():
+    actions = np.clip(STATES[:20] + SHOCKS[:20], -1.5, 1.5) + 0.003 * SHOCKS[20:40]
+    fit = cs.fit(cs.Demonstrations.from_arrays(STATES[:20], actions))
+    np.testing.assert_allclose(fit.policy.limits.ravel(), [-1.5, 1.5], atol=0.005)
+    assert fit.policy.gain.item() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(("limit", "code"), [(4.0, None), (2.0, "limits")])
+def test_clipping_that_is_not_fitted_is_judged_by_its_size(limit, code):
+    actions = np.clip(STATES + SHOCKS, -limit, limit)
+    fit = cs.fit(cs.Demonstrations.from_arrays(STATES, actions), cs.BC())
+    assert cause(fit) == code
+    assert code or error(fit, np.clip(STATES, -limit, limit)) < plant.bound(fit)
+
+
+def test_heavy_clipping_needs_normal_shocks():
+    skewed = np.random.default_rng(1).exponential(size=(30, 200)) - 1
+    actions = np.maximum(0.4 * STATES[:30] + skewed, 0)
+    assert cause(cs.fit(cs.Demonstrations.from_arrays(STATES[:30], actions))) == "normal_shocks"

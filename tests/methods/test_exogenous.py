@@ -1,4 +1,4 @@
-"""A follower whose noise never dies out, and also shakes its own speed."""
+"""A follower whose noise never dies out, in a wind that the log lacks."""
 
 from functools import cache
 
@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 import causalseq as cs
+from tests.codes import remarks
 
 GAIN = np.array([0.2, -0.8, 0.6])
 FOLLOWING = """
@@ -17,16 +18,19 @@ FOLLOWING = """
 
 
 @cache
-def following(episodes=20, steps=400):
+def following(shaken, episodes=20, steps=400):
+    """If `shaken`, its noise is that wind."""
     random = np.random.default_rng(0)
-    lead, noise = (
+    lead, noise, wind = (
         lfilter([size], [1, -memory], random.normal(size=(episodes, steps)))
-        for size, memory in ((0.5, 0.98), (0.1, 0.9))
+        for size, memory in ((0.5, 0.98), (0.1, 0.9), (0.1, 0.9))
     )
     gap, speed, rows = np.zeros(episodes), np.zeros(episodes), []
     own = 0.1 * random.normal(size=(steps, episodes))
     for t in range(steps):
-        speed = speed + 0.1 * noise[:, t] + 0.02 * random.normal(size=episodes)
+        speed = (
+            speed + 0.1 * (noise if shaken else wind)[:, t] + 0.02 * random.normal(size=episodes)
+        )
         states = np.column_stack([gap, speed, lead[:, t]])
         rows.append(np.column_stack([states, states @ GAIN + noise[:, t] + own[t]]))
         gap, speed = gap + 0.1 * (lead[:, t] - speed), speed + 0.1 * rows[-1][:, -1]
@@ -35,7 +39,7 @@ def following(episodes=20, steps=400):
 
 
 def test_a_graphs_exogenous_instruments_are_spread_over_their_memory():
-    fit = cs.fit(following(), graph=cs.Graph.parse(FOLLOWING))
+    fit = cs.fit(following(shaken=True), graph=cs.Graph.parse(FOLLOWING))
     assert (fit.verdict, fit.method) == ("identified", "DoubIL")
     np.testing.assert_allclose(fit.policy.gain[0], GAIN, atol=0.03)
     assert np.abs(fit.bc.gain - GAIN).max() > 0.05
@@ -43,6 +47,7 @@ def test_a_graphs_exogenous_instruments_are_spread_over_their_memory():
 
 @pytest.mark.parametrize("method", [cs.Auto(), cs.DoubIL()])
 def test_with_no_graph_an_exogenous_column_serves_where_no_lag_does(method):
-    fit = cs.fit(following(), method)
-    assert "exogenous" in fit.diagnosis._remarks
+    assert cs.fit(following(shaken=True), method).verdict != "identified"  # it looks like a habit
+    fit = cs.fit(following(shaken=False), method)
+    assert (fit.verdict, "exogenous" in remarks(fit)) == ("identified", True)
     np.testing.assert_allclose(fit.policy.gain[0], GAIN, atol=0.03)

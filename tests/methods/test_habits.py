@@ -12,9 +12,10 @@ import causalseq as cs
 from analyses import habitual
 from analyses.habitual import Expert, habits_of, simulated
 from causalseq.results.description import as_json
+from causalseq.stats import subsamples
 from models import sluggish
 from tests import plant
-from tests.codes import cause, remarks
+from tests.codes import cause, failed, remarks
 
 
 def error(policy, demos, truth):
@@ -132,7 +133,7 @@ def test_a_controller_without_noise_gives_its_exact_law(episodes, skipped, limit
     assert (fit.verdict, habits_of(fit)) == ("identified", expert.habits)
     for name in ("gain", "inertia", "integral", "derivative"):
         found = getattr(fit.policy.law, name)[0]
-        np.testing.assert_allclose(found, getattr(expert, name), atol=2e-3 if limit < 1 else 1e-4)
+        np.testing.assert_allclose(found, getattr(expert, name), atol=1e-5)
     if not skipped:
         np.testing.assert_allclose(fit.policy.predict(fit.demos), fit.demos.actions, atol=1e-3)
 
@@ -267,3 +268,77 @@ def test_a_models_own_habits_are_found_acted_on_and_calibrated():
     runs = cs.calibrate(model, runs=3, episodes=20, steps=100)["runs"]
     assert (runs["verdict"] == "identified").all()
     assert (runs["policy_error"] < fit.posterior["posterior"]["bc_error"].mean() / 3).all()
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.3])
+def test_a_controller_that_starts_at_its_operating_point_is_the_same_as_at_zero(noise):
+    random = np.random.default_rng(0)
+    world, expert = habitual.world("delay inertia", random)
+    expert.primed = False
+    states, actions = habitual.run(world, expert, noise * random.normal(size=(20, 100)), random)
+    demos = cs.Demonstrations.from_arrays(50 + states, 40 + actions)
+    fit, truth = cs.fit(demos), 40 + expert.along(states).reshape(-1, 1)
+    assert fit.verdict == "identified"
+    assert error(fit.policy, demos, truth) < plant.bound(fit) + 1e-6 < 0.15 * noise + 1e-4
+
+
+def test_a_few_gaps_leave_the_opening_as_it_was():
+    demos, expert, _, _ = simulated("delay inertia", "white", 3)
+    gapped = plant.reread(
+        demos, demos.state_names, demos.to_frame().sample(frac=0.995, random_state=0)
+    )
+    first = np.ones((1, 1, demos.states.shape[1]))
+    assert not expert.primed
+    assert cs.fit(gapped).policy.start()(first)[0] == pytest.approx(
+        expert.along(first).item(), rel=0.15
+    )
+
+
+def test_a_derivative_that_is_asked_for_does_not_shorten_the_delay():
+    for seed in range(4):
+        demos, expert, _, _ = simulated("delay", "white", seed, episodes=10)
+        assert (
+            cs.fit(demos, policy=cs.Dynamic(derivative=True)).policy.law.delays.max()
+            == expert.delay
+        )
+
+
+def test_limits_that_the_log_never_reaches_still_hold():
+    fit = cs.fit(plant.log(), policy=cs.Dynamic(limits=([None], [50])))
+    assert fit.policy([[-100.0, 0.0]]).item() == 50
+
+
+def test_a_long_clipped_log_keeps_its_exogenous_extras(monkeypatch):
+    monkeypatch.setattr(subsamples, "_AFFORDABLE", (3000, 3000))
+    demos, expert, truth, _ = simulated("delay limits", "white", 1)
+    weather = np.random.default_rng(0).normal(size=(len(truth), 2))
+    names = {"extra_names": ("wind", "rain"), "exogenous_names": ("wind", "rain")}
+    assert_recovered(cs.fit(replace(demos, extras=weather, **names)), expert, truth)
+
+
+def test_a_graph_that_draws_other_lags_is_contradicted():
+    demos, expert, _, _ = simulated("delay", "white", 1)
+    graph = cs.Graph.parse("{s[t-1] a[t-1]} -> s[t]; {s[t-1] s[t-9]} -> a[t]")
+    assert 1 < expert.delay < 9
+    assert cause(cs.fit(demos, graph=graph)) == "drawn_lags"
+
+
+def controlled(load=0.0, windup=True):
+    """A late, smooth PI controller on a first-order plant, under noise that lasts two steps."""
+    random = np.random.default_rng(0)
+    shocks, loads = 0.2 * random.normal(size=(301, 20)), load * random.normal(size=20)
+    levels, total, smooth, actions = [random.normal(size=20)], 0.0, 0.0, []
+    for t in range(300):
+        seen = levels[max(t - 3, 0)]
+        total = total + seen * (windup | (np.abs(seen + 0.05 * total) < 0.8))
+        smooth = 0.6 * smooth - 0.4 * (seen + 0.05 * total)
+        actions.append(np.clip(smooth + shocks[t] + shocks[t + 1], -0.8, 0.8))
+        pushed = 0.95 * levels[-1] + 0.1 * (actions[-1] + loads)
+        levels.append(pushed + 0.1 * random.normal(size=20))
+    return cs.Demonstrations.from_arrays(np.transpose(levels), np.transpose(actions))
+
+
+def test_a_constant_load_is_no_missing_state_and_anti_windup_is_no_offset():
+    loaded = cs.fit(controlled(load=0.4))
+    assert (loaded.verdict, "markov" in failed(loaded)) == ("identified", True)
+    assert cause(cs.fit(controlled(windup=False))) == "winds_up"

@@ -24,7 +24,7 @@ def policy_of(experts):
     def law(expert):
         pair = np.ones(2)
         opening = OPENINGS.index("settled" if expert.primed else "rest")
-        terms = expert.inertia, expert.integral * pair, 0.0, expert.derivative * pair, opening
+        terms = expert.inertia, expert.integral * pair, 0.0, expert.derivative * pair, opening, 0.0
         return Law(*map(np.array, (expert.gain, 0.0, [expert.delay] * 2, *terms)))
 
     limits = np.outer([-1, 1], [expert.limit for expert in experts])
@@ -51,6 +51,7 @@ def test_agent_controller_and_predict_agree(opening):
         delays=np.array([[3, 1], [0, 0]]),
         intercept=np.array([2.0, -1.0]),
         drift=np.array([-0.3, 0.0]),
+        first=np.array([1.0, -2.0]) * (OPENINGS[opening] == "level"),
     )
     policy = replace(policy, law=law)
     actions = acted(policy, STATES[0])

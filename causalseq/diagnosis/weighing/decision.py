@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,12 @@ class Decision:
     fitted: Fitted | None = None
     lag: int | None = None
     others: Sequence[tuple[Fitted, float]] = ()
+
+    @property
+    def habitual(self) -> bool:
+        """Whether the explanation that ranked first has habits."""
+        ranked = (row.subject for row in self.findings.weighed if row.deficit is not None)
+        return any(isinstance(each, Explanation) and each.habits for each in islice(ranked, 1))
 
 
 def weigh(design: Design, dynamics: Dynamics, remembers: bool, sensor: bool = True) -> Decision:
@@ -98,7 +105,9 @@ class _Weighing:
         self.fallback = next(f for f, _ in ranked if remembers or not f.explanation.habits)
         # Instruments and adjustment know nothing of habits or limits.
         required = self.design.wanted.fewest(len(self.demos.state_names))
-        self.routes = not required and self.design.sides is None
+        self.routes = (
+            not (required or self.design.wanted.requires("limits")) and self.design.sides is None
+        )
 
     def decision(self) -> Decision:
         if not longest_order(self.design):
@@ -229,6 +238,9 @@ class _Weighing:
             Code.EXPLAINED,
             nearest=nearest,
             hinted=hinted,
+            constrained=self.remembers
+            and any(said is not None for said in self.design.wanted[:-1]),
+            gaps=self.design.running and not self.design.cut,
             demos=self.demos,
             suggested_state=nearest.state(self.demos) if hinted else None,
             suspect_state=self.not_markov,

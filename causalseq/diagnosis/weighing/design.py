@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalseq.data import Demonstrations
+from causalseq.data import Demonstrations, select_rows
 from causalseq.diagnosis.weighing.openings import has_gaps, steps_to_condition_on
 from causalseq.errors import TooFewSteps
 from causalseq.stats.arma import Blur, Runs
@@ -16,10 +16,10 @@ from causalseq.stats.habits import NO_HABITS, Habits, Law, Wanted, columns
 from causalseq.stats.least_squares import Units, standardised, whitener
 from causalseq.stats.prediction_error import Memory, Regression
 from causalseq.stats.sensor import Sensor
-from causalseq.stats.subsamples import affordable_sample
+from causalseq.stats.subsamples import affordable_rows, study_rows
 
 
-class Hidden(NamedTuple):
+class Unseen(NamedTuple):
     """What clipping and a sensor hide of one action, as a fit estimates it.
 
     Attributes:
@@ -57,11 +57,13 @@ class Design:
 
     A likelihood takes the noise at the start of a run to be unrelated to the state there. That is
     false if the log is `running`: cut from a longer run, or broken by many gaps. The first steps
-    of each run are then conditioned on.
+    of each run are then conditioned on. If its episodes are `cut`, their openings are unknown too.
 
     Attributes:
         sides: (row of the log, action) 1 or −1 where the action is clipped; None if it never is.
         sensor: If the expert saw a state of which the log has noisy readings, the plant.
+        hidden: For each action, what those two keep from the log.
+        exact: Whether the expert has no noise, so that its clipped steps are simply passed over.
     """
 
     demos: Demonstrations
@@ -69,7 +71,9 @@ class Design:
     running: bool = False
     sides: np.ndarray | None = None
     sensor: Sensor | None = None
-    hidden: tuple[Hidden, ...] = ()
+    hidden: tuple[Unseen, ...] = ()
+    cut: bool = False
+    exact: bool = False
     _inputs: dict[Any, Inputs] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -114,25 +118,29 @@ class Design:
 
     def sampled(self) -> Design:
         """On as much of the log as many likelihoods can be fitted to in seconds."""
-        demos, marked = self.demos, self.sides is not None
-        # As extra columns, the sides are cut down with the rows.
-        sample = affordable_sample(
-            demos if self.sides is None else replace(demos, extras=self.sides)
+        if (rows := study_rows(self.demos, affordable_rows(self.demos))) is None:
+            return replace(self, running=has_gaps(self.demos))
+        sample, sides = select_rows(self.demos, rows), self.sides
+        return Design(
+            sample, self.wanted, has_gaps(sample), sides if sides is None else sides[rows]
         )
-        if len(sample.step) == len(demos.step):
-            return replace(self, running=has_gaps(demos))
-        return Design(sample, self.wanted, has_gaps(sample), sample.extras if marked else None)
 
     def with_sensor(self) -> Design:
         states = self.state_units.standard(self.demos.states[self.rows])
         return replace(self, sensor=Sensor.fitted(self.runs, states, self.targets), hidden=())
+
+    def limits(self, action: int) -> tuple[float, float]:
+        """In standard units."""
+        side = np.zeros(len(self.rows)) if self.sides is None else self.sides[self.rows, action]
+        logged = self.targets[:, action]
+        return logged[side < 0].max(initial=-np.inf), logged[side > 0].min(initial=np.inf)
 
     def inputs(self, action: int, habits: Habits) -> Inputs:
         if (action, habits) not in self._inputs:
             self._inputs[action, habits] = self._built(action, habits)
         return self._inputs[action, habits]
 
-    def regression(self, action: int, habits: Habits, hidden: Hidden | None = None) -> Regression:
+    def regression(self, action: int, habits: Habits, hidden: Unseen | None = None) -> Regression:
         inputs = self.inputs(action, habits)
         if (hidden := hidden or (self.hidden[action] if self.hidden else None)) is None:
             return inputs.regression
@@ -162,7 +170,7 @@ class Design:
         if len(self.rows) < (needed := len(demos.state_names) + 4):
             raise TooFewSteps(needed, len(self.rows))
         moving, before = columns(self.states, runs, habits, self.state_units.centre)
-        cut = (demos.step[self.rows] != runs.position) | self.running
+        cut = demos.step[self.rows] != runs.position
         cut = (cut | habits.mid_run) & bool(habits)
         rows = np.flatnonzero(~cut | (runs.position >= habits.reach))
         if len(rows) < len(cut):
@@ -180,6 +188,9 @@ class Design:
         known, floats = np.nan_to_num(known), integrates and bool(cut.all())
         basis = np.pad(free @ _basis(moving[scored] @ free), ((0, 0), (0, 1)))
         basis[-1] = np.append(-moving.mean(0) @ basis[:, :-1], 1)
+        if habits.opening == "level":
+            basis = np.column_stack([np.eye(len(basis))[-2], basis])
+            known[-2] = self.units.centre[action]
         # The last input is the action's centre, less the part of the policy that is not fitted.
         level, spread = self.units.centre[action], self.units.spread[action]
         mixtures = np.column_stack([basis, -np.append(known[:-1], level) / spread])
@@ -203,7 +214,8 @@ class Design:
         shown = np.ones(len(rows), int)
         if self.sides is not None:
             shown = shown * (self.sides[self.rows[rows], action] == 0)
-        return (runs.position >= self.given) & (runs.summed(shown) - shown >= unknown)
+        told = (runs.position >= self.given) & (runs.summed(shown) - shown >= unknown)
+        return told & (shown > 0) if self.exact else told
 
     def _fixed(self, habit: str, action: int) -> Any:
         if (value := self.wanted.value(habit)) is None:
@@ -229,9 +241,9 @@ class Design:
             return free if (value := self._fixed(habit, action)) is None else value
 
         summed = [slopes("integral"), free[:1]] * habits.integral
-        return np.concatenate(
-            [free, *summed, *[slopes("derivative")] * habits.derivative, [np.nan]]
-        )
+        derivative = [slopes("derivative")] * habits.derivative
+        first = [0.0] * (habits.opening == "level")
+        return np.concatenate([free, *summed, *derivative, first, [np.nan]])
 
 
 def _basis(values: np.ndarray) -> np.ndarray:

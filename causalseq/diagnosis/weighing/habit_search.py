@@ -91,7 +91,7 @@ class HabitSearch:
     ) -> tuple[Habits, Equation]:
         """Fit these habits, with the best of these openings."""
         design, noise, ledger = self.design, source.noise, self.ledger
-        if design.running:
+        if design.cut:
             openings = ["drawn" if "drawn" in openings else "unknown"]
         elif design.sides is not None and not design.hidden:
             # Until clipping is allowed for, it makes any opening look wrong.

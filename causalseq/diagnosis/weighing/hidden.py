@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr
 
-from causalseq.diagnosis.weighing.design import Hidden
+from causalseq.diagnosis.weighing.design import Design, Unseen
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.stats.arma import Blur
 from causalseq.stats.censoring import stand_ins
@@ -14,22 +14,32 @@ from causalseq.stats.prediction_error import Equation, maximised
 
 _MOST_ROUNDS, _SETTLED = 15, 0.1
 _MOST_SWEEPS, _UNCHANGED = 40, 1e-4
-_RESPONSE_STEPS = 48
+_RESPONSE_STEPS, _UNREAD = 48, 1e16
 
 
-def settled(fitted: Fitted) -> Fitted:
+def reconciled(fitted: Fitted) -> Fitted:
     """The fit that agrees with what it takes to be hidden."""
     design = fitted.design
-    if design.sides is None and design.sensor is None:
+    if design.exact or (design.sides is None and design.sensor is None):
         return fitted
-    hidden, equations = zip(*(_settled(fitted, action) for action in design.actions), strict=True)
+    hidden, equations = zip(
+        *(_reconciled(fitted, action) for action in design.actions), strict=True
+    )
     return Fitted(fitted.explanation, replace(design, hidden=hidden), equations)
 
 
-def _settled(fitted: Fitted, action: int) -> tuple[Hidden, Equation]:
+def without_clipped(design: Design) -> Design:
+    """For an expert without noise, whose clipped steps add nothing to the others."""
+    assert design.sides is not None
+    pairs = zip(design.targets.T, design.sides[design.rows].T, strict=True)
+    unseen = (Unseen(target, Blur(_UNREAD * (sides != 0))) for target, sides in pairs)
+    return replace(design, hidden=tuple(unseen), exact=True)
+
+
+def _reconciled(fitted: Fitted, action: int) -> tuple[Unseen, Equation]:
     design, equation = fitted.design, fitted.equations[action]
     habits = fitted.explanation.habits_of(action)
-    hidden = design.hidden[action] if design.hidden else Hidden(design.targets[:, action])
+    hidden = design.hidden[action] if design.hidden else Unseen(design.targets[:, action])
     clipped = design.sides is not None and design.sides[:, action].any()
     for _ in range(_MOST_ROUNDS):
         before = equation
@@ -49,7 +59,7 @@ def _settled(fitted: Fitted, action: int) -> tuple[Hidden, Equation]:
     return hidden, equation
 
 
-def _unclipped(fitted: Fitted, action: int, equation: Equation, hidden: Hidden) -> Hidden:
+def _unclipped(fitted: Fitted, action: int, equation: Equation, hidden: Unseen) -> Unseen:
     """New stand-ins, from what the steps before each predict under this fit.
 
     Each depends on the earlier ones. Sweeps over all at once reach what a filter would in turn.
@@ -88,4 +98,4 @@ def _unclipped(fitted: Fitted, action: int, equation: Equation, hidden: Hidden) 
     all_values, all_variances = hidden.action.copy(), np.abs(every) * 1.0
     all_values[rows], all_variances[rows] = values, variances
     blur = Blur(all_variances, hidden.blur.weights)
-    return Hidden(all_values, blur, float(unseen), float(scored @ (exact - 1)))
+    return Unseen(all_values, blur, float(unseen), float(scored @ (exact - 1)))

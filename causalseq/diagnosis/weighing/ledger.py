@@ -72,7 +72,7 @@ class Ledger:
         """One action's part of the score."""
         hidden = self.design.hidden[action].deviance if self.design.hidden else 0
         deviance = equation.deviance + self._credit(action, habits, equation) + hidden
-        return deviance / inflation + self._penalty(habits, equation)
+        return deviance / inflation + self._penalty(action, habits, equation)
 
     def best(self, candidates: Iterable[Fitted] | None = None) -> Fitted:
         """Of all, or of these as they now stand."""
@@ -84,17 +84,38 @@ class Ledger:
         deficit = self.score(fitted) - self.score(self.best())
         return self.racing and deficit > _HOPELESS * self.price * len(fitted.equations)
 
-    def _penalty(self, habits: Habits, equation: Equation) -> float:
+    def _penalty(self, action: int, habits: Habits, equation: Equation) -> float:
         # Among openings that fit alike, the first is preferred, and those in mid-run come last.
-        opening = {"settled": 0, "rest": 0.05, "zero": 0.1, "idle": 0.2}.get(habits.opening, 0.5)
+        openings = {
+            "settled": 0,
+            "rest": 0.05,
+            "zero": 0.1,
+            "idle": 0.2,
+            "level": 0.25,
+            "drawn": 0.5,
+        }
+        opening = openings.get(habits.opening, 1.0)
         parts = len(equation.parameters) + len(set(habits.delays) - {0}) / 2 + opening
         # An integral or a derivative is one idea, however many gains it has. At BIC's price for
         # each, plain ones are missed, and the policy is then far off.
         blocks = habits.integral + habits.derivative
         gains = 2.5 * equation.regression.inputs.shape[1]
+        if habits.derivative and self.design.wanted.derivative is True:
+            parts += self._undoes_a_step(action, habits, equation)
         # Inertia near one is pinned down more sharply than BIC supposes, and mimics an integral.
         sharpness = 3 * max(np.log(_SLOW / (1 - equation.inertia)), 0)
         return self.price * (parts + blocks) + gains + sharpness
+
+    def _undoes_a_step(self, action: int, habits: Habits, equation: Equation) -> bool:
+        """Whether a derivative that was asked for only cancels the gain, to make a longer delay."""
+        law, spread = (
+            self.design.law(action, habits, equation.slopes, 0),
+            self.design.state_units.spread,
+        )
+        at_once, settled = (
+            np.linalg.norm(x * spread) for x in (law.gain + law.derivative, law.gain)
+        )
+        return bool(at_once < settled / 2)
 
     def _needed(self, action: int, habits: Habits, start: Equation) -> float:
         """The deviance at which a fit would come within reach of the best so far."""
@@ -102,7 +123,7 @@ class Ledger:
             return np.inf
         best = self.best()
         leader = self.part(action, best.explanation.habits_of(action), best.equations[action])
-        burden = self._credit(action, habits, start) + self._penalty(habits, start)
+        burden = self._credit(action, habits, start) + self._penalty(action, habits, start)
         hidden = self.design.hidden[action].deviance if self.design.hidden else 0
         return leader - burden - hidden + _HOPELESS * self.price
 

@@ -11,15 +11,16 @@ import numpy as np
 
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.weighing.design import Design, Inputs
-from causalseq.stats.arma import Noise, whiten
+from causalseq.stats.arma import Blur, Noise, whiten
 from causalseq.stats.clusters import ClusteredWeights, Partition, student_draws
-from causalseq.stats.habits import Habits, Law
-from causalseq.stats.least_squares import standardised
+from causalseq.stats.habits import Habits, Law, smoothed
+from causalseq.stats.least_squares import orthonormal, standardised
 from causalseq.stats.prediction_error import Equation, maximised
 from causalseq.stats.route import terms, values_of
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni
 
 _EXOGENOUS_LAGS = (0, 1, 2, 3, 5, 9, 17, 33)
+_SLOW_RATES, _MOST_SLOW = (0.9, 0.98), 6
 _GROUPS, _SENSOR_GROUPS = 1000, 20
 # Episodes that give this many times the variance that steps do are not alike.
 _DIFFERENT, _FEWEST_EPISODES = 1.4, 8
@@ -121,7 +122,12 @@ class Fitted:
             regression, none = equation.regression, np.zeros(0)
             unknown = regression.unknown(equation.inertia)  # what the expert's past explains
             residuals = whiten(
-                Noise(), none, regression.runs, equation.residuals(), unknown=unknown
+                Noise(),
+                none,
+                regression.runs,
+                equation.residuals(),
+                blur=Blur(regression.blur.variances),
+                unknown=unknown,
             )[0]
             if self.design.sides is not None:
                 residuals = residuals * (self.design.sides[self.rows(action), action, None] == 0)
@@ -169,6 +175,22 @@ class Fitted:
             np.column_stack([runs.earlier(shocks, lag) for lag in range(1, reach + 1)]),
         )
 
+    def slow(self, action: int) -> np.ndarray:
+        """Long sums of the states, by which an integral that leaks or stops at a limit shows."""
+        design, runs = self.design, self.design.runs
+        states = orthonormal(standardised(design.states))[:, -_MOST_SLOW:]
+        sums = [smoothed(states, rate, runs, np.zeros(1)) for rate in _SLOW_RATES]
+        if design.sides is not None and self.explanation.habits_of(action).integral:
+            side = design.sides[design.rows, action, None]
+            sums.append(runs.earlier(runs.summed(np.hstack([side, states * (side != 0)])), 1))
+        return np.hstack(sums)[self.inputs(action).rows]
+
+    def inside(self, action: int) -> np.ndarray:
+        """(row, 1): whether a change in the policy would show, or be lost beyond a limit."""
+        equation, (low, high) = self.equations[action], self.design.limits(action)
+        own = equation.regression.action[:, None] - equation.residuals()
+        return (own > low) & (own < high)
+
     @cached_property
     def whiteness(self) -> Significance:
         """The score test that no recent state, action or innovation predicts an innovation."""
@@ -176,6 +198,7 @@ class Fitted:
         for action, equation in enumerate(self.equations):
             states, actions, own = self.recent(action)
             tests += map(equation.predictability, (np.hstack([states, actions]), own))
+            tests.append(equation.predictability(equation.whitened(self.slow(action))[0], False))
         return bonferroni(tests) or NO_EFFECT
 
     def estimate(self, partition: Partition) -> ClusteredWeights:

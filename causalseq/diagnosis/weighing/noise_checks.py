@@ -1,10 +1,11 @@
 """The tests of a fitted noise model."""
 
 import numpy as np
+from scipy.special import chdtrc, ndtr, ndtri
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, by_p_value, by_size, skipped
+from causalseq.diagnosis.check import Check, Code, by_p_value, by_size, judged, skipped
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.form_checks import curvature_by_size, curves
 from causalseq.diagnosis.route_checks import strength_check
@@ -18,6 +19,8 @@ from causalseq.stats.least_squares import orthonormal, standardised
 from causalseq.stats.route import Route, lagged_route
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni, hotelling
 from causalseq.stats.two_stage import two_stage
+
+_QUANTILES = np.array([-1.5, -0.75, 0, 0.75, 1.5])
 
 
 def innovation_check(fitted: Fitted) -> Check:
@@ -36,11 +39,13 @@ def innovation_check(fitted: Fitted) -> Check:
 def _departure(fitted: Fitted, action: int) -> float:
     """With the recent states in the policy, and the recent actions and shocks in the noise."""
     equation, (states, *others) = fitted.equations[action], fitted.recent(action)
+    states, inside = np.hstack([states, fitted.slow(action)]), fitted.inside(action)
     noise = equation.weighted(np.hstack(others))
     extra = Columns(
         np.hstack([equation.whitened(states)[0], noise]), np.hstack([states, 0 * noise])
     )
-    return departure(equation.innovations, Columns(equation.predictors, equation.effects()), extra)
+    own = Columns(equation.predictors, equation.effects())
+    return departure(equation.innovations, own, extra, inside)
 
 
 def curvature_check(fitted: Fitted) -> Check:
@@ -53,8 +58,47 @@ def curvature_check(fitted: Fitted) -> Check:
         extra = Columns(equation.whitened(bends)[0], bends)
         tests.append(equation.predictability(extra.predictions, weigh=False))
         own = Columns(equation.predictors, equation.effects())
-        shares.append(departure(equation.innovations, own, extra))
+        shares.append(departure(equation.innovations, own, extra, fitted.inside(action)))
     return curvature_by_size(design.demos, tests, np.array(shares), design.units.spread)
+
+
+def normality_check(fitted: Fitted) -> Check:
+    """Whether the right share of the shocks lies below each of a few normal quantiles.
+
+    Only steps whose quantile is within the limits can show it. A wrong shape biases the policy by
+    about its largest error in a quantile, times the share of steps that had to be inferred.
+    """
+    design, tests, shares = fitted.design, [], []
+    assert design.sides is not None
+    for action, equation in enumerate(fitted.equations):
+        regression, (low, high) = equation.regression, design.limits(action)
+        scale, blur = equation.scales, regression.blur.variances
+        spread = equation.shock * np.sqrt(
+            np.maximum(scale**2 - (0 if blur is None else blur), 1e-3)
+        )
+        edges = (regression.action - equation.innovations * scale)[:, None] + np.outer(
+            spread, _QUANTILES
+        )
+        shown = (edges > low) & (edges < high) & regression.scored[:, None]
+        below = (design.targets[fitted.inputs(action).rows, action, None] < edges) & shown
+        count, expected = np.maximum(shown.sum(0), 1), ndtr(_QUANTILES)
+        excess = (below.sum(0) - expected * shown.sum(0)) / count
+        statistics = excess**2 * count / (expected * (1 - expected))
+        worst = statistics.argmax()
+        tests.append(
+            Significance(
+                statistics[worst],
+                min(chdtrc(1, statistics[worst]) * len(count), 1),
+                abs(excess[worst]),
+            )
+        )
+        shift = abs(ndtri(np.clip(expected + excess, 1e-3, 1 - 1e-3)) - _QUANTILES)[worst]
+        clipped = np.mean(design.sides[design.rows, action] != 0)
+        plain = tests[-1].p_value < thresholds.HINT_LEVEL and not equation.noise_free
+        shares.append(plain * shift * clipped * equation.shock)
+    name = design.demos.action_names[int(np.argmax(shares))]
+    check = judged(Code.NORMAL_SHOCKS, True, *bonferroni(tests) or NO_EFFECT, name=name)
+    return by_size(check, np.array(shares), design.units.spread) if any(shares) else check
 
 
 def hausman_check(fitted: Fitted, level: float = thresholds.LEVEL) -> Check:

@@ -7,12 +7,13 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.weighing.design import Design
-from causalseq.diagnosis.weighing.hidden import settled
+from causalseq.diagnosis.weighing.hidden import reconciled, without_clipped
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.diagnosis.weighing.noise_search import Family
 from causalseq.diagnosis.weighing.openings import openings_at_stake, opens_mid_noise
+from causalseq.diagnosis.weighing.screening import looks_exact
 from causalseq.diagnosis.weighing.search import Search
-from causalseq.stats.arma import Runs
+from causalseq.stats.arma import Noise, Runs
 from causalseq.stats.two_stage import ordinary_least_squares
 
 # Explanations, best first, each with how far its BIC trails the best.
@@ -29,8 +30,10 @@ def rank(
     ranked = _ranked(design, family, sensor)
     best = ranked[0][0]
     hopeless = best.explanation.habits and best.whiteness.effect_size > _BEYOND_MENDING
-    if not (design.running or hopeless) and _looks_cut(best, whole):
-        again = _ranked(replace(design, running=True), family, sensor)
+    if not (hopeless or (design.running and not best.explanation.habits)) and _looks_cut(
+        best, whole
+    ):
+        again = _ranked(replace(design, running=True, cut=True), family, sensor)
         # White noise cannot have moved the first states, so they need not be given up.
         if any(ranking[0][0].explanation.size for ranking in (ranked, again)):
             return again
@@ -61,10 +64,14 @@ def _ranked(design: Design, family: Family | None, sensor: bool | None) -> Ranki
 
 def _searched(design: Design, family: Family | None) -> Search:
     """What is hidden is estimated under the best explanation, and the search goes on from there."""
+    if design.sides is not None and not (family or design.sensor) and looks_exact(design):
+        search = Search(without_clipped(design), Family(Noise()))
+        if search.everything().residual_share < thresholds.EXACT_LAW:
+            return search
     search = Search(design, family)
     best = search.everything()
     for _ in range(_MOST_PASSES if design.sides is not None or design.sensor else 0):
-        start = settled(best)
+        start = reconciled(best)
         search = Search(start.design, family)
         search.resume(start)
         best = search.best()

@@ -3,14 +3,22 @@
 import numpy as np
 from scipy.linalg import toeplitz
 
+from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.weighing.design import Design
 from causalseq.stats.arma import Runs
-from causalseq.stats.least_squares import NEGLIGIBLE, least_squares, standardised
+from causalseq.stats.least_squares import (
+    NEGLIGIBLE,
+    least_squares,
+    orthonormal,
+    residualise,
+    standardised,
+    with_constant,
+)
 from causalseq.stats.prediction_error import Equation
 from causalseq.stats.subsamples import depth
 
 LONGEST = 30
-_WIDEST_TABLE, _MARGIN = 600, 4
+_WIDEST_TABLE, _MARGIN, _ENOUGH_ROWS = 600, 4, 1500
 
 
 def reach(design: Design) -> int:
@@ -64,6 +72,23 @@ def first_responses(design: Design) -> list[int]:
     without = left + np.cumsum(added.sum(-1)[:, ::-1], axis=1) - added.sum(-1)[:, ::-1]
     scores = rows.sum() * np.log(without) - (2 * width + 4) * np.arange(oldest + 1)
     return scores[:, : longest_delay(design) + 1].argmin(1).tolist()
+
+
+def looks_exact(design: Design) -> bool:
+    """Whether, between clipped spells, the recent steps fix each action."""
+    assert design.sides is not None
+    runs, states = design.runs, standardised(design.states)
+    oldest = min(longest_delay(design) + 2, _WIDEST_TABLE // (4 * max(states.shape[1], 1)))
+    for clipped, target in zip(design.sides[design.rows].T != 0, design.targets.T, strict=True):
+        recently = clipped | runs.earlier(clipped, 1) | runs.earlier(clipped, 2)
+        rows = np.flatnonzero(~recently & (runs.position >= max(oldest, 2)))[:_ENOUGH_ROWS]
+        past = [states[rows - lag] for lag in range(oldest + 1)]
+        table = with_constant(np.column_stack([*past, target[rows - 1], target[rows - 2]]))
+        if len(rows) < 2 * table.shape[1]:
+            return False
+        if residualise(target[rows], orthonormal(table)).std() > thresholds.EXACT_LAW:
+            return False
+    return True
 
 
 def likeliest_delays(

@@ -33,7 +33,6 @@ from causalseq.policies.dynamic import Dynamic, DynamicPolicy, smoothed_by
 from causalseq.policies.dynamic_draws import DynamicDraws
 from causalseq.policies.last_layer import LastLayerDraws
 from causalseq.stats.arma import unblurred
-from causalseq.stats.censoring import sides
 from causalseq.stats.habits import Law, acting, seen
 from causalseq.stats.subsamples import study_sample
 from causalseq.training.sample import Sample
@@ -45,7 +44,8 @@ def fit_habitual_network(method: NetworkMethod, problem: Problem) -> Estimate:
     assert isinstance(problem.policy, Dynamic)
     shape, demos = problem.policy, study_sample(problem.demos, MOST_ROWS)
     linear = _linear(method, problem, demos, np.zeros_like(demos.actions))
-    if linear.fitted is None or not isinstance(linear.policy, DynamicPolicy):
+    limited = np.isfinite(problem.limits).any()
+    if linear.fitted is None or not (limited or linear.fitted.explanation.habits):
         return fit_network(method, replace(problem, policy=shape.policy))
 
     def cloned(demos: Demonstrations) -> Clone:
@@ -73,7 +73,7 @@ def fit_habitual_network(method: NetworkMethod, problem: Problem) -> Estimate:
         if linear is before or _agree(linear.fitted, fitted):
             break
 
-    estimate = _with_habits(problem, with_posterior(linear, clone, fit), fitted, linear)
+    estimate = _habits_restored(problem, with_posterior(linear, clone, fit), fitted, linear)
     plain = cloned(demos)
     scales = demos.state_names, plain.sample.state_units, plain.sample.action_units
     return checked(
@@ -88,7 +88,7 @@ def _linear(
     assert isinstance(problem.policy, Dynamic)
     shape = replace(problem.policy, policy=None, integral=False, derivative=False, limits=False)
     straight = replace(demos, actions=demos.actions - curvature)
-    clipped = sides(demos.actions, problem.limits)
+    clipped = problem.piles.sides(demos.actions, problem.limits)
     problem = replace(problem, demos=straight, policy=shape, straightened=True, clipped=clipped)
     linear = method._linear(problem)
     if linear.fitted is not None and np.ptp(delays := linear.fitted.law.delays):
@@ -108,7 +108,9 @@ def _without_habits(demos: Demonstrations, fitted: Fitted, curvature: np.ndarray
         noise = unblurred(equation.noise, equation.parameters, own, residuals, regression.blur)
         whole = design.units.spread[action] * (regression.action - residuals + noise)
         whole += design.units.centre[action] + curvature[rows, action]
-        last = np.where(own.position > 0, np.roll(whole, 1), whole * law.habits.opens_settled)
+        last = np.where(
+            own.position > 0, np.roll(whole, 1), whole * law.habits.opens_settled + law.first
+        )
         actions[rows, action] = (whole - law.inertia * last) / (1 - law.inertia)
         if regression.memory.cut is not None and law.inertia:
             actions[rows[regression.memory.cut & (own.position == 0)], action] = np.nan
@@ -133,7 +135,9 @@ def _agree(new: Fitted | None, old: Fitted) -> bool:
     return same and bool(np.abs(new.law.inertia - old.law.inertia).max() < _SAME_INERTIA)
 
 
-def _with_habits(problem: Problem, plain: Estimate, fitted: Fitted, linear: Estimate) -> Estimate:
+def _habits_restored(
+    problem: Problem, plain: Estimate, fitted: Fitted, linear: Estimate
+) -> Estimate:
     """Put back the habits that the network was fitted without. Their doubt is the last fit's."""
     posterior, last = plain.posterior, linear.posterior
     assert posterior is not None
