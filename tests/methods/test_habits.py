@@ -342,3 +342,11 @@ def test_a_constant_load_is_no_missing_state_and_anti_windup_is_no_offset():
     loaded = cs.fit(controlled(load=0.4))
     assert (loaded.verdict, "markov" in failed(loaded)) == ("identified", True)
     assert cause(cs.fit(controlled(windup=False))) == "winds_up"
+
+
+def test_neither_a_short_log_nor_cut_episodes_invent_habits():
+    logs = [plant.log(seed, episodes=3, steps=50) for seed in range(20)]
+    for seed in (1003, 1005):  # in these, the bias of the cuts favours a derivative
+        cut = (each[:, 40:] for each in plant.simulate(seed, episodes=200, steps=60))
+        logs.append(cs.Demonstrations.from_arrays(*cut))
+    assert not any("settled_response" in remarks(cs.fit(log)) for log in logs)

@@ -120,10 +120,8 @@ class _Weighing:
             self.supported = [self.nearest]
         lead = self.supported[0]
         explanation = lead.explanation
-        if lead.biased_by_cuts and not explanation.habits:
-            found = self._by_instruments() if explanation.finite else self._by_adjustment()
-            if found:
-                return found
+        if lead.biased_by_cuts and (found := self._despite_cuts(explanation)):
+            return found
         if explanation.finite:
             level = thresholds.LEVEL_UNDER_SUSPICION if self.not_markov else thresholds.LEVEL
             if not (check := hausman_check(lead, level)).failed:
@@ -132,6 +130,15 @@ class _Weighing:
         if lead.residual_share < thresholds.MATERIAL_DEPARTURE and explanation.habits:
             return self._by_likelihood(lead)
         return self._against_instruments(lead)
+
+    def _despite_cuts(self, explanation: Explanation) -> Decision | None:
+        """A route that cuts do not bias, unless the expert has habits that it would miss."""
+        habits = explanation.all_habits
+        if not habits:
+            return self._by_instruments() if explanation.finite else self._by_adjustment()
+        # The bias itself can pass for a derivative. A true one would spoil the noise's own lag.
+        mimic = self.dynamics.exact or not replace(habits, derivative=False)
+        return self._by_instruments(furthest=explanation.noise.order) if mimic else None
 
     def _may_be_a_mimic(self, faint: bool) -> bool:
         """Far enough back, states pass for instruments under a true delay or derivative too."""

@@ -14,6 +14,8 @@ from causalseq.stats.prediction_error import Equation, maximised
 
 # An explanation that trails the best by this many parameters' worth is not pursued.
 _HOPELESS = 6
+# In a short log, a habit costs what it would in 8,000 steps. Many could fit it by luck.
+_LEAST_PRICE = 9.0
 # In rows times columns times parameters. Only a wide log that nothing explains uses it all.
 _MOST_WORK = 1e8
 _SLOW = 0.15  # of the way that inertia lets an action move in a step
@@ -104,7 +106,8 @@ class Ledger:
             parts += self._undoes_a_step(action, habits, equation)
         # Inertia near one is pinned down more sharply than BIC supposes, and mimics an integral.
         sharpness = 3 * max(np.log(_SLOW / (1 - equation.inertia)), 0)
-        return self.price * (parts + blocks) + gains + sharpness
+        dearer = max(_LEAST_PRICE - self.price, 0) * (habits.count + habits.integral)
+        return self.price * (parts + blocks) + gains + sharpness + dearer
 
     def _undoes_a_step(self, action: int, habits: Habits, equation: Equation) -> bool:
         """Whether a derivative that was asked for only cancels the gain, to make a longer delay."""
