@@ -9,7 +9,7 @@ from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.weighing.design import Design
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.stats.arma import Noise
-from causalseq.stats.habits import Habits
+from causalseq.stats.habits import OPENINGS, Habits
 from causalseq.stats.prediction_error import Equation, maximised
 
 # An explanation that trails the best by this many parameters' worth is not pursued.
@@ -19,6 +19,8 @@ _LEAST_PRICE = 9.0
 # In rows times columns times parameters. Only a wide log that nothing explains uses it all.
 _MOST_WORK = 1e8
 _SLOW = 0.15  # of the way that inertia lets an action move in a step
+# In parameters. Among openings that fit alike the first is preferred, and one in mid-run least.
+_OPENING_PRICES = dict(zip(OPENINGS, (0, 0.05, 0.1, 0.2, 0.25, 1, 0.5), strict=True))
 
 
 class Ledger:
@@ -87,16 +89,7 @@ class Ledger:
         return self.racing and deficit > _HOPELESS * self.price * len(fitted.equations)
 
     def _penalty(self, action: int, habits: Habits, equation: Equation) -> float:
-        # Among openings that fit alike, the first is preferred, and those in mid-run come last.
-        openings = {
-            "settled": 0,
-            "rest": 0.05,
-            "zero": 0.1,
-            "idle": 0.2,
-            "level": 0.25,
-            "drawn": 0.5,
-        }
-        opening = openings.get(habits.opening, 1.0)
+        opening = _OPENING_PRICES[habits.opening]
         parts = len(equation.parameters) + len(set(habits.delays) - {0}) / 2 + opening
         # An integral or a derivative is one idea, however many gains it has. At BIC's price for
         # each, plain ones are missed, and the policy is then far off.
@@ -111,10 +104,8 @@ class Ledger:
 
     def _undoes_a_step(self, action: int, habits: Habits, equation: Equation) -> bool:
         """Whether a derivative that was asked for only cancels the gain, to make a longer delay."""
-        law, spread = (
-            self.design.law(action, habits, equation.slopes, 0),
-            self.design.state_units.spread,
-        )
+        law = self.design.law(action, habits, equation.slopes, 0)
+        spread = self.design.state_units.spread
         at_once, settled = (
             np.linalg.norm(x * spread) for x in (law.gain + law.derivative, law.gain)
         )

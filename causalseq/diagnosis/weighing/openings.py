@@ -30,13 +30,17 @@ def openings_at_stake(demos: Demonstrations) -> float:
 
 
 def opens_mid_noise(
-    demos: Demonstrations, expert: Callable[[np.ndarray], np.ndarray], cloned: np.ndarray
+    demos: Demonstrations,
+    expert: Callable[[np.ndarray], np.ndarray],
+    cloned: np.ndarray,
+    pliant: bool = False,
 ) -> bool:
     """Whether the episodes look cut from a longer run, given a noise model's fit and cloning's.
 
     In a fresh episode the noise has not yet moved the state, so the `expert`'s own response to a
     first state predicts the first action. In a cut one the first step is like any other, and the
-    `cloned` (action, state + 1) weights predict it better.
+    `cloned` (action, state + 1) weights predict it better. A `pliant` expert's first response can
+    be fitted to cloning's, so it must do plainly better than that.
     """
     first, stakes = _first_rows(demos), openings_at_stake(demos)
     own = expert(demos.states[first])
@@ -44,6 +48,8 @@ def opens_mid_noise(
     variance = np.minimum((missed**2).mean(0), ((missed - bias) ** 2).mean(0))
     precision = np.divide(1, variance, out=np.zeros_like(variance), where=variance > 0)
     seen, expected = (missed * bias).sum(0) @ precision, (bias**2).sum(0) @ precision
+    if pliant and stakes >= thresholds.BEARABLE_OPENINGS:
+        return bool(seen - expected / 2 > -thresholds.BIC_WINDOW)
     # The likelihood ratio of the two, against odds that follow the cost of a mistake.
     likelier = seen - expected / 2 > np.log(thresholds.EVEN_ODDS_OPENINGS / stakes)
     plain = thresholds.OPENING_BIAS_T * np.sqrt(expected)

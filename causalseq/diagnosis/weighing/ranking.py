@@ -100,6 +100,6 @@ def _looks_cut(fitted: Fitted, whole: Demonstrations) -> bool:
         span = np.nanmin(whole.actions, axis=0), np.nanmax(whole.actions, axis=0)
         return np.clip(own, *span) if fitted.explanation.limits else own
 
-    return opens_mid_noise(
-        whole, first_actions, ordinary_least_squares(fitted.design.demos).point()
-    )
+    cloned = ordinary_least_squares(fitted.design.demos).point()
+    habits = fitted.explanation.all_habits
+    return opens_mid_noise(whole, first_actions, cloned, habits.derivative or habits.inertia)
