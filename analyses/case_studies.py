@@ -8,9 +8,14 @@ import causalseq as cs
 from analyses.common import shared_data, write_figure, write_table
 
 DRIVER = ["follower_speed(m/s)", "leader_speed(m/s)", "gap"]
+FOLLOWING = cs.Graph.parse("""
+    lead[t-1] -> lead[t]; {gap[t-1] lead[t-1] speed[t-1]} -> gap[t]
+    {speed[t-1] accel[t-1]} -> speed[t]; {gap[t] speed[t] lead[t] u[t]} -> accel[t]
+    u[t-1] -> u[t]; u [latent]; {gap speed} [deterministic]
+""")
 
 
-def drives(state, **roles):
+def drives(state):
     return cs.read(
         shared_data() / "ngsim" / "NGSIM.csv",
         state=state,
@@ -18,7 +23,6 @@ def drives(state, **roles):
         episode="trajectory_number",
         time="Time",
         derive={"gap": "`leader_position(m)` - `follower_position(m)`"},
-        **roles,
     )
 
 
@@ -41,6 +45,20 @@ def table(fits, names):
     return pd.DataFrame(rows, columns=["Fit", *names, "Residual autocorrelation", "Verdict"])
 
 
+def strays(fit, steps=200):
+    """How far, in metres, a follower under this policy leaves the logged gap within 20 seconds."""
+    misses, demos = [], fit.demos
+    for episode in range(demos.episodes):
+        log = demos.states[demos.episode == episode]
+        for start in range(0, len(log) - steps, steps // 2):
+            agent, (speed, lead, gap) = fit.policy.start(), log[start]
+            for _, next_lead, logged in log[start + 1 : start + steps + 1]:
+                push = agent([speed, lead, gap])[0]
+                speed, lead, gap = speed + 0.1 * push, next_lead, gap + 0.1 * (lead - speed)
+                misses.append(gap - logged)
+    return f"{np.sqrt(np.mean(np.square(misses))):.2f}"
+
+
 def car_following():
     demos = drives(DRIVER)
     auto = cs.fit(demos)
@@ -48,8 +66,11 @@ def car_following():
     fits |= {f"`DoubIL(lag={lag})`": cs.fit(demos, cs.DoubIL(lag)) for lag in (1, 10)}
     fits["`Auto`"] = auto
     fits["`Dynamic(delay=10)`"] = cs.fit(demos, policy=cs.Dynamic(delay=10))
-    fits["`DoubIL`, leader exogenous"] = cs.fit(drives(DRIVER, exogenous=DRIVER[1]), cs.DoubIL())
-    write_table("case_studies", table(fits, ["Own speed", "Leader's speed", "Gap"]), "cars")
+    columns = {"speed": DRIVER[0], "lead": DRIVER[1], "accel": demos.action_names}
+    fits["The leader as instrument"] = cs.fit(demos, graph=FOLLOWING, columns=columns)
+    cars = table(fits, ["Own speed", "Leader's speed", "Gap"])
+    cars.insert(4, "Strays by (m)", list(map(strays, fits.values())))
+    write_table("case_studies", cars, "cars")
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     cs.plot.lags(fits["`DoubIL(lag=10)`"], ax=figure.subplots())
     write_figure("ngsim_lags", figure)

@@ -135,7 +135,7 @@ def beside_peer(task):
 
 def peer():
     table = []
-    for index, (name, row) in enumerate(list(ROWS.items())[1:8]):
+    for index, (name, row) in enumerate(list(ROWS.items())[2:8]):
         seeds = 3 * FIRST_SEED + SEEDS * index + np.arange(SEEDS)
         with ProcessPoolExecutor(2) as pool:
             runs = list(pool.map(beside_peer, [(*row, seed) for seed in seeds]))
@@ -183,7 +183,7 @@ def speed(seeds=10):
     write_table("habits", pd.DataFrame(table, columns=columns), "speed")
 
 
-def network(seeds=10):
+def network(seeds=6):
     shapes = {"`Dynamic(MLP())`": cs.Dynamic(cs.MLP()), "`Dynamic()`": None, "`MLP()`": cs.MLP()}
     logs = [curved_log(FIRST_SEED + seed) for seed in range(seeds)]
     table = [
