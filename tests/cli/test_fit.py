@@ -193,3 +193,21 @@ def test_flags_set_what_the_advice_names(log, tmp_path, capsys):
     mapped = ["--graph", str(graph), "--columns", "x=p,v", "y=force", "--json"]
     assert main(["fit", log, *COLUMNS, *mapped]) == 0
     assert json.loads(capsys.readouterr().out)["method"] == "BC"
+
+
+def test_habits_go_from_flags_to_a_report_and_to_predictions(tmp_path, capsys):
+    demos, run = plant.log(delay=2, process=0.05, steps=60), tmp_path / "run"
+    demos.to_frame().to_csv(tmp_path / "late.csv", index=False)
+    words = ["fit", str(tmp_path / "late.csv"), *COLUMNS, "--dynamic"]
+    habits = ["delay=2", "inertia=no", "limits=-90,inf"]
+    assert main([*words, *habits, "--json", "--out", str(run)]) == 0
+    found = json.loads(capsys.readouterr().out)["habits"]
+    assert {row["name"]: row["mean"] for row in found} == {"dead_time": 2, "lower_limit": -90}
+    page = (run / "report.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("dead time", "to a step in p"))
+
+    assert main(["predict", str(run), str(tmp_path / "late.csv")]) == 0
+    predicted = pd.read_csv(io.StringIO(capsys.readouterr().out))["force"].to_numpy()
+    np.testing.assert_allclose(predicted[2:60], cs.load(run).policy(demos.states[:58])[:, 0])
+    assert main([*words, "delay=soon"]) == 2
+    assert "yes, no or numbers" in capsys.readouterr().err
