@@ -10,6 +10,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_size, failure
 from causalseq.errors import InputError
 from causalseq.policies.base import Policy
+from causalseq.stats.censoring import no_limits
 from causalseq.stats.least_squares import NEGLIGIBLE
 
 _OUTWARD, _SINGLE_PRECISION = np.array([[-1], [1]]), 2e-7
@@ -56,7 +57,7 @@ class Piles(NamedTuple):
 
 def limits_to_fit(demos: Demonstrations, found: Piles, said: object) -> np.ndarray:
     """(2, action) limits, given what the user `said` of them. Infinite where there is none."""
-    actions, none = demos.actions[demos.usable], np.full_like(found.limits, np.inf) * _OUTWARD
+    actions, none = demos.actions[demos.usable], no_limits(len(demos.action_names))
     if said is False:
         return none
     limits, span = found.limits, np.array([actions.min(0), actions.max(0)])

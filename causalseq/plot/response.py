@@ -47,13 +47,15 @@ def policy(
 
 
 def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int) -> Axes:
+    from causalseq.stats.censoring import no_limits  # drawing a graph must not load SciPy
+
     demos, sweep = found.demos, found.sweep(state)
     values = sweep[:, state]
     within = (demos.states[:, state] >= values[0]) & (demos.states[:, state] <= values[-1])
     rows = np.random.default_rng(0).permutation(np.flatnonzero(demos.usable & within))[:_POINTS]
     seen = demos.states[rows, state]
     moved = demos.actions[rows] - found.predictions[0][rows] + found.policy(found.held(state, seen))
-    limits = getattr(found.policy, "limits", np.outer([-np.inf, np.inf], np.ones(moved.shape[1])))
+    limits = getattr(found.policy, "limits", no_limits(moved.shape[1]))
     moved = np.clip(moved, *limits)
     ax.plot(seen, moved[:, action], ".", color=canvas.LOGGED, ms=6, mew=0, alpha=0.6, label="Log")
     for each, style in zip(filter(None, (found.policy, found.bc)), canvas.STYLES, strict=False):

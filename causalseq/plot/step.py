@@ -36,6 +36,7 @@ def step_response(
     from causalseq.data import Demonstrations
     from causalseq.policies.dynamic import DynamicPolicy
     from causalseq.results.habits import settling_steps
+    from causalseq.stats.censoring import no_limits
 
     found = canvas.evidence_of(fit)
     if not found.has_curves or found.policy is not fit.policy:
@@ -53,7 +54,7 @@ def step_response(
 
     def response(policy: Policy) -> np.ndarray:
         if isinstance(policy, DynamicPolicy):
-            policy = replace(policy, limits=np.inf * np.array([[-1], [1]]))
+            policy = replace(policy, limits=no_limits(len(found.demos.action_names)))
         still, stepped = policy.predict(log)[:, row].reshape(2, -1)
         return (stepped - still)[-len(steps) :]
 

@@ -13,6 +13,11 @@ from scipy.special import erfcx
 _SURE = 1e-6
 
 
+def no_limits(actions: int) -> np.ndarray:
+    """(2, action) lowest and highest values that clip nothing."""
+    return np.outer([-np.inf, np.inf], np.ones(actions))
+
+
 def stand_ins(
     mean: np.ndarray, spread: np.ndarray, limit: np.ndarray, side: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

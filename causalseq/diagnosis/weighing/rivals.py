@@ -15,6 +15,7 @@ from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.dynamic_draws import DynamicDraws
 from causalseq.stats.arma import Noise
+from causalseq.stats.censoring import no_limits
 from causalseq.stats.habits import Habits
 from causalseq.stats.least_squares import orthonormal, residualise, standardised, with_constant
 from causalseq.stats.prediction_error import Equation, Regression, maximised
@@ -37,7 +38,7 @@ def rivals(other: Fitted, lead: Fitted, remembers: bool) -> bool:
         return False
     if not remembers and (ours.habits or theirs.habits):
         return bool(ours.habits) != bool(theirs.habits)
-    demos, unlimited = lead.design.demos, np.outer([-np.inf, np.inf], np.ones(len(lead.equations)))
+    demos, unlimited = lead.design.demos, no_limits(len(lead.equations))
     experts = DynamicDraws(lead.draws(0).law[None], unlimited)
     own, distant = (
         experts.squared_errors_of(demos, DynamicPolicy(demos.state_names, each.law, unlimited)).sum(
