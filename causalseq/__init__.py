@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from causalseq.auditing import audit as audit
     from causalseq.calibrating import calibrate as calibrate
     from causalseq.comparing import compare as compare
     from causalseq.data import Demonstrations as Demonstrations
@@ -67,6 +68,7 @@ _HOMES = {
     "Recurrent": "policies.recurrent",
     "ResiduIL": "methods.residuil",
     "Tabular": "policies.tabular",
+    "audit": "auditing",
     "calibrate": "calibrating",
     "compare": "comparing",
     "evaluate": "scm.evaluation",

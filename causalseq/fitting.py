@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from causalseq.data import Demonstrations
+from causalseq.diagnosis.binding import checked_columns
 from causalseq.errors import InputError, whole_number
 from causalseq.graph import Graph
 from causalseq.methods.auto import Auto
@@ -55,15 +56,14 @@ def fit(
     """
     method = Auto() if method is None else method
     seed = whole_number("seed", seed, least=0, most=2**32 - 1)
-    problem = Problem(
-        demos, _policy_class(policy), graph, _checked_columns(columns), env, expert, seed
-    )
+    mapped = checked_columns(graph, columns)
+    problem = Problem(demos, _policy_class(policy), graph, mapped, env, expert, seed)
     _check_arguments(method, problem)
     if env is not None:
         from causalseq.scm.matching import in_observed_order  # it loads JAX
 
         problem = replace(problem, demos=in_observed_order(demos, env))
-    return build_fit(problem, method._estimate(problem))
+    return build_fit(method, problem, method._estimate(problem))
 
 
 def _policy_class(policy: Any) -> PolicyClass | None:
@@ -76,18 +76,6 @@ def _policy_class(policy: Any) -> PolicyClass | None:
     return ModuleClass(policy)
 
 
-def _checked_columns(columns: Any) -> dict[str, tuple[str, ...]]:
-    try:
-        return {
-            variable: (names,) if isinstance(names, str) else tuple(names)
-            for variable, names in (columns or {}).items()
-        }
-    except (AttributeError, TypeError):
-        raise InputError(
-            f'columns= maps variables to columns, as in {{"wind": ["x", "y"]}}, not {columns!r}.'
-        ) from None
-
-
 def _check_arguments(method: Method, problem: Problem) -> None:
     if not isinstance(problem.demos, Demonstrations):
         raise InputError(
@@ -98,10 +86,6 @@ def _check_arguments(method: Method, problem: Problem) -> None:
         raise InputError(f"The method must be an instance: write {method.__name__}().")
     if not isinstance(method, Method):
         raise InputError(f"The method must be one such as causalseq.DoubIL(), not {method!r}.")
-    if not (problem.graph is None or isinstance(problem.graph, Graph)):
-        raise InputError("graph= takes a Graph. Make one with Graph.parse or Graph.read.")
-    if problem.columns and problem.graph is None:
-        raise InputError("columns= maps a graph's variables to columns. Pass graph= too.")
     name = type(method).__name__
     if problem.traits.habits:
         _check_habits(method, problem)

@@ -1,7 +1,10 @@
 """Counts and lists, as messages spell them."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
+
+_WIDTH = 88
 
 
 def counted(number: SupportsIndex, noun: str) -> str:
@@ -21,3 +24,15 @@ def conjoined(items: Iterable[object], joiner: str = "and", most: int = 8) -> st
     if len(words) > most + 1:
         words[most:] = [f"{len(words) - most:,} more"]
     return f" {joiner} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def wrapped(text: str, first: str = "", rest: str = "") -> str:
+    # Names and options must stay whole, to be copied.
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -16,6 +16,7 @@ COMMANDS = {
     "identify": "say whether and how a causal graph identifies the policy",
     "simulate": "write demonstrations drawn from a model",
     "predict": "apply a saved run's policy to a log",
+    "audit": "replay a saved run's policy on a log, beside cloning and the baselines",
     "demo": "simulate a confounded log, fit it, and compare with the truth",
 }
 

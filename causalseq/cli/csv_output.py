@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,6 +22,17 @@ def check_table_path(path: Path) -> None:
         raise InputError(f"--out must end in one of {', '.join(_SUFFIXES)}, not {path.name!r}.")
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {path.parent} for --out. Make it first.")
+
+
+def check_paths(logs: Sequence[Path], out: Path | None) -> None:
+    """Refuse a log that is not there, and an `--out` that cannot be written or is one of them."""
+    if out is not None:
+        check_table_path(out)
+    for log in logs:
+        if not log.exists():
+            raise InputError(f"There is no file {log}. Check the path.")
+        if out is not None and out.exists() and out.samefile(log):
+            raise InputError(f"--out would overwrite the log {log}. Name another file.")
 
 
 def write_table(table: pd.DataFrame, path: Path | None) -> None:

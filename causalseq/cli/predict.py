@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from causalseq.cli.log_options import add_file_options, file_options
-from causalseq.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,15 +27,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from causalseq.cli.csv_output import check_table_path, write_table
+    from causalseq.cli.csv_output import check_paths, write_table
     from causalseq.results.saved_runs import load
 
-    if not arguments.file.exists():
-        raise InputError(f"There is no file {arguments.file}. Check the path.")
-    if arguments.out is not None:
-        check_table_path(arguments.out)
-        if arguments.out.exists() and arguments.out.samefile(arguments.file):
-            raise InputError(f"--out would overwrite the log {arguments.file}. Name another file.")
+    check_paths([arguments.file], arguments.out)
     fit = load(arguments.folder)
     from causalseq.data import read_like
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, suggest
@@ -148,3 +149,20 @@ class Binding:
                     waiting.append(parent)
                 found.add(parent)
         return found
+
+
+def checked_columns(graph: Any, columns: Any) -> dict[str, tuple[str, ...]]:
+    """The arguments `graph=` and `columns=` as users give them."""
+    if not (graph is None or isinstance(graph, Graph)):
+        raise InputError("graph= takes a Graph. Make one with Graph.parse or Graph.read.")
+    if columns and graph is None:
+        raise InputError("columns= maps a graph's variables to columns. Pass graph= too.")
+    try:
+        return {
+            variable: (names,) if isinstance(names, str) else tuple(names)
+            for variable, names in (columns or {}).items()
+        }
+    except (AttributeError, TypeError):
+        raise InputError(
+            f'columns= maps variables to columns, as in {{"wind": ["x", "y"]}}, not {columns!r}.'
+        ) from None

@@ -41,6 +41,7 @@ class Code(StrEnum):
     NOT_THE_PLANT = "not_the_plant", "unidentified"
     # Is the logged action the policy's plus noise?
     GRADED_ACTION = "graded_action", "unidentified"
+    UNSEEN_INPUTS = "unseen_inputs", "contradicted"
     LIMITS = "limits", "contradicted"
     DEAD_BAND = "dead_band", "contradicted"
     # Is the action a function of what was logged, or of that and a context?

@@ -1,5 +1,7 @@
 """The copycat shortcut: a log in which the last action nearly predicts the next."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from causalseq.data import Demonstrations
@@ -48,9 +50,10 @@ def echoes(demos: Demonstrations) -> tuple[str, ...]:
     return tuple(demos.state_names[i] for i in np.flatnonzero(copies))
 
 
-def reads_last_action(demos: Demonstrations) -> bool:
-    """Whether the user put one among the state columns."""
-    return any(lagged(name, 1) in demos.state_names for name in demos.action_names)
+def reads_last_action(demos: Demonstrations, state: Sequence[str] | None = None) -> bool:
+    """Whether one is among the log's state columns, or else in another `state`."""
+    state = demos.state_names if state is None else state
+    return any(lagged(name, 1) in state for name in demos.action_names)
 
 
 def _correlations(left: np.ndarray, right: np.ndarray) -> np.ndarray:

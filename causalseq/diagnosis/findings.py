@@ -48,6 +48,11 @@ class Findings:
     def objection(self) -> Check | None:
         return objection(self.checks)
 
+    @property
+    def objections(self) -> list[Check]:
+        """All the failed checks that count."""
+        return [check for check in self.checks if check.failed and not check.advisory]
+
     def failed(self, code: Code) -> bool:
         return any(check.failed and check.code == code for check in self.checks)
 

@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, judged, skipped
-from causalseq.stats.least_squares import standardised
+from causalseq.stats.least_squares import Curves, standardised
 from causalseq.stats.logistic import softmax
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni
 from causalseq.stats.subsamples import at_most, consecutive_rows
@@ -166,7 +166,5 @@ def curvature(coding: Coding) -> tuple[Check, np.ndarray]:
 
 def _with_curves(inputs: np.ndarray, demos: Demonstrations) -> Callable[[Any], np.ndarray]:
     """A function from some rows to their standardised `inputs`, and random curves of those."""
-    random, count = np.random.default_rng(0), min(64 if demos.discrete else 192, demos.steps // 12)
-    directions = random.normal(0, 1.5 / math.sqrt(inputs.shape[1]), (inputs.shape[1], count))
-    offsets = random.normal(0, 1.5, count)
-    return lambda rows: np.hstack([inputs[rows], np.tanh(inputs[rows] @ directions + offsets)])
+    curves = Curves.drawn(inputs.shape[1], min(64 if demos.discrete else 192, demos.steps // 12))
+    return lambda rows: np.hstack([inputs[rows], curves(inputs[rows])])

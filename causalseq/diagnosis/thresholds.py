@@ -109,9 +109,31 @@ DECISIVE_EVIDENCE, MATERIAL_MEMORY, MATERIAL_SWITCHING = 10.0, 0.02, 0.1
 # The last action "nearly predicts" the next from this share; a state column "is" the last action
 # from this correlation.
 COPYCAT_SHARE, ECHO_CORRELATION = 0.8, 0.999
-# A correction that misses the logged actions by this many times cloning's miss is a gamble.
-LARGE_CORRECTION = 1.5
 # Residuals whose past predicts this share of the actions' variance mislead online matching.
 LASTING_NOISE_SHARE = 0.02
 # Below this belief in the true context at an episode's end, no learner can match the expert.
 REVEALED = 0.8
+
+# Replay
+
+# A learned plant takes on dead time or curves only if they leave at most this share of its held-out
+# error: small gains are the expert's foresight or the sensor's smoothing, and not the plant's.
+RICHER_PLANT = 0.5
+# With less than this share of a state's motion unexplained, the plant is as good as it need be.
+ACCURATE_PLANT = 0.005
+# A state looks exogenous if the plant misses this share of its motion, and its own past does not.
+POOR_PLANT = 0.1
+# The log shows what an action does if it moves some state with this t statistic.
+SHOWN_EFFECT_T = 4
+# An action is a position's target if their distance is below this share of the action's spread.
+NEAR_TARGET = 0.5
+# The state does not tell what the expert will do if it leaves this share on held-out steps.
+UNEXPLAINED_ACTION = 0.5
+# No policy is tuned in a plant that misses more than this share of every state's motion.
+USELESS_PLANT = 0.8
+# A policy from which this share of a change in its last action carries over is a copycat.
+COPYCAT = 0.5
+# Besides being significant, a gain in replay must be this share of the error to count as clear.
+CLEAR_GAIN = 0.02
+# A state column echoes the last action if that leaves less than this share of its variance.
+EXACT_ECHO = 1e-6

@@ -23,9 +23,9 @@ from causalseq.phrases import counted, listed
 from causalseq.stats.habits import Habits
 from causalseq.stats.route import Route
 
-CHECKS, REMARKS = (
+CHECKS, REMARKS, _AUDIT = (
     tomllib.loads((files("causalseq.diagnosis") / "sentences" / f"{name}.toml").read_text("utf-8"))
-    for name in ("checks", "remarks")
+    for name in ("checks", "remarks", "audit")
 )
 # Failed together, these are reported together.
 _REJECTIONS = {
@@ -75,6 +75,8 @@ class Diagnosis:
     explanations: tuple[dict, ...] = ()
     suggested_state: tuple[str, ...] | None = None
     robust_intervals: dict[str, dict[str, tuple[float | None, float | None]]] | None = None
+    # The likeliest cause, one next step, and the warnings that are no rival diagnosis.
+    _brief: tuple[str, str, tuple[str, ...]] | None = field(default=None, compare=False, repr=False)
     # For tests, which should not depend on wording. It is not saved.
     _remarks: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
@@ -83,10 +85,17 @@ def diagnosis_of(findings: Findings, notices: Sequence[str] = ()) -> Diagnosis:
     """`notices` are warnings about the log itself, which reading it has already worded."""
     notes = {note.remark: note.facts for note in findings.notes}
 
-    def said(part: str) -> list[str]:
-        return [_filled(text, notes[key]) for key, text in REMARKS[part].items() if key in notes]
+    def said(part: str, but: str = "") -> list[str]:
+        sentences = REMARKS[part].items()
+        return [_filled(text, notes[key]) for key, text in sentences if key in notes.keys() - {but}]
 
     reason, advice = _reason_and_advice(findings, notes)
+    cause, step = _cause_and_step(findings, notes)
+    brief = (
+        " ".join([cause, *said("asides", but="by_replay")]),
+        " ".join([step, *said("advice", but="ask_the_expert")]),
+        tuple(dict.fromkeys([*notices, *said("warnings", but="not_markov")])),
+    )
     assumptions = (
         _filled(sentence, facts)
         for remark, facts in notes.items()
@@ -106,8 +115,18 @@ def diagnosis_of(findings: Findings, notices: Sequence[str] = ()) -> Diagnosis:
         ),
         _suggested_state(findings),
         findings.robust_intervals,
+        brief,
         tuple(notes),
     )
+
+
+def audit_sentences(notes: Sequence[Note]) -> dict[str, list[str]]:
+    """By their kind, which is their table in sentences/audit.toml."""
+    facts = {note.remark: note.facts for note in notes}
+    return {
+        kind: [_filled(text, facts[key]) for key, text in sentences.items() if key in facts]
+        for kind, sentences in _AUDIT.items()
+    }
 
 
 def kind_of_posterior(note: Note | None, markov_chain: bool) -> str:
@@ -126,16 +145,10 @@ def _reason_and_advice(findings: Findings, notes: dict[str, Any]) -> tuple[str, 
         claim = next((remark for remark in reversed(notes) if remark in REMARKS["claim"]), None)
         reason = _filled(REMARKS["claim"][claim], notes[claim]) if claim else "No check objects."
         return reason, _filled(REMARKS["next"].get(claim, "use_it"), {})
-    failed = [check for check in findings.checks if check.failed and not check.advisory]
-    rejections = ", and ".join(_detail(check) for check in failed if check.code in _REJECTIONS)
-    reason, advice = _objection(deciding, rejections)
-    if "graph_route" in notes and deciding.code in _TESTS_OF_A_GRAPH:
-        reason = f"The graph does not fit. {reason}"
-        advice = "Fit without the graph to see which explanation the data support, then mend it."
-    if deciding.facts.get("within_contexts"):
-        reason = f"Even with each episode's context known: {reason}"
-    for check in failed:
-        if check.code == Code.LINEARITY and check is not deciding and "mend" not in deciding.facts:
+    reason, advice = _decisive(findings, notes, "advice")
+    behind = "mend" in deciding.facts or deciding.code == Code.UNSEEN_INPUTS
+    for check in findings.objections:
+        if check.code == Code.LINEARITY and check is not deciding and not behind:
             # It may be behind the rest, unless a fault in the log is behind it.
             curved, mend = _objection(check)
             reason = f"{reason} {curved}"
@@ -143,16 +156,39 @@ def _reason_and_advice(findings: Findings, notes: dict[str, Any]) -> tuple[str, 
     return reason, advice
 
 
-def _objection(check: Check, rejections: str = "") -> tuple[str, str]:
-    """The reason and the advice, if this check decides the verdict."""
+def _cause_and_step(findings: Findings, notes: dict[str, Any]) -> tuple[str, str]:
+    if findings.objection is None:
+        return _reason_and_advice(findings, notes)
+    return _decisive(findings, notes, "step")
+
+
+def _decisive(findings: Findings, notes: dict[str, Any], part: str) -> tuple[str, str]:
+    """What the check that decides the verdict has to say."""
+    deciding, failed = findings.objection, findings.objections
+    assert deciding is not None
+    rejections = ", and ".join(_detail(check) for check in failed if check.code in _REJECTIONS)
+    reason, advice = _objection(deciding, rejections, part)
+    if "graph_route" in notes and deciding.code in _TESTS_OF_A_GRAPH:
+        reason = f"The graph does not fit. {reason}"
+        advice = "Fit without the graph to see which explanation the data support, then mend it."
+    if deciding.facts.get("within_contexts"):
+        reason = f"Even with each episode's context known: {reason}"
+    return reason, advice
+
+
+def _objection(check: Check, rejections: str = "", part: str = "advice") -> tuple[str, str]:
+    """The reason, and the whole `advice` or its first `step`, if this check decides the verdict."""
     facts = _facts(check) | {"detail": _detail(check), "rejections": rejections}
-    reason, advice = (_filled(sentences_of(check.code)[key], facts) for key in ("reason", "advice"))
+    sentences = sentences_of(check.code)
+    reason = _filled(sentences["reason"], facts)
+    advice = _filled(sentences.get(part, sentences["advice"]), facts)
     if facts.get("suspect_state"):  # a missing state is then the first thing to look for
         reason = (
             "Older steps help to predict the next state, so the logged state may be incomplete, "
             f"which can pass for a delay or for inertia. {reason}"
         )
-        advice = f"First add any state that the log lacks, such as a velocity. {advice}"
+        first = "First add any state that the log lacks, such as a velocity."
+        advice = first if part == "step" else f"{first} {advice}"
     return reason, advice
 
 
@@ -184,6 +220,7 @@ def _facts(check: Check) -> dict[str, Any]:
 def _filled(sentence: str, facts: Mapping[str, Any]) -> str:
     helpers = {
         "because": lambda why: _filled(REMARKS["because"][why], facts),
+        "compared": lambda note: _filled(_AUDIT["lead"][note.remark], note.facts),
         "advice_of": lambda code: _filled(CHECKS[code]["advice"], facts),
     }
     return template(REMARKS["phrases"].get(sentence, sentence)).render(facts, **helpers).strip()
@@ -270,4 +307,5 @@ _JINJA = jinja2.Environment(undefined=jinja2.StrictUndefined, finalize=described
 _JINJA.globals.update(thresholds=thresholds, objection=_objection)
 _JINJA.filters.update(listed=listed, repr=repr, shown=lambda x, form=",.0f": format(x, form))
 _JINJA.filters.update(earlier=lambda names: [lagged(name, 1) for name in names])
+_JINJA.filters.update(counted=counted, percent=lambda share: f"{max(share, 0):.1%}")
 _JINJA.filters.update(steps=_steps, state=_state, in_time=_in_time, beyond=_beyond)

@@ -15,6 +15,7 @@ from causalseq.diagnosis.verdict import NO_ANSWER
 from causalseq.errors import InputError
 from causalseq.methods.bc import BC
 from causalseq.methods.best_route import BestRoute
+from causalseq.methods.by_replay import chosen_by_replay
 from causalseq.methods.dagger import DAgger
 from causalseq.methods.deconfounded import Deconfounded
 from causalseq.methods.estimate import Estimate
@@ -34,8 +35,9 @@ class Auto(Method):
     """Choose the method, and say why.
 
     A graph decides the route. With none, the usual explanations of a log are weighed against one
-    another, the expert's habits among them, and `fit.graph` is the one that was settled on. Given
-    `env=` or `expert=`, it may learn online.
+    another, the expert's habits among them, and `fit.graph` is the one that was settled on. If the
+    log supports none, the policy is chosen by replay on held-out episodes. Given `env=` or
+    `expert=`, it may learn online.
     """
 
     _takes_habits: ClassVar = True
@@ -56,9 +58,10 @@ class Auto(Method):
 def _from_the_log(problem: Problem) -> Estimate:
     if not problem.demos.discrete and problem.traits.deconfoundable:
         free = problem.policy is None and problem.graph is None  # a graph draws its own habits
-        estimate = BestRoute()._estimate(replace(problem, policy=Dynamic()) if free else problem)
+        posed = replace(problem, policy=Dynamic()) if free else problem
+        estimate = BestRoute()._estimate(posed)
         if estimate.verdict != "unidentified" or not problem.hidden.contexts:
-            return estimate
+            return chosen_by_replay(posed, estimate)
         if not problem.traits.remembers:
             return _with_context(problem) or estimate.adding(Note("ask_the_expert"))
     return _with_context(problem) or _because("policy_class", BC()._estimate(problem))
@@ -105,11 +108,13 @@ def _by_acting(problem: Problem) -> Estimate:
 
 def _from_offline(problem: Problem) -> Estimate:
     """Continuous actions: the offline fit settles the noise, and the environment the rest."""
-    start = BestRoute()._estimate(replace(problem, env=None, policy=problem.policy or Linear()))
-    start = without_promise(start)
+    offline = replace(problem, env=None, policy=problem.policy or Linear())
+    start = without_promise(BestRoute()._estimate(offline))
     if start.findings.failed(Code.LINEARITY) and problem.policy is None:
-        start = without_promise(BestRoute()._estimate(replace(problem, env=None, policy=MLP())))
+        offline = replace(offline, policy=MLP())
+        start = without_promise(BestRoute()._estimate(offline))
     if start.verdict in NO_ANSWER:
+        start = chosen_by_replay(offline, start)
         return _because("failed_offline", start).adding(Note("ask_the_expert"))
     return _because("unseen_states", HybridIV()._from(problem, start))
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_size, failure
 from causalseq.diagnosis.explanation_graphs import graph_of
@@ -22,13 +21,10 @@ from causalseq.diagnosis.weighing.noise_checks import (
 )
 from causalseq.diagnosis.weighing.openings import openings_at_stake
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.linear_estimates import linear_estimate
+from causalseq.methods.linear_estimates import linear_estimate, with_habits
 from causalseq.methods.method import Problem
-from causalseq.policies.dynamic import DynamicPolicy
-from causalseq.policies.dynamic_draws import DynamicDraws
-from causalseq.stats.chains import Variables
 from causalseq.stats.clusters import DRAWS, student_draws
-from causalseq.stats.habits import Habits, Law, time_constant
+from causalseq.stats.habits import Law
 
 _MOST_SENSED_ROWS = 200_000
 
@@ -72,7 +68,10 @@ def by_likelihood(
     )
     remembered = [each.explanation for each, _ in [(fitted, 0), *others]]
     if any(each.habits for each in remembered) or _limited(fitted):
-        estimate = _with_habits(problem, estimate, fitted, law)
+        # The policy has the best fit's habits. The draws of the expert have those of every fit.
+        own = fitted.law if fitted.explanation.habits or _limited(fitted) else None
+        habits, limits = fitted.explanation.all_habits, _reached(problem, fitted)
+        estimate = with_habits(problem, estimate, habits, law, limits, own)
     noise = fitted.explanation.noise
     return replace(estimate, lag=noise.order, graph=graph_of(decision.explanation), fitted=fitted)
 
@@ -162,25 +161,6 @@ def _sensor_scales(fitted: Fitted, shape: tuple[int, ...], seed: int) -> np.ndar
     return scales.reshape(*shape, -1)
 
 
-def _with_habits(problem: Problem, estimate: Estimate, fitted: Fitted, law: Law) -> Estimate:
-    """The policy has the best fit's habits. The draws of the expert have those of every fit."""
-    assert estimate.posterior is not None
-    explanation, demos, limits = fitted.explanation, problem.demos, _reached(problem, fitted)
-    posterior = replace(
-        estimate.posterior,
-        experts=DynamicDraws(law, limits),
-        parameters={
-            **estimate.posterior.parameters,
-            **named_habits(law, explanation.all_habits, demos),
-        },
-    )
-    if not (explanation.habits or _limited(fitted)):
-        return replace(estimate, posterior=posterior)
-    policy = DynamicPolicy(demos.state_names, fitted.law, limits)
-    note = Note("settled_response") if explanation.habits else None
-    return replace(estimate, policy=policy, posterior=posterior).adding(note)
-
-
 def _limited(fitted: Fitted) -> bool:
     """Limits that were given hold, even if the log never reaches them."""
     return fitted.explanation.limits or fitted.design.wanted.requires("limits")
@@ -197,25 +177,3 @@ def _reached(problem: Problem, fitted: Fitted) -> np.ndarray:
             if fitted.equations[action].regression.memory.cut is None:
                 limits[touched, action] = np.array([-np.inf, np.inf])[touched]
     return limits
-
-
-def named_habits(law: Law, habits: Habits, demos: Demonstrations) -> Variables:
-    """(chain, draw, ...) draws of these habits in steps, and in the log's time if it has one."""
-    named: dict[str, Any] = {}
-    timed: dict[str, Any] = {}
-    duration, each = demos.step_duration or 1, ("action", "state")
-    if habits.delays:
-        named["delay"] = (), law.delays.max((-2, -1)).astype(int)
-        timed["dead_time"] = (), named["delay"][1] * duration
-        if np.ptp(law.delays, axis=(-2, -1)).mean() >= 0.5:
-            named["delays"] = each, law.delays.astype(int)
-    if habits.inertia:
-        named["inertia"] = ("action",), law.inertia
-        timed["time_constant"] = ("action",), time_constant(law.inertia) * duration
-    if habits.integral:
-        named |= {"integral": (each, law.integral), "integral_drift": (("action",), law.drift)}
-        timed["integral_gain"] = each, law.integral / duration
-    if habits.derivative:
-        named["derivative"] = each, law.derivative
-        timed["derivative_gain"] = each, law.derivative * duration
-    return named | (timed if demos.step_duration else {})

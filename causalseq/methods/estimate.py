@@ -17,6 +17,7 @@ from causalseq.policies.base import ExpertDraws, Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.reward import Reward
+from causalseq.replay.audit import Audited
 from causalseq.stats.arma import Noise
 from causalseq.stats.chains import Variables
 from causalseq.stats.route import Route
@@ -51,6 +52,7 @@ class Estimate:
         demos: The log, if the method numbered its actions anew.
         route: The moment conditions that a linear estimate solves, if it solves any.
         fitted: Otherwise, its likelihood.
+        audited: Its audit on held-out episodes, if the choice of the policy needed one.
     """
 
     method: str
@@ -64,6 +66,7 @@ class Estimate:
     demos: Demonstrations | None = None
     route: Route | None = None
     fitted: Fitted | None = None
+    audited: Audited | None = None
 
     @property
     def noise(self) -> Noise:

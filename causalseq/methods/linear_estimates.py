@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, advisory, failure
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.form_checks import linearity, linearity_through
 from causalseq.diagnosis.posterior_checks import precision_check, step_count_check
-from causalseq.diagnosis.verdict import NO_ANSWER
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
+from causalseq.policies.dynamic import DynamicPolicy
+from causalseq.policies.dynamic_draws import DynamicDraws
 from causalseq.policies.linear import LinearDraws, LinearPolicy
 from causalseq.stats.chains import Variables
+from causalseq.stats.habits import Habits, Law, time_constant
 from causalseq.stats.subsamples import study_sample
 
 _FORM_CELLS, _FORM_ROWS = 1_000_000, (8000, 60_000)
@@ -58,6 +61,48 @@ def linear_estimate(
     )
 
 
+def with_habits(
+    problem: Problem,
+    estimate: Estimate,
+    habits: Habits,
+    draws: Law,
+    limits: np.ndarray,
+    law: Law | None,
+) -> Estimate:
+    """With (chain, draw) `draws` of an expert with habits, and any `law` as the policy."""
+    demos, posterior = problem.demos, estimate.posterior
+    assert posterior is not None
+    parameters = {**posterior.parameters, **named_habits(draws, habits, demos)}
+    posterior = replace(posterior, experts=DynamicDraws(draws, limits), parameters=parameters)
+    if law is None:
+        return replace(estimate, posterior=posterior)
+    policy = DynamicPolicy(demos.state_names, law, limits)
+    note = Note("settled_response") if habits else None
+    return replace(estimate, policy=policy, posterior=posterior).adding(note)
+
+
+def named_habits(law: Law, habits: Habits, demos: Demonstrations) -> Variables:
+    """(chain, draw, ...) draws of these habits in steps, and in the log's time if it has one."""
+    named: dict[str, Any] = {}
+    timed: dict[str, Any] = {}
+    duration, each = demos.step_duration or 1, ("action", "state")
+    if habits.delays:
+        named["delay"] = (), law.delays.max((-2, -1)).astype(int)
+        timed["dead_time"] = (), named["delay"][1] * duration
+        if np.ptp(law.delays, axis=(-2, -1)).mean() >= 0.5:
+            named["delays"] = each, law.delays.astype(int)
+    if habits.inertia:
+        named["inertia"] = ("action",), law.inertia
+        timed["time_constant"] = ("action",), time_constant(law.inertia) * duration
+    if habits.integral:
+        named |= {"integral": (each, law.integral), "integral_drift": (("action",), law.drift)}
+        timed["integral_gain"] = each, law.integral / duration
+    if habits.derivative:
+        named["derivative"] = each, law.derivative
+        timed["derivative_gain"] = each, law.derivative * duration
+    return named | (timed if demos.step_duration else {})
+
+
 def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
     """Are the states Markov, is the expert linear, and does the log pin the policy down?"""
     markov = problem.dynamics.markov
@@ -70,8 +115,6 @@ def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
     if all(check.code != Code.LINEARITY for check in estimate.findings.checks):
         estimate = estimate.adding(_linearity(problem, estimate))
     estimate = _with_misfit(estimate, problem.seed)
-    if estimate.verdict in NO_ANSWER:
-        return estimate.adding(_large_correction(problem, estimate))
     if estimate.verdict == "identified":
         return estimate.adding(_precision(problem, estimate))
     return estimate
@@ -109,16 +152,3 @@ def _precision(problem: Problem, estimate: Estimate) -> Check:
     return step_count_check(moments.rows, needed) or precision_check(
         bound, spread, thresholds.IMPRECISE_BOUND
     )
-
-
-def _large_correction(problem: Problem, estimate: Estimate) -> Note | None:
-    """A warning if the policy is far further than cloning's from the logged actions."""
-    sample = study_sample(problem.demos)
-    own, cloned = (
-        float(np.linalg.norm((policy.predict(sample) - sample.actions)[sample.usable]))
-        / np.sqrt(sample.steps)
-        for policy in (estimate.policy, estimate.bc or estimate.policy)
-    )
-    if own <= thresholds.LARGE_CORRECTION * cloned + 1e-6 * np.nanstd(sample.actions, axis=0).max():
-        return None
-    return Note("large_correction", own=own, cloned=cloned)

@@ -22,6 +22,7 @@ from causalseq.graph import Graph
 from causalseq.methods.estimate import Estimate
 from causalseq.policies.linear import Linear
 from causalseq.policies.policy_class import PolicyClass, Traits
+from causalseq.replay.roles import exogenous_in, with_exogenous
 from causalseq.stats.habits import Wanted
 from causalseq.stats.subsamples import affordable_sample, study_sample
 from causalseq.stats.two_stage import Stages, ordinary_least_squares
@@ -99,6 +100,12 @@ class Problem:
     def routes(self) -> GraphRoutes:
         """What the graph allows. There must be one."""
         return GraphRoutes(self.binding, self.demos)
+
+    @cached_property
+    def replayed(self) -> Demonstrations:
+        """The log, with the columns that the graph shows to be exogenous marked as such."""
+        drawn = self.graph is not None and self.env is None
+        return with_exogenous(self.demos, exogenous_in(self.binding) if drawn else ())
 
     @cached_property
     def hidden(self) -> Hidden:

@@ -8,6 +8,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.action_checks import pile_check
 from causalseq.diagnosis.copycat import copycat_note
 from causalseq.diagnosis.direction_checks import direction_check
+from causalseq.diagnosis.position_targets import unseen_inputs_check
 from causalseq.errors import InputError
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.linear_estimates import with_linear_checks
@@ -42,9 +43,13 @@ class Offline(Method):
         if traits.history:
             return _with_history(self, problem)
         if traits.linear:
-            return with_linear_checks(problem, _with_log_checks(problem, self._linear(problem)))
-        fitter = fit_habitual_network if traits.habits else fit_network
-        return _with_log_checks(problem, fitter(self, problem))
+            estimate = with_linear_checks(problem, _with_log_checks(problem, self._linear(problem)))
+        else:
+            fitter = fit_habitual_network if traits.habits else fit_network
+            estimate = _with_log_checks(problem, fitter(self, problem))
+        if estimate.verdict != "contradicted":
+            return estimate
+        return estimate.adding(unseen_inputs_check(study_sample(problem.demos)))
 
     @abstractmethod
     def _linear(self, problem: Problem) -> Estimate:

@@ -9,6 +9,7 @@ from causalseq.plot.calibration import calibration
 from causalseq.plot.comparison import comparison
 from causalseq.plot.error_posterior import errors
 from causalseq.plot.lag_profile import lags
+from causalseq.plot.replaying import replay
 from causalseq.plot.response import policy
 from causalseq.plot.step import step_response
 
@@ -19,6 +20,7 @@ __all__ = [
     "lags",
     "policy",
     "predictive_check",
+    "replay",
     "residuals",
     "step_response",
 ]

@@ -33,21 +33,27 @@ def evidence_of(fit: Fit) -> Evidence:
     return evidence(fit)
 
 
-def opened(fit: Fit, ax: Axes | None) -> Axes:
-    """`ax` or a new one, headed by any verdict but `identified`."""
+def blank(ax: Axes | None) -> Axes:
+    """`ax` or a new one."""
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(figsize=(5.4, 3.8), layout="constrained")[1]
     elif not isinstance(ax, Axes):
         raise InputError(f"ax= takes one matplotlib Axes, not a {type(ax).__name__}.")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.locator_params(nbins=6, steps=[1, 2, 5, 10], min_n_ticks=3)
+    return ax
+
+
+def opened(fit: Fit, ax: Axes | None) -> Axes:
+    """A `blank`, headed by any verdict but `identified`."""
+    ax = blank(ax)
     if fit.verdict is None:
         ax.set_title("No verdict on this fit", size="medium", y=1, pad=12)
     elif fit.verdict != "identified":
         caveat = f"Verdict: {fit.verdict}. Do not rely on this."
         ax.set_title(caveat, color=ALARM, size="medium", weight="bold", y=1, pad=12)
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.locator_params(nbins=6, steps=[1, 2, 5, 10], min_n_ticks=3)
     return ax
 
 
@@ -56,7 +62,7 @@ def finished(ax: Axes, x: str, y: str) -> Axes:
     ax.set_xlabel(x, parse_math=False, usetex=False)
     ax.set_ylabel(y, parse_math=False, usetex=False)
     below = ax.transAxes + ScaledTranslation(0, -0.47, ax.figure.dpi_scale_trans)
-    ax.legend(
+    key = ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
@@ -66,6 +72,8 @@ def finished(ax: Axes, x: str, y: str) -> Axes:
         columnspacing=1.1,
         borderaxespad=0,
     )
+    for text in key.get_texts():
+        text.set(parse_math=False, usetex=False)
     return ax
 
 
@@ -83,7 +91,7 @@ def wrapped(first: str, second: str) -> str:
 def position(role: str, name: str | None, names: Sequence[str]) -> int | None:
     """Where the column that a user named stands; None if none was named."""
     if name is not None and name not in names:
-        raise InputError(f"The fit has no {role} {name!r}. {suggest(str(name), names)}")
+        raise InputError(f"There is no {role} {name!r}. {suggest(str(name), names)}")
     return None if name is None else names.index(name)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations, with_state_order
 from causalseq.errors import InputError
+from causalseq.policies.agents import Agents, Separate
 
 Agent = Callable[[ArrayLike], Any]
 
@@ -58,6 +59,12 @@ class Policy(ABC):
         each action's probability. A row with a missing state gives NaN.
         """
         return self(self._aligned(demos).states)
+
+    def _agents(self, count: int) -> Agents:
+        """So many agents, for replay."""
+        if type(self).start is Policy.start:
+            return Agents(self)
+        return Separate(lambda: self.start(greedy=True))
 
     @abstractmethod
     def _controller(self, greedy: bool = False) -> Controller:

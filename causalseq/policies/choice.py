@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
+from causalseq.policies.agents import Agents
 from causalseq.policies.base import Agent, Controller, Policy, bound
 
 Labels = tuple[Any, ...]
@@ -23,8 +24,7 @@ class ChoicePolicy(Policy):
         """The likeliest action at each of `(n, state)` states, as `(n, 1)` labels."""
         probabilities = self.probabilities(states)
         refuse_missing(probabilities)
-        mixed = len({type(label) for label in self.labels}) > 1
-        return np.array(self.labels, object if mixed else None)[probabilities.argmax(-1), None]
+        return likeliest(probabilities, self.labels)
 
     def probabilities(self, states: ArrayLike) -> np.ndarray:
         """Each action's probability at `(n, state)` states, in the order of `labels`."""
@@ -39,6 +39,9 @@ class ChoicePolicy(Policy):
     def predict(self, demos: Demonstrations) -> np.ndarray:
         return self.probabilities(self._aligned(demos).states)
 
+    def _agents(self, count: int) -> Agents:
+        return Agents(self)
+
     def _controller(self, greedy: bool = False) -> Controller:
         choice = numbered(self.labels), np.asarray(greedy)
         return Controller((), bound(_step, self._function(), *choice))
@@ -50,6 +53,19 @@ class ChoicePolicy(Policy):
     @abstractmethod
     def _function(self) -> Any:
         """The probabilities at one state, as a callable pytree of arrays."""
+
+
+def likeliest(probabilities: np.ndarray, labels: Labels) -> np.ndarray:
+    """The `(n, 1)` labels of the largest probabilities."""
+    mixed = len({type(label) for label in labels}) > 1
+    return np.array(labels, object if mixed else None)[probabilities.argmax(-1), None]
+
+
+def as_read(actions: np.ndarray, labels: Labels | None) -> np.ndarray:
+    """`(n, ...)` actions as a policy reads them back: labels one-hot, and numbers as they are."""
+    if labels is None:
+        return actions
+    return (actions.astype(object) == np.array(labels, dtype=object)).astype(float)
 
 
 def numbered(labels: Sequence[Any]) -> np.ndarray:

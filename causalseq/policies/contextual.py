@@ -9,8 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
+from causalseq.policies.agents import LONGEST_HISTORY, Agents
 from causalseq.policies.base import Agent, Controller, bound
-from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
+from causalseq.policies.choice import (
+    Labels,
+    action_values,
+    as_read,
+    choose,
+    chooser,
+    likeliest,
+    numbered,
+    one_state,
+)
 from causalseq.policies.factors import (
     Factor,
     Gains,
@@ -126,6 +136,9 @@ class ContextPolicy(MemoryPolicy):
         mixed = np.einsum("rc,rca->ra", self._belief(demos, rows), actions)
         return np.where(np.isnan(demos.states).any(1, keepdims=True), np.nan, mixed)
 
+    def _agents(self, count: int) -> Agents:
+        return _ContextAgents(self, count)
+
     def _controller(self, greedy: bool = False) -> Controller:
         import jax
 
@@ -173,6 +186,33 @@ class ContextPolicy(MemoryPolicy):
 
     def __repr__(self) -> str:
         return f"ContextPolicy({len(self.prior)} contexts; state: {', '.join(self.state_names)})"
+
+
+class _ContextAgents(Agents):
+    remembers = LONGEST_HISTORY
+
+    def __init__(self, policy: ContextPolicy, count: int) -> None:
+        self.contexts, self.labels = policy._contexts, policy.labels
+        self.width = len(policy.state_names)
+        memory = (np.tile(part, (count, 1)) for part in policy._first_memory)
+        self.log_belief, self.last, self.started = memory
+
+    def act(self, who: np.ndarray, states: np.ndarray) -> np.ndarray:
+        contexts, rows = self.contexts, np.hstack([self.last[who], states])
+        first, later = _evidence(contexts.first_state, rows), _evidence(contexts.next_state, rows)
+        log_belief = log_normalised(
+            self.log_belief[who] + np.where(self.started[who], later, first)
+        )
+        self.log_belief[who], self.started[who] = log_belief, True
+        mixed = np.einsum("rc,rca->ra", np.exp(log_belief), contexts.actions(rows))
+        actions = mixed if self.labels is None else likeliest(mixed, self.labels)
+        self.last[who, : self.width] = states
+        self.recall(who, actions)
+        return actions
+
+    def recall(self, who: np.ndarray, actions: np.ndarray) -> None:
+        read = as_read(actions, self.labels)
+        self.last[who, self.width :] = read if self.labels is None else read.argmax(1)[:, None]
 
 
 def transitions(demos: Demonstrations) -> np.ndarray:

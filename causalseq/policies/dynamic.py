@@ -10,14 +10,17 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
+from causalseq.policies.agents import LONGEST_HISTORY, Agents
 from causalseq.policies.base import Agent, Controller, Policy, bound
 from causalseq.policies.choice import one_state
 from causalseq.policies.linear import Linear, LinearPolicy
 from causalseq.policies.policy_class import PolicyClass, Trainable, Traits
 from causalseq.stats.arma import Runs
-from causalseq.stats.habits import OPENINGS, Law, Wanted, acting, seen, smoothed
+from causalseq.stats.habits import OPENINGS, Law, Wanted, acting, seen, smoothed, time_constant
 
 _LONGEST_DELAY = 200
+_FORGOTTEN = 20  # time constants
+_VARIED = ("gain", "intercept", "inertia", "derivative")
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +174,9 @@ class DynamicPolicy(Policy):
                 actions[:, [action]] += smoothed_by(law, curved[:, [action]], shown.runs)
         return actions
 
+    def _agents(self, count: int) -> Agents:
+        return DynamicAgents(self, count)
+
     def _controller(self, greedy: bool = False) -> Controller:
         network = None if self.network is None else self.network._controller().step
         return Controller(self._first_memory(), bound(_step, network, self._arrays()))
@@ -219,6 +225,33 @@ class DynamicPolicy(Policy):
         return f"DynamicPolicy(state: {', '.join(self.state_names)})"
 
 
+class DynamicAgents(Agents):
+    """They remember their own noise-free actions, and never the log's.
+
+    With (agent, action) `laws`, each has gains and inertia of its own.
+    """
+
+    def __init__(self, policy: DynamicPolicy, count: int, laws: Law | None = None) -> None:
+        self.network, self.law = policy.network, policy._arrays()
+        self.varied = {name: getattr(laws, name) for name in _VARIED if laws}
+        law = policy.law
+        fading = law.delays.max(initial=0) + 2 + _FORGOTTEN * time_constant(law.inertia).max()
+        accumulates = law.integral.any() or law.drift.any()
+        self.remembers = int(min(np.inf if accumulates else fading, LONGEST_HISTORY))
+        self.memory = [np.repeat(part[None], count, axis=0) for part in policy._first_memory()]
+
+    def act(self, who: np.ndarray, states: np.ndarray) -> np.ndarray:
+        own = [part[who] for part in self.memory]
+        law = self.law | {name: values[who] for name, values in self.varied.items()}
+        own, actions = _advance(self.network, law, own, states)
+        for part, values in zip(self.memory, own, strict=True):
+            part[who] = values
+        return actions
+
+    def impose(self, who: np.ndarray, actions: np.ndarray) -> None:
+        self.memory[2][who] = actions
+
+
 class Shown:
     """A log's states as a policy with habits is shown them, in one unbroken run an episode.
 
@@ -251,23 +284,25 @@ def smoothed_by(law: Law, values: np.ndarray, runs: Runs) -> np.ndarray:
 
 
 def _advance(network: Any, law: dict[str, Any], memory: Any, state: Any) -> tuple[Any, Any]:
-    """One step of the class's equations, for NumPy or JAX arrays."""
-    xp, (recent, total, smooth, step) = state.__array_namespace__(), memory
-    recent = xp.concat([state[None], xp.where(step == 0, state, recent)[:-1]])
+    """One step of the class's equations, for NumPy or JAX arrays with any leading axes."""
+    xp, (recent, total, smooth, count) = state.__array_namespace__(), memory
+    step, now = count[..., None], state[..., None, :]
+    recent = xp.concat([now, xp.where(step[..., None] == 0, now, recent)[..., :-1, :]], axis=-2)
 
     def read(lags: Any) -> Any:
-        return recent[lags, xp.arange(len(state))] * (law["held"][:, None] | (lags <= step))
+        shown = law["held"][:, None] | (lags <= step[..., None])
+        return recent[..., lags, xp.arange(state.shape[-1])] * shown
 
     late = read(law["delays"])
-    settled = (law["gain"] * late).sum(1) + law["intercept"]
+    settled = (law["gain"] * late).sum(-1) + law["intercept"]
     if network is not None:
-        settled = settled + network(late[0])
+        settled = settled + network(late[..., 0, :])
     acts = ~(law["idle"] & (step == 0))
-    total = total + acts * ((law["integral"] * late).sum(1) + law["drift"])
-    push = settled + total + (law["derivative"] * (late - read(law["delays"] + 1))).sum(1)
+    total = total + acts * ((law["integral"] * late).sum(-1) + law["drift"])
+    push = settled + total + (law["derivative"] * (late - read(law["delays"] + 1))).sum(-1)
     smooth = xp.where(step == 0, settled * law["settled"] + law["first"], smooth)
     smooth = law["inertia"] * smooth + (1 - law["inertia"]) * push * acts
-    return (recent, total, smooth, step + 1), xp.clip(smooth, law["limits"][0], law["limits"][1])
+    return (recent, total, smooth, count + 1), xp.clip(smooth, law["limits"][0], law["limits"][1])
 
 
 def _step(network: Any, law: dict[str, Any], memory: Any, state: Any, key: Any) -> tuple[Any, Any]:

@@ -8,8 +8,18 @@ from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
 from causalseq.errors import whole_number
+from causalseq.policies.agents import LONGEST_HISTORY, Agents
 from causalseq.policies.base import Agent, Controller, bound
-from causalseq.policies.choice import Labels, action_values, choose, chooser, numbered, one_state
+from causalseq.policies.choice import (
+    Labels,
+    action_values,
+    as_read,
+    choose,
+    chooser,
+    likeliest,
+    numbered,
+    one_state,
+)
 from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.policies.window import MemoryPolicy
 from causalseq.stats.least_squares import Units
@@ -90,6 +100,9 @@ class RecurrentPolicy(MemoryPolicy):
             return self.actions.natural(outputs)
         return softmax(outputs)
 
+    def _agents(self, count: int) -> Agents:
+        return _RecurrentAgents(self, count)
+
     def _controller(self, greedy: bool = False) -> Controller:
         units = self.states.centre, self.states.gain, self.actions.centre, self.actions.spread
         choice = None if self.labels is None else (numbered(self.labels), np.asarray(greedy))
@@ -97,6 +110,25 @@ class RecurrentPolicy(MemoryPolicy):
 
     def _blank(self) -> tuple[np.ndarray, np.ndarray]:
         return np.zeros(len(self.weights["loop"])), np.zeros(len(self.weights["level"]))
+
+
+class _RecurrentAgents(Agents):
+    remembers = LONGEST_HISTORY
+
+    def __init__(self, policy: RecurrentPolicy, count: int) -> None:
+        self.policy = policy
+        self.memory, self.last = (np.tile(blank, (count, 1)) for blank in policy._blank())
+
+    def act(self, who: np.ndarray, states: np.ndarray) -> np.ndarray:
+        policy, labels = self.policy, self.policy.labels
+        inputs = np.hstack([policy.states.standard(states), self.last[who]])
+        self.memory[who], outputs = think(policy.weights, self.memory[who], inputs)
+        actions = policy.actions.natural(outputs) if labels is None else likeliest(outputs, labels)
+        self.recall(who, actions)
+        return actions
+
+    def recall(self, who: np.ndarray, actions: np.ndarray) -> None:
+        self.last[who] = self.policy.actions.standard(as_read(actions, self.policy.labels))
 
 
 def logged_inputs(

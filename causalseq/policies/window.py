@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.lags import lagged
+from causalseq.policies.agents import Agents
 from causalseq.policies.base import Agent, Controller, ExpertDraws, Policy, bound
-from causalseq.policies.choice import Labels, action_values, numbered, one_state
+from causalseq.policies.choice import Labels, action_values, as_read, numbered, one_state
 
 
 class MemoryPolicy(Policy):
@@ -107,11 +108,32 @@ class WindowPolicy(MemoryPolicy):
     def predict(self, demos: Demonstrations) -> np.ndarray:
         return self.inner.predict(self.window.widen(self._aligned(demos), filled=True))
 
+    def _agents(self, count: int) -> Agents:
+        return _WindowAgents(self, count)
+
     def _controller(self, greedy: bool = False) -> Controller:
         window, inner = self.window, self.inner._controller(greedy).step
         numbers = None if window.labels is None else numbered(window.labels)
         memory = window.empty(len(self.state_names)), window.rest, np.array(True)
         return Controller(memory, bound(_step, inner, window.columns, numbers))
+
+
+class _WindowAgents(Agents):
+    def __init__(self, policy: WindowPolicy, count: int) -> None:
+        self.window, self.function = policy.window, policy.inner
+        self.remembers = self.window.history
+        self.recent = np.tile(self.window.empty(len(policy.state_names)), (count, 1))
+        self.last, self.first = np.tile(self.window.rest, (count, 1)), np.ones((count, 1), bool)
+
+    def act(self, who: np.ndarray, states: np.ndarray) -> np.ndarray:
+        self.recent[who] = slide(self.recent[who], states, self.last[who], self.first[who])
+        self.first[who] = False
+        actions = self.function(self.recent[who][:, self.window.columns])
+        self.recall(who, actions)
+        return actions
+
+    def recall(self, who: np.ndarray, actions: np.ndarray) -> None:
+        self.last[who] = as_read(actions, self.window.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,13 +153,13 @@ class WindowDraws(ExpertDraws):
 
 def slide(window: Any, state: Any, last: Any, first: Any) -> Any:
     """The window a step later, after the action `last`. For NumPy or JAX arrays."""
-    xp, width = state.__array_namespace__(), len(state)
-    size = len(window) - width
-    past = xp.concat([window[:width], last, window[width:]])[:size]
+    xp, width = state.__array_namespace__(), state.shape[-1]
+    size = window.shape[-1] - width
+    past = xp.concat([window[..., :width], last, window[..., width:]], axis=-1)[..., :size]
     if first is not False:
-        opening = xp.tile(xp.concat([state, last]), size // (width + len(last)))
-        past = xp.where(first, opening, past)
-    return xp.concat([state, past])
+        step = xp.concat([state, last], axis=-1)
+        past = xp.where(first, xp.tile(step, size // step.shape[-1]), past)
+    return xp.concat([state, past], axis=-1)
 
 
 def _step(inner: Any, columns: Any, numbers: Any, memory: Any, state: Any, key: Any) -> Any:

@@ -53,7 +53,7 @@ def _latent_roles(fit: Fit) -> dict[str, LatentRole]:
 def _rendered(template: str, fit: Fit, **parts: Any) -> str:
     shared = {"fit": fit, "diagnosis": fit.diagnosis, "errors": tables.errors(fit)}
     shared |= {"habits": [(label(each), each) for each in habits(fit)], "unit": time_unit(fit)}
-    shared |= {"settled": remembers(fit.policy)}
+    shared |= {"settled": remembers(fit.policy), "audit": tables.audit(fit)}
     return _environment().get_template(template).render(shared | parts).strip()
 
 

@@ -18,8 +18,10 @@ from causalseq.graph.causal_graph import fewest_steps
 from causalseq.plot.autocorrelation import has_predictive_check
 from causalseq.plot.graph import draw as draw_graph
 from causalseq.policies.dynamic import DynamicPolicy
+from causalseq.replay.roles import with_exogenous
 from causalseq.results.evidence import error_draws, evidence
 from causalseq.results.habits import remembers
+from causalseq.stats.subsamples import study_sample
 
 if TYPE_CHECKING:
     from causalseq.graph import Graph
@@ -43,6 +45,7 @@ class Picture:
 class Pictures:
     """Each part's pictures. `graph_is_cut` if some edge reaches further back than is drawn."""
 
+    replays: list[Picture] = field(default_factory=list)
     policy: list[Picture] = field(default_factory=list)
     steps: list[Picture] = field(default_factory=list)
     errors: list[Picture] = field(default_factory=list)
@@ -78,6 +81,12 @@ def _of_fit(fit: Fit) -> Pictures:
         draw(fit, figure.add_axes((0.22, 0.25, 0.75, top - 0.25)), **names)
         return _encoded(figure, description.format(**names))
 
+    def replay(fit: Fit, ax: Any) -> None:
+        policies = {"This fit": fit.policy} | ({} if found.bc is None else {"Cloning": fit.bc})
+        plot.replay(with_exogenous(study_sample(fit.demos), fit._exogenous), policies, ax)
+
+    if fit._doubted and fit._record["facts"]["measure"] == "replay_error":
+        drawn.replays.append(panel(replay, "A stretch of the log, and its replay"))
     if found.has_curves:
         for rank, (row, column) in enumerate(found.ranked[:_PANELS]):
             names = {"action": actions[row], "state": states[column]}

@@ -10,6 +10,8 @@ import numpy as np
 from causalseq.diagnosis.thresholds import ADVISED_EFFECTIVE, ADVISED_R_HAT
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
+from causalseq.results.audit_table import brief, caveats, notes_of
+from causalseq.results.description import briefly
 from causalseq.results.evidence import draws_of, error_draws, evidence, has_draws
 
 if TYPE_CHECKING:
@@ -76,6 +78,24 @@ def gains(fit: Fit, most: int) -> GainTable | None:
         safe = None if state is None else robust.get(action, {}).get(state)
         rows.append(GainRow(action, state, value, interval, safe, cloned))
     return GainTable(rows, 0 if whole else policy.gain.size - most)
+
+
+def audit(fit: Fit) -> dict[str, Any] | None:
+    """What leads the page if the posterior cannot."""
+    if not fit._doubted:
+        return None
+    record, (cause, step, cautions) = fit._record, briefly(fit)
+    return {
+        "lead": notes_of(record, "lead")[0],
+        "brief": brief(record),
+        "whole": brief(record, every=True),
+        "notes": caveats(record),
+        "method": notes_of(record, "obstacles")
+        or [notes_of(record, "method")[0], *notes_of(record, "doubts")],
+        "cause": cause,
+        "step": step,
+        "cautions": cautions,
+    }
 
 
 def errors(fit: Fit) -> list[dict[str, Any]]:

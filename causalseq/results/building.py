@@ -13,12 +13,14 @@ from causalseq.diagnosis.findings import Note
 from causalseq.diagnosis.log_checks import after_faults, overruled
 from causalseq.diagnosis.wording import diagnosis_of, kind_of_posterior
 from causalseq.methods.estimate import Estimate, Posterior
-from causalseq.methods.method import Problem
+from causalseq.methods.method import Method, Problem
+from causalseq.methods.trial import Pending
+from causalseq.results.audit_table import record_of
 from causalseq.results.result import Fit
 from causalseq.stats.chains import chain_dataset
 
 
-def build_fit(problem: Problem, estimate: Estimate) -> Fit:
+def build_fit(method: Method, problem: Problem, estimate: Estimate) -> Fit:
     """Add what concerns the log itself, word the findings, and lay the draws out for ArviZ."""
     given, demos, posterior = problem.demos, estimate.demos or problem.demos, estimate.posterior
     findings = after_faults(estimate.findings, given._faults, _harmless(problem, estimate))
@@ -26,6 +28,9 @@ def build_fit(problem: Problem, estimate: Estimate) -> Fit:
         copycat_note(given) if problem.env is None and reads_last_action(given) else None,
         Note("skipped_images", names=given.skipped_images) if given.skipped_images else None,
     )
+    suggested = findings.objection and findings.objection.facts.get("suggested_state")
+    if reads_last_action(given, suggested or ()) and not reads_last_action(given):
+        findings = findings.adding(Note("copycat_cost"))
     limited = estimate.fitted is not None and estimate.fitted.explanation.limits
     return Fit(
         estimate.policy,
@@ -38,6 +43,8 @@ def build_fit(problem: Problem, estimate: Estimate) -> Fit:
         estimate.bc,
         estimate.reward,
         posterior.experts if posterior else None,
+        record_of(estimate.audited) if estimate.audited else Pending.of(method, problem, estimate),
+        problem.replayed.exogenous_names,
     )
 
 

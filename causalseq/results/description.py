@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -11,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from causalseq.diagnosis.wording import WordedCheck
-from causalseq.phrases import counted
+from causalseq.phrases import counted, wrapped
 from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.policies.window import WindowPolicy
+from causalseq.results.audit_table import brief, caveats, notes_of
 from causalseq.results.habits import habits, label, remembers, time_unit
 from causalseq.stats.chains import interval
 
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
 
-_WIDTH = 88
 _MOST_COEFFICIENTS = 24
 
 
@@ -71,6 +70,7 @@ def as_json(fit: Fit) -> dict[str, Any]:
         **errors,
         "suggested_state": fit.diagnosis.suggested_state,
         "warnings": list(fit.diagnosis.warnings),
+        "audit": {"rows": fit._record["rows"], **fit.audit.attrs} if fit._doubted else None,
     }
 
 
@@ -79,18 +79,40 @@ def in_words(fit: Fit) -> str:
     diagnosis, record = fit.diagnosis, as_json(fit)
     sizes = f"{counted(fit.demos.episodes, 'episode')}, {counted(fit.demos.steps, 'step')}"
     lag = f" at lag {fit.lag}" if fit.lag and fit.method != "NoiseModel" else ""
-    paragraphs = [
-        f"Verdict: {fit.verdict or 'none to give'}\n{_wrapped(diagnosis.reason)}",
-        _wrapped(diagnosis.advice, "Next: "),
-        f"Fitted to {sizes}, by {fit.method}{lag}.",
-        _errors(fit, record),
-        _coefficients(fit, record),
-        _habits(fit),
-        _listed("Assumed", diagnosis.assumptions),
-        _listed("Checks", list(map(_check, diagnosis.checks))),
-        _listed("Warnings", diagnosis.warnings),
-    ]
+    fitted = f"Fitted to {sizes}, by {fit.method}{lag}."
+    if fit._doubted:
+        cause, step, cautions = briefly(fit)
+        title, *rows = brief(fit._record)
+        paragraphs = [
+            f"Verdict: {fit.verdict}\n{wrapped(*notes_of(fit._record, 'lead'))}",
+            _aligned([title, *([f"  {name}", *cells] for name, *cells in rows)]),
+            wrapped(" ".join(caveats(fit._record))),
+            wrapped(cause, "Likeliest cause: "),
+            wrapped(step, "Next: "),
+            wrapped(f"{fitted} Its intervals may not hold. See fit.audit and fit.diagnosis."),
+            _coefficients(fit, record),
+            _habits(fit),
+            _listed("Warnings", cautions),
+        ]
+    else:
+        paragraphs = [
+            f"Verdict: {fit.verdict or 'none to give'}\n{wrapped(diagnosis.reason)}",
+            wrapped(diagnosis.advice, "Next: "),
+            fitted,
+            _errors(fit, record),
+            _coefficients(fit, record),
+            _habits(fit),
+            _listed("Assumed", diagnosis.assumptions),
+            _listed("Checks", list(map(_check, diagnosis.checks))),
+            _listed("Warnings", diagnosis.warnings),
+        ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def briefly(fit: Fit) -> tuple[str, str, tuple[str, ...]]:
+    """The likeliest cause, the next step and the warnings. A run of format 1 has them in full."""
+    diagnosis = fit.diagnosis
+    return diagnosis._brief or (diagnosis.reason, diagnosis.advice, diagnosis.warnings)
 
 
 def _check(check: WordedCheck) -> str:
@@ -108,8 +130,7 @@ def _errors(fit: Fit, record: dict[str, Any]) -> str:
     for title, name in shown.items():
         mean, low, high = record[name].values()
         rows.append([f"  {title}", f"{mean:.3g}", _range(low, high, 3)])
-    caveat = "" if fit.verdict == "identified" else "The intervals below may not hold.\n"
-    return caveat + _aligned(rows)
+    return _aligned(rows)
 
 
 def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
@@ -208,17 +229,5 @@ def _aligned(rows: list[list[str]]) -> str:
     )
 
 
-def _wrapped(text: str, first: str = "", rest: str = "") -> str:
-    # Names and options must stay whole, to be copied.
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=rest,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-
-
 def _listed(title: str, items: Any) -> str:
-    return "\n".join([title, *(_wrapped(item, "  - ", "    ") for item in items)]) if items else ""
+    return "\n".join([title, *(wrapped(item, "  - ", "    ") for item in items)]) if items else ""

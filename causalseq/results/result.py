@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +16,12 @@ from causalseq.data import select_rows
 from causalseq.diagnosis.check import Verdict
 from causalseq.diagnosis.wording import Diagnosis
 from causalseq.errors import InputError
+from causalseq.methods.candidates import name_of
+from causalseq.methods.trial import Pending
 from causalseq.policies.base import ExpertDraws, Policy
+from causalseq.replay.roles import with_exogenous
 from causalseq.results import description
+from causalseq.results.audit_table import Record, record_of, table_of
 from causalseq.stats.chains import chain_dataset
 
 if TYPE_CHECKING:
@@ -54,6 +60,10 @@ class Fit:
     bc: Policy | None = None
     reward: Any = None
     _experts: ExpertDraws | None = None
+    # The audit's record, or what to make it from. With neither, nothing is fitted again.
+    _audit: Record | Pending | None = None
+    # The log's exogenous columns, and those of the declared graph.
+    _exogenous: tuple[str, ...] = ()
 
     @property
     def verdict(self) -> Verdict | None:
@@ -63,8 +73,31 @@ class Fit:
         """
         return self.diagnosis.verdict
 
+    @cached_property
+    def audit(self) -> pd.DataFrame:
+        """The table of `causalseq.audit` for this fit's candidates, on held-out episodes.
+
+        Each is fitted again without the episodes that it is judged on, when the table is first
+        needed. `attrs["policy"]` names the row of `policy`.
+        """
+        return table_of(self._record)
+
+    @cached_property
+    def _record(self) -> Record:
+        if isinstance(self._audit, dict):
+            return self._audit
+        demos, own = with_exogenous(self.demos, self._exogenous), name_of(self.method, self.lag)
+        return record_of((self._audit or Pending.as_they_are(demos, own, self.policy, self.bc))())
+
+    @property
+    def _doubted(self) -> bool:
+        """Whether the audit, and not the posterior, is the evidence to lead with."""
+        return self.verdict not in ("identified", None)
+
     def error_of(self, policy: Policy | Callable[[np.ndarray], Any]) -> xr.DataArray:
         """The posterior (chain, draw) of a policy's distance from the expert.
+
+        Like `value_gap`, it warns under any verdict but `identified`.
 
         Args:
             policy: A fitted policy, or any callable from `(n, state)` to `(n, action)` arrays.
@@ -146,6 +179,12 @@ class Fit:
             raise InputError(
                 f"{purpose} needs a posterior over the expert, and this {self.method} fit has "
                 "none. Measure the policy in an environment with causalseq.evaluate instead."
+            )
+        if self._doubted:
+            warnings.warn(
+                f"The verdict is {self.verdict}, so {purpose} rests on a model that the log does "
+                "not bear out, and may rank policies wrongly. Compare them by causalseq.audit.",
+                stacklevel=3,
             )
         return self._experts
 

@@ -51,6 +51,7 @@ def write_contents(fit: Fit, contents: Path) -> dict[str, Any]:
             name: group.to_dataset().to_dict(data="array")
             for name, group in fit.posterior.children.items()
         }
+    audited = fit._doubted or isinstance(fit._audit, dict) or "_record" in vars(fit)
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -61,6 +62,8 @@ def write_contents(fit: Fit, contents: Path) -> dict[str, Any]:
         "diagnosis": _record(fit.diagnosis),
         **{key: pack(getattr(fit, name), key, arrays) for key, name in _PACKED.items()},
         "posterior": pack(groups, "posterior", arrays),
+        "exogenous": fit._exogenous,
+        "audit": fit._record if audited else None,
     }
     # pandas holds labels as objects, which NumPy could only pickle.
     arrays = {key: a.astype(str) if a.dtype == object else a for key, a in arrays.items()}
@@ -93,13 +96,16 @@ def read_contents(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
     if groups is not None:
         datasets = {name: xr.Dataset.from_dict(group) for name, group in groups.items()}
         posterior = xr.DataTree.from_dict(datasets)
+    demos = load_demonstrations(contents)
     fit = Fit(
         method=manifest["method"],
-        demos=load_demonstrations(contents),
+        demos=demos,
         diagnosis=Diagnosis(**diagnosis),
         lag=manifest["lag"],
         graph=None if manifest["graph"] is None else Graph.parse(manifest["graph"]),
         posterior=posterior,
+        _audit=manifest.get("audit"),
+        _exogenous=tuple(manifest.get("exogenous", demos.exogenous_names)),
         **packed,
     )
     _try_out(fit)
@@ -126,6 +132,8 @@ def _try_out(fit: Fit) -> None:
         raise TypeError("a field holds the wrong kind of value")
     Recipe.of(**demos.recipe or {})
     str(fit)
+    if fit._audit is not None:
+        repr(fit.audit)
     first = select_rows(demos, np.flatnonzero(demos.usable)[:_TRIED_ROWS])
     for policy in (fit.policy, fit.bc or fit.policy):
         policy.predict(first)

@@ -73,21 +73,7 @@ def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
 
     Extras go by name, and so do states that bear the model's names. The rest go by position.
     """
-    system.require_roles("Reading demonstrations")
-    if not isinstance(demos, Demonstrations):
-        raise InputError(
-            f"Expected Demonstrations, not {type(demos).__name__}. Make them with "
-            "model.demonstrate(), causalseq.read or Demonstrations.from_arrays."
-        )
-    for role, names, logged in (
-        ("state", system.state, demos.state_names),
-        ("action", (system.action,), demos.action_names),
-    ):
-        if len(logged) != len(wanted := columns(system, *names)):
-            raise InputError(
-                f"The model's {role} has {len(wanted)} numbers ({', '.join(wanted)}), but the log "
-                f"has {len(logged)} ({', '.join(logged)}). Read the columns that the model has."
-            )
+    check_widths(system, demos)
     demos = with_state_order(demos, columns(system, *system.state))
     ends = np.cumsum([system[name].size for name in system.state])[:-1]
     rows = dict(zip(system.state, np.split(demos.states, ends, axis=1), strict=True))
@@ -108,6 +94,25 @@ def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
         grid[demos.episode, demos.step] = values.reshape(-1, *system[name].shape)
         padded[name] = grid
     return padded
+
+
+def check_widths(system: System, demos: Any) -> None:
+    """Refuse a log whose state or action is not of the model's size."""
+    system.require_roles("Reading demonstrations")
+    if not isinstance(demos, Demonstrations):
+        raise InputError(
+            f"Expected Demonstrations, not {type(demos).__name__}. Make them with "
+            "model.demonstrate(), causalseq.read or Demonstrations.from_arrays."
+        )
+    for role, names, logged in (
+        ("state", system.state, demos.state_names),
+        ("action", (system.action,), demos.action_names),
+    ):
+        if len(logged) != len(wanted := columns(system, *names)):
+            raise InputError(
+                f"The model's {role} has {len(wanted)} numbers ({', '.join(wanted)}), but the log "
+                f"has {len(logged)} ({', '.join(logged)}). Read the columns that the model has."
+            )
 
 
 def _actions(system: System, demos: Demonstrations) -> np.ndarray:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 # A direction that keeps less than this share of its variance is rounding error.
 NEGLIGIBLE = 1e-10
+_FOLDS, _BLOCKS = 4, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,3 +90,34 @@ def least_squares(
     if rcond is None:
         return np.linalg.solve(products, instruments.T @ targets)
     return np.linalg.lstsq(products, instruments.T @ targets, rcond)[0]
+
+
+class Curves(NamedTuple):
+    """Random smooth, bounded functions of standardised columns, to regress on."""
+
+    directions: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def drawn(cls, width: int, count: int) -> Curves:
+        random = np.random.default_rng(0)
+        return cls(random.normal(0, 1.5 / width**0.5, (width, count)), random.normal(0, 1.5, count))
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        return np.tanh(values @ self.directions + self.offsets)
+
+
+def held_out_error(design: np.ndarray, targets: np.ndarray, ridge: Any = 0.0) -> np.ndarray:
+    """Each target's mean squared error on blocks of time that its regression did not see."""
+    fold = np.arange(len(design)) * _BLOCKS // len(design) % _FOLDS
+    squares = np.zeros(targets.shape[1])
+    for held in (fold == index for index in range(_FOLDS)):
+        slopes = ridge_slopes(design[~held], targets[~held], ridge)
+        squares += np.sum((targets[held] - design[held] @ slopes) ** 2, axis=0)
+    return squares / len(design)
+
+
+def ridge_slopes(design: np.ndarray, targets: np.ndarray, ridge: Any) -> np.ndarray:
+    """For columns of about unit scale and any rank. `ridge` is per row: one, or one a column."""
+    root = whitener(design.T @ design / len(design) + ridge * np.eye(design.shape[1]))
+    return root @ (root.T @ (design.T @ targets)) / len(design)

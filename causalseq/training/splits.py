@@ -34,19 +34,20 @@ def held_out(demos: Demonstrations, random: np.random.Generator, evenly: bool = 
             tasks would have one task held out whole.
     """
     if evenly:
-        return _fold(demos, _blocks(demos) % 5 == random.integers(5))
+        return _fold(demos, blocks(demos) % 5 == random.integers(5))
     return next(folds(demos, random, 5))
 
 
 def folds(demos: Demonstrations, random: np.random.Generator, count: int) -> Iterator[Fold]:
     """Up to `count` folds, which hold out each block that has a usable row once."""
-    block = _blocks(demos)
+    block = blocks(demos)
     shuffled = random.permutation(np.unique(block[demos.usable]))
     for index in range(min(count, len(shuffled))):
         yield _fold(demos, np.isin(block, shuffled[index::count]))
 
 
-def _blocks(demos: Demonstrations) -> np.ndarray:
+def blocks(demos: Demonstrations) -> np.ndarray:
+    """Each row's block: an episode, or a stretch of a long one. A fold holds out whole blocks."""
     edges = block_edges(demos, _block_length(demos))
     return np.repeat(np.arange(len(edges) - 1), np.diff(edges))
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.weighing.design import Design, Inputs
+from causalseq.errors import TooFewSteps
 from causalseq.stats.arma import Blur, Noise, whiten
 from causalseq.stats.clusters import ClusteredWeights, Partition, student_draws
 from causalseq.stats.habits import Habits, Law, smoothed
@@ -56,6 +57,21 @@ class Fitted:
             for a, e in enumerate(self.equations)
         )
         return Fitted(self.explanation, design, tuple(equations))
+
+    def without(self, withheld: np.ndarray) -> Fitted:
+        """Fitted anew, with these rows of the log unscored. They still fill the expert's memory."""
+        equations = []
+        for action, equation in enumerate(self.equations):
+            scored = equation.regression.scored & ~withheld[self.rows(action)]
+            if scored.sum() < (needed := len(equation.slopes) + len(equation.parameters) + 2):
+                raise TooFewSteps(needed, int(scored.sum()))
+            regression = replace(equation.regression, scored=scored)
+            equations.append(maximised(replace(equation, regression=regression)))
+        return replace(self, equations=tuple(equations))
+
+    def bare(self) -> Fitted:
+        """Without the arrays that the search cached, which are many times the size of the log."""
+        return Fitted(self.explanation, replace(self.design), tuple(map(replace, self.equations)))
 
     @cached_property
     def law(self) -> Law:

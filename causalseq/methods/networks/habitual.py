@@ -17,8 +17,8 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.diagnosis.check import Code
 from causalseq.diagnosis.weighing.likelihood import Fitted
-from causalseq.methods.by_likelihood import named_habits
 from causalseq.methods.estimate import Estimate
+from causalseq.methods.linear_estimates import named_habits
 from causalseq.methods.method import Problem
 from causalseq.methods.networks.alternation import (
     MOST_ROWS,

@@ -1,0 +1,95 @@
+"""What `Auto` returns without the verdict `identified`: the policy that held-out replay supports.
+
+If the log rejects every explanation, the clone stands unless some candidate is clearly better. If
+it supports one, the estimate from that stands unless the clone is clearly better; or, where the
+log cannot tell it from a rival, unless the clone is better at all.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from causalseq.diagnosis.check import Code
+from causalseq.diagnosis.findings import Findings, Note
+from causalseq.errors import InputError
+from causalseq.methods.best_route import BestRoute
+from causalseq.methods.candidates import CLONE, challengers, cloning, name_of, refits
+from causalseq.methods.estimate import Estimate
+from causalseq.methods.method import Problem
+from causalseq.methods.trial import Trial
+from causalseq.progress import working
+from causalseq.replay.audit import Audit
+
+_REJECTIONS = (
+    Code.EXPLAINED,
+    Code.INNOVATIONS,
+    Code.HAUSMAN,
+    Code.OVERIDENTIFICATION,
+    Code.RESIDUAL_AUTOCORRELATION,
+)
+# These describe one policy, and do not pass to another that takes its place.
+_OF_THE_POLICY = {"settled_response", "floating_integral"}
+
+
+def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
+    """`estimate` is `BestRoute`'s. Its checks, and so its verdict, stay whichever policy wins."""
+    wanted, findings = problem.traits.habits, estimate.findings
+    if findings.objection is None or (wanted and any(map(wanted.requires, wanted._fields))):
+        return estimate
+    rejected = any(check.code in _REJECTIONS for check in findings.objections)
+    own, candidates = name_of(estimate.method, estimate.lag), refits(problem, estimate)
+    if not rejected and (own == CLONE or candidates is None):
+        return estimate
+    with working("Replaying the candidates on held-out episodes"):
+        try:
+            trial = Trial(problem.replayed, problem.seed, quick=candidates is not None)
+            if candidates is None:
+                trial.enter_reruns(BestRoute(), problem, own)
+            trial.enter_refits(candidates or {})
+        except InputError:  # too little of the log would be left
+            return estimate
+        audit, others = trial.audit, {}
+        # Without what the expert saw, a nearer replay would be no nearer to the expert.
+        if (
+            rejected
+            and candidates
+            and audit.informative
+            and not findings.failed(Code.UNSEEN_INPUTS)
+        ):
+            others = challengers(problem, audit)
+        for name, other in others.items():
+            with suppress(InputError):  # it reaches further back than the episodes do
+                trial.enter_refits({} if name == own else {name: other})
+        if (winner := _winner(audit, problem, estimate, rejected)) is None:
+            return replace(estimate, audited=trial.finished(own))
+        audited = trial.finished(winner, rejected)
+    if winner != own and candidates is None:
+        estimate = _in_place_of(estimate, _cloned_network(estimate))
+    elif winner != own:
+        other = cloning(problem) if winner == CLONE else others[winner]
+        estimate = _in_place_of(estimate, other.estimate(problem))
+    return replace(estimate, audited=audited).adding(Note("by_replay", lead=audited.notes[-1]))
+
+
+def _winner(audit: Audit, problem: Problem, estimate: Estimate, rejected: bool) -> str | None:
+    """None if the trial cannot choose. One-step error alone is no ground to leave a graph."""
+    scores, measure, own = audit.scores, audit.measure, name_of(estimate.method, estimate.lag)
+    if rejected and (audit.informative or problem.graph is None):
+        better = [name for name in scores.sums if scores.clearly_better(name, CLONE, measure)]
+        return str(min(better, key=lambda name: scores.error(name, measure), default=CLONE))
+    if estimate.verdict == "unidentified" and audit.loop is not None:
+        return min(own, CLONE, key=lambda name: scores.error(name, "replay_error"))
+    if audit.informative:
+        return CLONE if scores.clearly_better(CLONE, own, measure) else own
+    return None
+
+
+def _in_place_of(estimate: Estimate, other: Estimate) -> Estimate:
+    notes = tuple(note for note in estimate.findings.notes if note.remark not in _OF_THE_POLICY)
+    findings = replace(estimate.findings, notes=notes).adding(*other.findings.notes)
+    return replace(other, findings=findings, graph=estimate.graph)
+
+
+def _cloned_network(estimate: Estimate) -> Estimate:
+    """The draws of the expert stay the rejected fit's, since a network's clone keeps none."""
+    assert estimate.bc is not None
+    return replace(estimate, method="BC", policy=estimate.bc, lag=0, findings=Findings())

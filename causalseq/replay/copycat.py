@@ -1,0 +1,124 @@
+"""How much a policy leans on its own last action, found by intervening on that action.
+
+Twin agents see the same logged states. One is made to believe that its last action was another,
+in its memory and in any state column that echoes it. The score is the share of that change which
+carries over into its next action: ρ for `a[t] = ρ a[t−1] + (1 − ρ) π(s[t])`.
+
+The memory of another library's agent cannot be set. It is led to another action instead, by a
+single step that is not the logged one.
+
+A policy with a memory can also read its last action off the way that the state has changed, as an
+acceleration from two speeds. So the plant's answer to the other action is shown to a twin too, and
+counts if the policy follows it. Feedback, which opposes it, does not.
+"""
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.diagnosis import thresholds
+from causalseq.replay.contenders import Contender
+from causalseq.replay.rollout import Loop, show_history
+from causalseq.stats.least_squares import Units, least_squares, with_constant
+from causalseq.stats.subsamples import consecutive_rows
+
+_TWINS, _FEW_TWINS, _HISTORY, _LONGEST_DELAY = 400, 100, 20, 40
+_UNMOVED = 1e-12
+
+
+class Interventions:
+    """Stretches of a log to show to the twins, and another step of it for each."""
+
+    def __init__(self, demos: Demonstrations, loop: Loop | None, seed: int) -> None:
+        self.demos, self.loop, random = demos, loop, np.random.default_rng(seed)
+        rows, before = consecutive_rows(demos)
+        self.possible = len(rows) > 1
+        if not self.possible:
+            return
+        self.rows, self.others = random.choice(before, (2, _TWINS))
+        self.units = Units.of(demos.actions[demos.usable])
+        last, states = with_constant(self._coded(demos.actions[before])), demos.states[rows]
+        slopes = least_squares(last, states, rcond=1e-10)
+        left = (states - last @ slopes).var(0)
+        self.echoes = np.flatnonzero(left < thresholds.EXACT_ECHO * Units.of(states).spread ** 2)
+        self.slopes = slopes[:, self.echoes]
+
+    def copycat(self, contender: Contender) -> float:
+        if not self.possible:
+            return 0.0
+        agents = contender.agents(self.rows[:1])
+        if agents.opaque:
+            # An agent that only ever repeats its first action can be led only at its first step.
+            sums = self._led(contender, _HISTORY)
+            sums = sums if sums[1] else self._led(contender, 0)
+        else:
+            sums = self._imposed(contender)
+        share = _share(sums)
+        if self.loop is not None and (agents.remembers or self.loop.roles.copies):
+            share += _share(self._through(self.loop, contender))
+        return min(share, 1.0)
+
+    def _through(self, loop: Loop, contender: Contender) -> np.ndarray:
+        own, others, demos = self.rows[:_FEW_TWINS], self.others[:_FEW_TWINS], self.demos
+        rows = np.tile(own, 2)
+        agents, last = contender.agents(rows), demos.actions[np.concatenate([own, others])]
+        show_history(agents, demos, rows + 1, min(_HISTORY, agents.remembers))
+        moved = np.zeros((len(rows), len(demos.state_names)))
+        moved[:, loop.roles.own] = loop.effect(rows, last - demos.actions[rows])
+        moved[:, self.echoes] = 0
+        following = agents.act(np.arange(len(rows)), demos.states[rows + 1] + moved)
+        return self._carried(last, following).sum(1)
+
+    def _imposed(self, contender: Contender) -> np.ndarray:
+        rows = np.tile(self.rows, 2)
+        agents, who = contender.agents(rows), np.arange(len(rows))
+        show_history(agents, self.demos, rows, min(_HISTORY, agents.remembers))
+        agents.act(who, self.demos.states[rows])
+        last = self.demos.actions[np.concatenate([self.rows, self.others])]
+        agents.impose(who, last)
+        following = agents.act(who, self._echoing(self.demos.states[rows + 1], last))
+        return self._carried(last, following).sum(1)
+
+    def _led(self, contender: Contender, history: int) -> np.ndarray:
+        """From the first step at which each pair's actions part, which a delay puts off."""
+        own, others, demos = self.rows[:_FEW_TWINS], self.others[:_FEW_TWINS], self.demos
+        rows = np.tile(own, 2)
+        agents = contender.agents(rows)
+        show_history(agents, demos, rows, history)
+        who, sums = np.arange(len(rows)), np.zeros(2)
+        last = agents.act(who, demos.states[np.concatenate([own, others])])
+        after = np.where(demos.usable[demos.earlier(-1)], demos.earlier(-1), -1)
+        for _ in range(_LONGEST_DELAY):
+            going = after[rows[who]] >= 0
+            if not going.any():
+                break
+            who, last = who[going], last[going]
+            rows[who] += 1
+            following = agents.act(who, self._echoing(demos.states[rows[who]], last))
+            carried = self._carried(last, following)
+            sums += carried.sum(1)
+            waiting = np.tile(carried[1] == 0, 2)
+            who, last = who[waiting], following[waiting]
+        return sums
+
+    def _echoing(self, states: np.ndarray, last: np.ndarray) -> np.ndarray:
+        shown = with_constant(self._coded(last)) @ self.slopes
+        states[:, self.echoes] = shown.round(9) if self.demos.discrete else shown
+        return states
+
+    def _carried(self, last: np.ndarray, following: np.ndarray) -> np.ndarray:
+        """(2, pair): the product of the two changes, and the square of the first."""
+        cause, effect = (np.subtract(*np.split(self._coded(x), 2)) for x in (last, following))
+        sums = np.array([(cause * effect).sum(1), (cause**2).sum(1)])
+        return np.where(np.isfinite(sums).all(axis=0) & (sums[1] > _UNMOVED), sums, 0)
+
+    def _coded(self, actions: np.ndarray) -> np.ndarray:
+        labels = self.demos.action_labels
+        return (
+            self.units.standard(actions)
+            if labels is None
+            else 1.0 * (actions == range(len(labels)))
+        )
+
+
+def _share(sums: np.ndarray) -> float:
+    return max(float(sums[0] / sums[1]), 0.0) if sums[1] else 0.0

@@ -1,0 +1,167 @@
+"""The plant f of `s[t+1] = f(s[t], a[t]) + w[t]`: learned from the log, or a user's function."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.diagnosis import thresholds
+from causalseq.errors import InputError, TooFewSteps
+from causalseq.lags import unlagged
+from causalseq.replay.roles import Roles
+from causalseq.stats.least_squares import Curves, Units, held_out_error, ridge_slopes
+from causalseq.stats.route import Term, terms, values_of, whole_steps
+from causalseq.stats.subsamples import at_most
+
+Kind = Literal["linear", "delayed", "nonlinear", "function", "model"]
+MOST_ROWS = 20_000
+_DEAD_TIMES, _STEPS_PER_INPUT = (4, 12, 36), 20
+_MOST_CURVED_INPUTS, _MOST_CURVES, _RIDGE = 24, 160, 1e-5
+
+
+@dataclass(frozen=True)
+class Plant:
+    """`predict` takes the `(n, input)` values at a step, and gives the next step's own columns.
+
+    `unexplained` is the share of each one's motion that a learned plant misses on held-out steps.
+    """
+
+    kind: Kind
+    inputs: tuple[Term, ...]
+    predict: Callable[[np.ndarray], np.ndarray]
+    unexplained: np.ndarray | None = None
+
+
+class Transitions(NamedTuple):
+    """The `rows` of a log that have a next step, and how far the own columns then move."""
+
+    rows: np.ndarray
+    motion: np.ndarray
+
+    @classmethod
+    def of(cls, demos: Demonstrations, own: np.ndarray) -> Transitions:
+        following = demos.earlier(-1)
+        motion = (demos.states[following] - demos.states)[:, own]
+        known = demos.usable & (following >= 0) & ~np.isnan(motion).any(axis=1)
+        rows = at_most(np.flatnonzero(known), MOST_ROWS)
+        return cls(rows, motion[rows])
+
+
+def logged_inputs(demos: Demonstrations, inputs: tuple[Term, ...]) -> np.ndarray:
+    """(row, input). What the log lacks is taken to be the present value, or else the mean."""
+    values = values_of(demos, inputs)
+    for column in np.flatnonzero(np.isnan(values).any(axis=0)):
+        now = values_of(demos, [Term(inputs[column].column)])[:, 0]
+        known = ~np.isnan(now)
+        now[~known] = now[known].mean() if known.any() else 0
+        np.copyto(values[:, column], now, where=np.isnan(values[:, column]))
+    return values
+
+
+def given_plant(demos: Demonstrations, roles: Roles, function: Callable[..., Any]) -> Plant:
+    width = len(demos.state_names)
+    wanted = (
+        f"plant= takes a Model, or a function from (n, {width}) states and "
+        f"(n, {len(demos.action_names)}) actions to the (n, {width}) next states"
+    )
+    if not callable(function):
+        raise InputError(f"{wanted}, not a {type(function).__name__}.")
+
+    def predict(values: np.ndarray) -> np.ndarray:
+        following = np.asarray(function(values[:, :width].copy(), values[:, width:].copy()), float)
+        if following.shape not in ((len(values), width), (len(values),) * (width == 1)):
+            raise InputError(f"{wanted}. For {len(values):,} it gave shape {following.shape}.")
+        return following.reshape(-1, width)[:, roles.own]
+
+    return Plant("function", whole_steps(demos, [0]), predict)
+
+
+def learned_plant(demos: Demonstrations, roles: Roles) -> Plant:
+    """Least squares on the present step, and on more for each state whose held-out steps need it.
+
+    It never reads older states. They would predict a smooth expert's next move, and so take the
+    credit for what its actions do.
+    """
+    present, (rows, motion) = present_inputs(demos, roles), Transitions.of(demos, roles.own)
+    if len(rows) < (needed := 2 * len(present) + 4):
+        raise TooFewSteps(needed, len(rows))
+    scale, forms = Units.of(motion), _Forms(demos, rows, present)
+    targets = scale.standard(motion)
+    chosen, least = np.zeros(len(roles.own), int), held_out_error(forms.design(0), targets)
+    for index in range(1, len(forms.all)):
+        if not (wanting := least > thresholds.ACCURATE_PLANT).any():
+            break
+        error = held_out_error(forms.design(index), targets, forms.all[index].ridge)
+        better = wanting & (error < thresholds.RICHER_PLANT * least)
+        chosen[better], least[better] = index, error[better]
+
+    used = {index: forms.all[index] for index in np.unique(chosen).tolist()}
+    inputs = max((form.inputs for form in used.values()), key=len, default=present)
+    slopes = {
+        index: ridge_slopes(forms.design(index), targets[:, chosen == index], form.ridge)
+        for index, form in used.items()
+    }
+
+    def predict(values: np.ndarray) -> np.ndarray:
+        moves = np.empty((len(values), len(chosen)))
+        for index, form in used.items():
+            moves[:, chosen == index] = form.features(values) @ slopes[index]
+        return values[:, roles.own] + scale.natural(moves)
+
+    curved = any(form.curves for form in used.values())
+    kind: Kind = "nonlinear" if curved else "linear" if inputs == present else "delayed"
+    return Plant(kind, inputs, predict, least)
+
+
+def present_inputs(demos: Demonstrations, roles: Roles) -> tuple[Term, ...]:
+    """The step itself, and the next exogenous values, which a state may answer within a step.
+
+    A column that is logged late answers the steps that it is late by.
+    """
+    exogenous = [name for name in demos.exogenous_names if not unlagged(name)[1]]
+    late = {unlagged(demos.state_names[column])[1] for column in roles.own}
+    steps = whole_steps(demos, sorted({0, *late}))
+    return tuple(dict.fromkeys(steps + terms(exogenous, [0, -1])))
+
+
+class _Form(NamedTuple):
+    """A regression that a plant may use. Its inputs are the first of any longer form's."""
+
+    inputs: tuple[Term, ...]
+    units: Units
+    curves: Curves | None = None
+
+    def features(self, values: np.ndarray) -> np.ndarray:
+        standard = self.units.standard(values[:, : len(self.inputs)])
+        bends = [self.curves(standard)] if self.curves else []
+        return np.hstack([standard, np.ones((len(values), 1)), *bends])
+
+    @property
+    def ridge(self) -> np.ndarray | float:
+        if self.curves is None:
+            return 0.0
+        return np.repeat([0, _RIDGE], [len(self.inputs) + 1, len(self.curves.offsets)])
+
+
+class _Forms:
+    """Lines in the present step; then in earlier actions too, for dead time; then curves."""
+
+    def __init__(self, demos: Demonstrations, rows: np.ndarray, present: tuple[Term, ...]) -> None:
+        room = min(len(rows) // _STEPS_PER_INPUT, _MOST_CURVES)
+        longer = (
+            tuple(dict.fromkeys(present + terms(demos.action_names, range(1, lag + 1))))
+            for lag in _DEAD_TIMES
+            if lag <= np.median(demos.step)
+        )
+        inputs = [present, *(each for each in longer if len(each) <= room)]
+        self.values = logged_inputs(demos, inputs[-1])[rows]
+        self.all = [_Form(each, Units.of(self.values[:, : len(each)])) for each in inputs]
+        if len(present) <= min(_MOST_CURVED_INPUTS, room // 2):
+            self.all.append(self.all[0]._replace(curves=Curves.drawn(len(present), room)))
+
+    def design(self, index: int) -> np.ndarray:
+        return self.all[index].features(self.values)

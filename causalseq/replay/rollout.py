@@ -1,0 +1,125 @@
+"""Replay, by abduction. The log fixes each disturbance, and the policy acts under those:
+
+    w[t] = s[t+1] − f(s[t], a[t])              abduction
+    ŝ[t+1] = f(ŝ[t], π(ŝ[..t])) + w[t]          action and prediction
+
+Only the deviation ŝ − s is carried, so a policy that takes the logged actions has exactly none.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from causalseq.data import Demonstrations
+from causalseq.errors import InputError
+from causalseq.policies.agents import Agents
+from causalseq.replay.plant import Plant, logged_inputs
+from causalseq.replay.roles import Roles
+from causalseq.replay.windows import Windows
+from causalseq.stats.least_squares import Units
+
+# In widths of a state's logged range: how far past it is outside, and where a replay is stopped.
+_OUTSIDE, _LOST = 0.5, 5
+
+
+class Paths(NamedTuple):
+    """The (window, step, state) `deviations` after each step, zero past a window's end."""
+
+    deviations: np.ndarray
+    diverged: np.ndarray
+
+
+class Loop:
+    """A log and its plant, into which any policy can be put."""
+
+    def __init__(self, demos: Demonstrations, roles: Roles, plant: Plant) -> None:
+        self.demos, self.roles, self.plant = demos, roles, plant
+        states = demos.states[demos.usable]
+        self.spread = Units.of(states).spread
+        self.low, self.high = states.min(0), states.max(0)
+        self.extent = np.where(self.spread > 0, self.high - self.low, np.abs(self.high) + 1)
+        names = demos.state_names + demos.action_names
+        moving = [(at, t) for at, t in enumerate(plant.inputs) if t.column in names and t.lag >= 0]
+        # Where in the plant's inputs, and in the state, each column's earlier deviation goes.
+        self._read = _places([(at, names.index(t.column), t.lag) for at, t in moving])
+        copies = roles.copies.items()
+        self._copied = _places([(at, names.index(t.column), t.lag) for at, t in copies])
+
+    @cached_property
+    def logged(self) -> tuple[np.ndarray, np.ndarray]:
+        """The plant's inputs and its prediction at each row."""
+        inputs = logged_inputs(self.demos, self.plant.inputs)
+        predicted = np.zeros((len(inputs), len(self.roles.own)))
+        predicted[self.demos.usable] = self.plant.predict(inputs[self.demos.usable])
+        if not np.isfinite(predicted).all():
+            raise InputError("The plant gave NaN or infinity on the log's own states and actions.")
+        return inputs, predicted
+
+    @property
+    def scored(self) -> np.ndarray:
+        """The state columns that count toward the error over all states."""
+        return np.flatnonzero(self.roles.moved & (self.spread > 0))
+
+    def effect(self, rows: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """How the next state's own columns move if the actions at these rows change."""
+        (inputs, predicted), (into, read, lags) = self.logged, self._read
+        values, acted = inputs[rows], (read >= len(self.spread)) & (lags == 0)
+        values[:, into[acted]] += changes[:, read[acted] - len(self.spread)]
+        return np.nan_to_num(self.plant.predict(values) - predicted[rows], posinf=0, neginf=0)
+
+    @np.errstate(all="ignore")  # a policy may overflow as it diverges
+    def replay(self, agents: Agents, windows: Windows) -> Paths:
+        """One agent acts in each window. One that is lost stays where it was stopped."""
+        demos, own, width = self.demos, self.roles.own, len(self.spread)
+        (inputs, predicted), (into, read, lags) = self.logged, self._read
+        copy, source, late = self._copied
+        before = int(max(lags.max(initial=0), late.max(initial=0)))
+        shape = len(windows), before + windows.longest + 1, width + demos.actions.shape[1]
+        deviations, lost = np.zeros(shape), np.zeros(len(windows), bool)
+        low, high = self.low - _LOST * self.extent, self.high + _LOST * self.extent
+        show_history(agents, demos, windows.first, agents.remembers)
+        for step in range(windows.longest):
+            now, going = before + step, step < windows.steps
+            deviations[going & lost, now + 1] = deviations[going & lost, now]
+            if not len(who := np.flatnonzero(going & ~lost)):
+                continue
+            rows, lane = windows.first[who] + step, who[:, None]
+            actions = agents.act(who, demos.states[rows] + deviations[who, now, :width])
+            deviations[who, now, width:] = actions - demos.actions[rows]
+            values = inputs[rows]
+            values[:, into] += deviations[lane, now - lags, read]
+            finite = np.isfinite(values).all(axis=1, keepdims=True)
+            moved = self.plant.predict(np.where(finite, values, inputs[rows])) - predicted[rows]
+            following = np.zeros((len(who), width))
+            following[:, own] = np.where(finite, moved, np.inf)
+            following[:, copy] = deviations[lane, now + 1 - late, source]
+            logged = demos.states[rows + 1]
+            kept = np.clip(np.nan_to_num(following, nan=np.inf), low - logged, high - logged)
+            deviations[who, now + 1, :width], lost[who] = kept, (kept != following).any(axis=1)
+        paths = deviations[:, before + 1 :, :width]
+        last = paths[np.arange(len(windows)), windows.steps - 1]
+        last = last + demos.states[windows.first + windows.steps]
+        outside = np.maximum(self.low - last, last - self.high) > _OUTSIDE * self.extent
+        return Paths(paths, lost | outside.any(axis=1))
+
+
+def show_history(agents: Agents, demos: Demonstrations, rows: np.ndarray, most: int) -> None:
+    """Take each agent through the logged steps of its episode that came before its row."""
+    if not most:
+        return
+    known = np.flatnonzero(~np.isnan(demos.states).any(axis=1))
+    places = np.searchsorted(known, rows)
+    behind = places - np.searchsorted(demos.episode[known], demos.episode[rows])
+    for back in range(min(behind.max(initial=0), most), 0, -1):
+        who = np.flatnonzero(behind >= back)
+        shown = known[places[who] - back]
+        agents.act(who, demos.states[shown])
+        acted = demos.usable[shown]
+        agents.recall(who[acted], demos.actions[shown[acted]])
+
+
+def _places(triples: list[tuple[int, int, int]]) -> np.ndarray:
+    return np.array(triples, dtype=int).reshape(-1, 3).T
