@@ -50,6 +50,7 @@ nav:
       - Data: data.md
       - Your own graph: graphs.md
       - Reading a diagnosis: diagnosis.md
+      - Auditing a policy: audit.md
       - Experts with habits: habits.md
       - The posterior: posterior.md
       - The report and the plots: report.md

@@ -75,7 +75,7 @@ class Diagnosis:
     explanations: tuple[dict, ...] = ()
     suggested_state: tuple[str, ...] | None = None
     robust_intervals: dict[str, dict[str, tuple[float | None, float | None]]] | None = None
-    # The likeliest cause, one next step, and the warnings that are no rival diagnosis.
+    # The likeliest cause, one next step, and the warnings that are rival diagnoses.
     _brief: tuple[str, str, tuple[str, ...]] | None = field(default=None, compare=False, repr=False)
     # For tests, which should not depend on wording. It is not saved.
     _remarks: tuple[str, ...] = field(default=(), compare=False, repr=False)
@@ -94,7 +94,7 @@ def diagnosis_of(findings: Findings, notices: Sequence[str] = ()) -> Diagnosis:
     brief = (
         " ".join([cause, *said("asides", but="by_replay")]),
         " ".join([step, *said("advice", but="ask_the_expert")]),
-        tuple(dict.fromkeys([*notices, *said("warnings", but="not_markov")])),
+        tuple(set(said("warnings")) - set(said("warnings", but="not_markov"))),
     )
     assumptions = (
         _filled(sentence, facts)

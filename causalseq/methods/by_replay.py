@@ -8,6 +8,8 @@ log cannot tell it from a rival, unless the clone is better at all.
 from contextlib import suppress
 from dataclasses import replace
 
+from numpy.linalg import LinAlgError
+
 from causalseq.diagnosis.check import Code
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.errors import InputError
@@ -25,6 +27,7 @@ _REJECTIONS = (
     Code.HAUSMAN,
     Code.OVERIDENTIFICATION,
     Code.RESIDUAL_AUTOCORRELATION,
+    Code.UNSEEN_INPUTS,
 )
 # These describe one policy, and do not pass to another that takes its place.
 _OF_THE_POLICY = {"settled_response", "floating_integral"}
@@ -45,19 +48,14 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
             if candidates is None:
                 trial.enter_reruns(BestRoute(), problem, own)
             trial.enter_refits(candidates or {})
-        except InputError:  # too little of the log would be left
+        except (InputError, LinAlgError):  # too little of the log would be left
             return estimate
         audit, others = trial.audit, {}
-        # Without what the expert saw, a nearer replay would be no nearer to the expert.
-        if (
-            rejected
-            and candidates
-            and audit.informative
-            and not findings.failed(Code.UNSEEN_INPUTS)
-        ):
+        blind = findings.failed(Code.UNSEEN_INPUTS)
+        if rejected and candidates and audit.informative and not blind:
             others = challengers(problem, audit)
         for name, other in others.items():
-            with suppress(InputError):  # it reaches further back than the episodes do
+            with suppress(InputError, LinAlgError):  # a fold has too little to fit it to
                 trial.enter_refits({} if name == own else {name: other})
         if (winner := _winner(audit, problem, estimate, rejected)) is None:
             return replace(estimate, audited=trial.finished(own))
@@ -73,6 +71,9 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
 def _winner(audit: Audit, problem: Problem, estimate: Estimate, rejected: bool) -> str | None:
     """None if the trial cannot choose. One-step error alone is no ground to leave a graph."""
     scores, measure, own = audit.scores, audit.measure, name_of(estimate.method, estimate.lag)
+    # Without what the expert saw, a nearer replay would be no nearer to the expert.
+    if estimate.findings.failed(Code.UNSEEN_INPUTS):
+        return CLONE
     if rejected and (audit.informative or problem.graph is None):
         better = [name for name in scores.sums if scores.clearly_better(name, CLONE, measure)]
         return str(min(better, key=lambda name: scores.error(name, measure), default=CLONE))

@@ -33,7 +33,7 @@ _LAGS = (1, 3, 10, 20)
 _TUNED = {
     "OutputError": Habits(),
     "OutputError(inertia)": Habits(inertia=True),
-    "OutputError(derivative)": Habits(derivative=True),
+    "OutputError(inertia, derivative)": Habits(inertia=True, derivative=True),
 }
 
 

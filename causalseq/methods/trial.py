@@ -104,7 +104,9 @@ class Pending:
     def __call__(self) -> Audited:
         with working("Replaying the log"):
             if self.candidates or self.rerun:
-                with suppress(InputError):  # too little of the log would be left
+                with suppress(
+                    InputError, np.linalg.LinAlgError
+                ):  # too little of the log would be left
                     return self._held_out()
             audit = Audit(study_sample(self.demos, _MOST_ROWS), seed=self.seed)
             for name, policy in self.policies.items():

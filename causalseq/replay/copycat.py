@@ -34,7 +34,9 @@ class Interventions:
         self.possible = len(rows) > 1
         if not self.possible:
             return
-        self.rows, self.others = random.choice(before, (2, _TWINS))
+        # An episode's first state stands in for its past, so a change there would seem to last.
+        settled = demos.step[before] >= min(_HISTORY, np.median(demos.step[before]))
+        self.rows, self.others = random.choice(before[settled], (2, _TWINS))
         self.units = Units.of(demos.actions[demos.usable])
         last, states = with_constant(self._coded(demos.actions[before])), demos.states[rows]
         slopes = least_squares(last, states, rcond=1e-10)

@@ -89,22 +89,19 @@ def learned_plant(demos: Demonstrations, roles: Roles) -> Plant:
     present, (rows, motion) = present_inputs(demos, roles), Transitions.of(demos, roles.own)
     if len(rows) < (needed := 2 * len(present) + 4):
         raise TooFewSteps(needed, len(rows))
-    scale, forms = Units.of(motion), _Forms(demos, rows, present)
-    targets = scale.standard(motion)
-    chosen, least = np.zeros(len(roles.own), int), held_out_error(forms.design(0), targets)
+    scale = Units.of(motion)
+    forms = _Forms(demos, rows, present, scale.standard(motion))
+    chosen, least = np.zeros(len(roles.own), int), held_out_error(*forms.regression(0))
     for index in range(1, len(forms.all)):
         if not (wanting := least > thresholds.ACCURATE_PLANT).any():
             break
-        error = held_out_error(forms.design(index), targets, forms.all[index].ridge)
+        error = held_out_error(*forms.regression(index))
         better = wanting & (error < thresholds.RICHER_PLANT * least)
         chosen[better], least[better] = index, error[better]
 
     used = {index: forms.all[index] for index in np.unique(chosen).tolist()}
     inputs = max((form.inputs for form in used.values()), key=len, default=present)
-    slopes = {
-        index: ridge_slopes(forms.design(index), targets[:, chosen == index], form.ridge)
-        for index, form in used.items()
-    }
+    slopes = {index: ridge_slopes(*forms.regression(index))[:, chosen == index] for index in used}
 
     def predict(values: np.ndarray) -> np.ndarray:
         moves = np.empty((len(values), len(chosen)))
@@ -150,7 +147,13 @@ class _Form(NamedTuple):
 class _Forms:
     """Lines in the present step; then in earlier actions too, for dead time; then curves."""
 
-    def __init__(self, demos: Demonstrations, rows: np.ndarray, present: tuple[Term, ...]) -> None:
+    def __init__(
+        self,
+        demos: Demonstrations,
+        rows: np.ndarray,
+        present: tuple[Term, ...],
+        targets: np.ndarray,
+    ) -> None:
         room = min(len(rows) // _STEPS_PER_INPUT, _MOST_CURVES)
         longer = (
             tuple(dict.fromkeys(present + terms(demos.action_names, range(1, lag + 1))))
@@ -158,10 +161,15 @@ class _Forms:
             if lag <= np.median(demos.step)
         )
         inputs = [present, *(each for each in longer if len(each) <= room)]
-        self.values = logged_inputs(demos, inputs[-1])[rows]
+        self.values, self.targets = logged_inputs(demos, inputs[-1])[rows], targets
+        self.lacking = np.isnan(values_of(demos, inputs[-1])[rows])
         self.all = [_Form(each, Units.of(self.values[:, : len(each)])) for each in inputs]
         if len(present) <= min(_MOST_CURVED_INPUTS, room // 2):
             self.all.append(self.all[0]._replace(curves=Curves.drawn(len(present), room)))
 
-    def design(self, index: int) -> np.ndarray:
-        return self.all[index].features(self.values)
+    def regression(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
+        """The design, targets and ridge. Stand-ins would bias it, so it avoids them if it can."""
+        form = self.all[index]
+        whole = ~self.lacking[:, : len(form.inputs)].any(axis=1)
+        rows = whole if whole.mean() >= 0.5 else slice(None)
+        return form.features(self.values[rows]), self.targets[rows], form.ridge

@@ -112,7 +112,8 @@ def in_words(fit: Fit) -> str:
 def briefly(fit: Fit) -> tuple[str, str, tuple[str, ...]]:
     """The likeliest cause, the next step and the warnings. A run of format 1 has them in full."""
     diagnosis = fit.diagnosis
-    return diagnosis._brief or (diagnosis.reason, diagnosis.advice, diagnosis.warnings)
+    cause, step, rivals = diagnosis._brief or (diagnosis.reason, diagnosis.advice, ())
+    return cause, step, tuple(warning for warning in diagnosis.warnings if warning not in rivals)
 
 
 def _check(check: WordedCheck) -> str:

@@ -100,4 +100,4 @@ def sampled(apart=0.0, divergences=0):
     gains["intercepts"] = ("action",), experts.intercepts
     posterior = Posterior(experts, None, gains, {}, {"state": fit.demos.state_names}, groups)
     estimate = Estimate(fit.method, fit.policy, Findings(), posterior, fit.bc)
-    return replace(fit, posterior=build_fit(Problem(fit.demos), estimate).posterior)
+    return replace(fit, posterior=build_fit(cs.BC(), Problem(fit.demos), estimate).posterior)
