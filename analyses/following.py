@@ -1,10 +1,11 @@
-"""Car-following logs, and a physical simulation of the follower, apart from the library's replay."""
+"""Car-following logs, and a physical simulation of the follower that shares no code with replay."""
 
 import numpy as np
 import pandas as pd
 
 import causalseq as cs
 from analyses.common import shared_data
+from causalseq.data import select_rows
 
 STEP, WINDOW, STRETCHES = 0.1, 200, 32
 DRIVER = ["follower_speed(m/s)", "leader_speed(m/s)", "gap"]
@@ -49,6 +50,13 @@ def _platoon(frame, follower):
         time="Time",
         exogenous=lead,
     )
+
+
+def folds(demos):
+    """Four times: the log less every fourth episode, and those episodes."""
+    for fold in range(4):
+        held = demos.episode % 4 == fold
+        yield select_rows(demos, np.flatnonzero(~held)), select_rows(demos, np.flatnonzero(held))
 
 
 def gap_misses(policy, demos):

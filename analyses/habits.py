@@ -221,6 +221,7 @@ def controllers():
         own, lead = f"Speed{car + 1}", f"Speed{car}"
         options = f"--derive 'accel=rate({own})' --state {own} {lead} IVS{car} --action accel"
         options += f" --time Time --exogenous {lead} --where '{lead} > 1'"
+        options += " --method NoiseModel --dynamic"
         record = command(shared_data() / "fhwa_acc/data_example.csv", options)
         gains = [f"{each['mean']:.3f}" for each in record["coefficients"]["accel"].values()]
         habits = [figure(record, name) for name in ("dead_time", "time_constant")]

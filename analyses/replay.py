@@ -9,21 +9,14 @@ import pandas as pd
 import causalseq as cs
 from analyses import following
 from analyses.common import write_table
-from causalseq.data import select_rows
 from models import brake_light, lqg
 
-FOLDS, SEEDS = 4, 100
-
-
-def folds(demos):
-    for fold in range(FOLDS):
-        held = demos.episode % FOLDS == fold
-        yield select_rows(demos, np.flatnonzero(~held)), select_rows(demos, np.flatnonzero(held))
+SEEDS = 100
 
 
 def held_out(name, demos):
     gap, chosen, squares, misses = f"replay_error[{demos.state_names[2]}]", [], [], []
-    for training, test in folds(demos):
+    for training, test in following.folds(demos):
         fit = cs.fit(training)
         policies = {"clone": fit.bc, "default": fit.policy}
         table = cs.audit(test, policies, following.WINDOW)
