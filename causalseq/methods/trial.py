@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.linalg import LinAlgError
 
 from causalseq.data import Demonstrations, select_rows
 from causalseq.errors import InputError, TooFewSteps
@@ -104,9 +105,7 @@ class Pending:
     def __call__(self) -> Audited:
         with working("Replaying the log"):
             if self.candidates or self.rerun:
-                with suppress(
-                    InputError, np.linalg.LinAlgError
-                ):  # too little of the log would be left
+                with suppress(InputError, LinAlgError):  # too little of the log would be left
                     return self._held_out()
             audit = Audit(study_sample(self.demos, _MOST_ROWS), seed=self.seed)
             for name, policy in self.policies.items():
