@@ -23,7 +23,7 @@ from causalseq.phrases import counted, listed
 from causalseq.stats.habits import Habits
 from causalseq.stats.route import Route
 
-CHECKS, REMARKS, _AUDIT = (
+CHECKS, REMARKS, AUDIT = (
     tomllib.loads((files("causalseq.diagnosis") / "sentences" / f"{name}.toml").read_text("utf-8"))
     for name in ("checks", "remarks", "audit")
 )
@@ -125,7 +125,7 @@ def audit_sentences(notes: Sequence[Note]) -> dict[str, list[str]]:
     facts = {note.remark: note.facts for note in notes}
     return {
         kind: [_filled(text, facts[key]) for key, text in sentences.items() if key in facts]
-        for kind, sentences in _AUDIT.items()
+        for kind, sentences in AUDIT.items()
     }
 
 
@@ -220,7 +220,7 @@ def _facts(check: Check) -> dict[str, Any]:
 def _filled(sentence: str, facts: Mapping[str, Any]) -> str:
     helpers = {
         "because": lambda why: _filled(REMARKS["because"][why], facts),
-        "compared": lambda note: _filled(_AUDIT["lead"][note.remark], note.facts),
+        "compared": lambda note: _filled(AUDIT["lead"][note.remark], note.facts),
         "advice_of": lambda code: _filled(CHECKS[code]["advice"], facts),
     }
     return template(REMARKS["phrases"].get(sentence, sentence)).render(facts, **helpers).strip()

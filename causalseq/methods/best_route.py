@@ -55,7 +55,11 @@ class BestRoute(Offline):
 
     def _from_graph(self, problem: Problem) -> Estimate:
         if needs_likelihood(problem):
-            return NoiseModel()._linear(problem)
+            estimate, drawn = NoiseModel()._linear(problem), problem.drawn
+            # Lags that lie apart may be each column's own delay, or else a memory that is no habit.
+            guessed = problem.policy is None and drawn is not None and drawn.wanted.delay is None
+            if not (guessed and estimate.findings.failed(Code.INNOVATIONS)):
+                return estimate
         graph = problem.routes
         if plain := graph.cloning():
             return by_graph(problem, None, [plain])

@@ -21,9 +21,13 @@ from causalseq.graph.causal_graph import as_graph, with_variables
 from causalseq.graph.identification import Identification
 from causalseq.graph.structure import Node, Variable, split_node
 from causalseq.methods.adjustment import Adjustment
+from causalseq.methods.auto import Auto
 from causalseq.methods.doubil import DoubIL
 from causalseq.methods.method import Method
 from causalseq.methods.residuil import ResiduIL
+from causalseq.policies.contextual import ContextPolicy
+from causalseq.replay.contenders import contender
+from causalseq.replay.rollout import show_history
 from causalseq.scm.logs import to_demonstrations
 from causalseq.scm.model import Model
 from causalseq.scm.simulation import simulate
@@ -83,6 +87,8 @@ def check_recovery(
         raise InputError(f"The method must be one such as causalseq.DoubIL(), not {method!r}.")
     family = _family(as_graph(graph if truth is None else truth))
     promised = _promised(identify(as_graph(graph)), method)
+    # Where no policy of its classes has the expert's memory, Auto returns what replays best.
+    excused = ["weak", *["contradicted"] * (isinstance(method, Auto) and family.remembers)]
     random = np.random.default_rng(whole_number("seed", seed, least=0))
     results = []
     for number in range(whole_number("models", models)):
@@ -94,7 +100,7 @@ def check_recovery(
         errors, allowed = np.abs(gains - wanted), np.maximum(tolerance, _DEVIATIONS * spread)
         results.append({"verdict": verdict, "error": errors.max(), "allowed": allowed.max()})
         answerable = np.linalg.matrix_rank(demos.states - demos.states.mean(0), 1e-3) == len(wanted)
-        held = answerable and (verdict == "identified" or (promised and verdict != "weak"))
+        held = answerable and (verdict == "identified" or (promised and verdict not in excused))
         if held and not (errors <= allowed).all():
             name = type(method).__name__ if isinstance(method, Method) else "The method"
             edges = (
@@ -134,9 +140,16 @@ def _estimate(
 
 
 def _gains(policy: Any, demos: Demonstrations) -> np.ndarray:
-    """The slopes of the linear function nearest to a policy."""
-    actions = np.ravel(policy(demos.states))
-    return np.linalg.lstsq(demos.states - demos.states.mean(0), actions - actions.mean())[0]
+    """The slopes of a policy in the present state, by changing that and keeping its history."""
+    if isinstance(policy, ContextPolicy):  # what a state says of the context is not its effect
+        return _gains(lambda states: policy.prior @ policy._contexts.actions(states), demos)
+    twins = np.tile(np.arange(len(demos.states)), 2)
+    agents = contender("The method's policy", policy, demos).agents(twins)
+    show_history(agents, demos, twins, agents.remembers)
+    changes = demos.states - demos.states.mean(0)
+    states = np.vstack([demos.states, demos.states - changes])
+    logged, changed = np.split(agents.act(np.arange(len(twins)), states)[:, 0], 2)
+    return np.linalg.lstsq(changes, logged - changed)[0]
 
 
 class _Family:
@@ -151,6 +164,10 @@ class _Family:
         self.graph = _with_named_confounders(graph)
         variables = self.graph.variables
         self.edges = [(cause, v.now) for v in variables.values() for cause in v.parents]
+        self.remembers = any(
+            cause.lag and effect.name in (self.action, "pi") and not variables[cause.name].latent
+            for cause, effect in self.edges
+        )
         self._base = Model(
             self.graph,
             {name: self._mechanism(variable) for name, variable in variables.items()},

@@ -192,7 +192,8 @@ def test_flags_set_what_the_advice_names(log, tmp_path, capsys):
     (graph := tmp_path / "graph.dag").write_text("x[t-1] -> x[t]; y[t-1] -> x[t]; x[t] -> y[t]")
     mapped = ["--graph", str(graph), "--columns", "x=p,v", "y=force", "--json"]
     assert main(["fit", log, *COLUMNS, *mapped]) == 0
-    assert json.loads(capsys.readouterr().out)["method"] == "BC"
+    # Without the graph, which leaves out the lasting noise, this log is identified.
+    assert json.loads(capsys.readouterr().out)["verdict"] == "contradicted"
 
 
 def test_habits_go_from_flags_to_a_report_and_to_predictions(tmp_path, capsys):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import causalseq as cs
 from causalseq.diagnosis.check import Check, Code, advisory, failure
 from causalseq.diagnosis.verdict import verdict
-from causalseq.diagnosis.wording import CHECKS, REMARKS, sentences_of, template
+from causalseq.diagnosis.wording import AUDIT, CHECKS, REMARKS, sentences_of, template
 from tests import plant
 
 OUTCOMES = st.dictionaries(st.sampled_from(Code), st.sampled_from(["passed", "failed", "skipped"]))
@@ -48,7 +48,7 @@ def test_every_code_has_sentences_that_compile():
     assert set(CHECKS) == {*Code, "skipped"}
     for code in Code:
         assert {"name", "reason", "advice"} <= set(sentences_of(code))
-    for part in (*CHECKS.values(), *REMARKS.values()):
+    for part in (*CHECKS.values(), *REMARKS.values(), *AUDIT.values()):
         for sentences in part.values():
             list(map(template, np.atleast_1d(sentences)))
 
@@ -68,7 +68,8 @@ def keys_passed_to(function, position):
 
 def test_the_keys_in_the_code_are_those_of_the_sentences():
     remarks = (keys for part, keys in REMARKS.items() if part not in ("phrases", "because"))
-    assert keys_passed_to("Note", 0) == set().union(*remarks)
+    audits = (keys for part, keys in AUDIT.items() if part != "obstacles")  # passed by variable
+    assert keys_passed_to("Note", 0) == set().union(*remarks, *audits)
     assert keys_passed_to("_because", 0) == set(REMARKS["because"])
     assert keys_passed_to("skipped", 1) == set(CHECKS["skipped"])
 

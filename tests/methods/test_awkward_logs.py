@@ -126,4 +126,8 @@ def test_a_large_correction_that_the_data_reject_is_set_beside_cloning(shared):
     own, cloned = (
         np.sqrt(((p(states) - actions) ** 2).sum(1).mean()) for p in (fit.policy, fit.bc)
     )
-    assert f"by {own:.3g}, and cloning by {cloned:.3g}" in " ".join(fit.diagnosis.warnings)
+    errors = fit.audit["action_error"]
+    assert own > 1.5 * cloned
+    assert errors["NoiseModel"] > 1.5 * errors["clone"]
+    first_screen = "".join(str(fit).splitlines(keepends=True)[:16])
+    assert all(f" {errors[name]:.3g} " in first_screen for name in ("NoiseModel", "clone"))

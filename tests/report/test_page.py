@@ -74,7 +74,7 @@ def test_a_weak_fit_says_so_on_every_plot_and_gives_its_safe_intervals():
     shown = page_of(fits.weak)
     assert shown.text.startswith("Verdict: weak")
     *plots, _graph = shown.pictures
-    assert len(plots) == 6
+    assert len(plots) == 7
     assert all("Verdict: weak" in plot for plot in plots)
     assert "−∞ to ∞" in shown.text
 

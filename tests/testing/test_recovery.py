@@ -43,3 +43,17 @@ def test_a_wrong_graph_is_caught():
 def test_our_methods_recover_what_random_graphs_identify(graph):
     for method in (cs.Adjustment(), cs.DoubIL(), cs.ResiduIL(), cs.Auto()):
         check_recovery(graph, method, models=1, rows=5000)
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [
+        ("{s[t] s[t-1]} -> a[t]", "identified"),
+        ("c -> s[t]; {s[t] c} -> a[t]; c [latent]", "identified"),
+        ("s[t-2] -> s[t]; {s[t] s[t-2]} -> a[t]", "contradicted"),
+    ],
+)
+def test_an_expert_with_memory_is_held_to_the_effect_of_the_present_state(text, verdict):
+    table = check_recovery(cs.Graph.parse(text), cs.Auto(), models=1, rows=5000)
+    assert table["verdict"][0] == verdict
+    assert table["error"][0] < 0.05
