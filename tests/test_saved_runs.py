@@ -25,6 +25,7 @@ def opened(name):
     return cs.load(RUNS / name, like=like)
 
 
+@pytest.mark.filterwarnings("ignore:The verdict is")
 @pytest.mark.parametrize("name", EXPECTED)
 def test_an_old_run_acts_as_it_did(name):
     fit, expected = opened(name), EXPECTED[name]
@@ -69,3 +70,10 @@ def test_a_run_of_version_2_keeps_its_roles_and_its_faults():
     assert (demos.exogenous_names, demos.group_labels) == (("gear=lo",), (0, 1, 0, 1))
     assert (demos.recipe["where"], demos.recipe["missing"]) == ("a > -1", [-9999])
     assert cause(cs.fit(demos, cs.BC())) == "action_cut"
+
+
+def test_a_run_keeps_its_held_out_audit_and_an_older_one_makes_its_own():
+    table = opened("v2-audit").audit
+    assert table["replay_error"].to_dict() == pytest.approx(EXPECTED["v2-audit"]["replay_error"])
+    assert table.attrs["held_out"]
+    assert not opened("v1-linear").audit.attrs["held_out"]

@@ -23,7 +23,7 @@ from causalseq.replay.rollout import Loop
 from causalseq.replay.scores import Measure, Scores
 from causalseq.replay.windows import STEPS, Windows
 
-_FEWEST_EPISODES = 5
+_FEWEST_EPISODES, _ROUNDING = 5, 1e-6
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,8 @@ class Audit:
             blocks = np.cumsum(np.isin(np.arange(len(demos.step)), self.windows.first))
         clusters = demos.episode if self.by_episode else blocks
         self.scores = Scores(demos, self.loop, self.windows, clusters, seed)
-        self.interventions, self.contenders = (
-            Interventions(demos, self.loop, seed),
-            dict[Any, Contender](),
-        )
+        self.interventions = Interventions(demos, self.loop, seed)
+        self.contenders: dict[Any, Contender] = {}
 
     def enter(self, name: Any, policy: Contender) -> None:
         self.scores.add(name, policy)
@@ -166,7 +164,8 @@ class Audit:
             # The last action wins one step at a time on any smooth log, which proves nothing.
             fair = [n for n in facts["baselines"] if measure == "replay_error" or LAST not in n]
             best = min(fair, key=lambda name: rows[name][measure])
-            if names := [n for n in judged if rows[best][measure] < rows[n][measure]]:
+            least = rows[best][measure] * (1 + _ROUNDING)
+            if names := [name for name in judged if least < rows[name][measure]]:
                 yield Note("beaten", baseline=best, names=names, measure=measure, own=own)
                 break
 
