@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from causalseq.data import Demonstrations
 from causalseq.graph import Graph
 from causalseq.replay.baselines import baselines
 from causalseq.replay.request import audit_of
-from causalseq.results.audit_table import notes_of, record_of, table_of
+from causalseq.results.audit_table import record_of, table_of, warn_of
 
 
 def audit(
@@ -52,7 +51,6 @@ def audit(
     opened, contenders = audit_of(demos, policies, steps, plant, graph, columns, seed)
     for name, policy in contenders.items():
         opened.enter(name, policy)
-    record = record_of(opened.finished(baselines(opened.demos, opened.demos), whole=demos))
-    for doubt in notes_of(record, "doubts"):
-        warnings.warn(doubt, stacklevel=2)
-    return table_of(record)
+    audited = opened.finished(baselines(opened.demos, opened.demos), whole=demos)
+    warn_of(audited.notes)
+    return table_of(record_of(audited))

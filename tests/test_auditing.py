@@ -67,6 +67,7 @@ def test_labels_and_probabilities_are_both_choices():
         ({"policies": {"it": lambda s: np.where(s[:, 0] > 0, np.nan, 0)}}, "episode"),
         ({"plant": lambda s, a: a}, "shape"),
         ({"plant": lambda s, a: s * np.nan}, "NaN"),
+        ({"policies": {"it": Foreign(lambda: None)}}, "start"),
         ({"plant": 3}, "plant="),
         ({"steps": 0}, "steps"),
         ({"graph": "s -> a"}, "Graph"),
@@ -110,6 +111,9 @@ def test_the_plot_draws_the_replay_whose_error_the_table_gives():
     demos = plant.log(episodes=3, steps=80)
     drawn = cs.plot.replay(demos, policies, state="p", episode=2).lines[0].get_ydata()
     assert np.array_equal(drawn, demos.states[160:, 0])
+    wild = cs.plot.replay(demos, {"it": line(-9 * plant.K)}, state="v").lines[1]
+    assert np.isnan(wild.get_ydata()[-1])
+    assert "100% diverge" in wild.get_label()
     with pytest.raises(cs.InputError, match="episode"):
         cs.plot.replay(demos, policies, episode=7)
 
@@ -127,6 +131,11 @@ def test_the_command_audits_a_saved_run_on_other_logs(tmp_path, capsys):
     printed = pd.DataFrame(json.loads(capsys.readouterr().out)["rows"]).T
     for table in (printed, pd.read_csv(out, index_col="policy")):
         np.testing.assert_allclose(table.loc[expected.index, list(expected)], expected, atol=1e-9)
+    frame.rename(columns={"episode": "trip"}).to_csv(files[0], index=False)
+    assert main(["audit", run, files[0], "--episode", "trip"]) == 0
+    for name in ("vv", "force"):
+        assert main(["audit", run, files[0], "--exogenous", name]) == 2
+        assert repr(name) in capsys.readouterr().err
     frame.drop(columns="force").to_csv(files[0], index=False)
     assert main(["audit", run, files[0]]) == 2
     assert "force" in capsys.readouterr().err

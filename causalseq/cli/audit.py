@@ -9,8 +9,8 @@ import warnings
 from pathlib import Path
 
 import causalseq
-from causalseq.cli.log_options import add_file_options, file_options
-from causalseq.errors import InputError, whole_number
+from causalseq.cli.log_options import add_like_options, like_options
+from causalseq.errors import InputError, suggest, whole_number
 from causalseq.phrases import listed
 
 
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, metavar="FILE", help="also write .csv, .tsv or .parquet"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    add_file_options(parser)
+    add_like_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -42,8 +42,12 @@ def run(arguments: argparse.Namespace) -> None:
     fit = causalseq.load(arguments.folder)
     from causalseq.data import read_like
 
+    known = fit.demos.state_names + fit.demos.extra_names
+    for name in arguments.exogenous or ():
+        if name not in known:
+            raise InputError(f"{name!r} is no state or extra column. {suggest(name, known)}")
     exogenous = [*fit._exogenous, *(arguments.exogenous or ())]
-    log = read_like(arguments.files, fit.demos, exogenous=exogenous, **file_options(arguments))
+    log = read_like(arguments.files, fit.demos, exogenous=exogenous, **like_options(arguments))
     if not log.steps:
         raise InputError(
             f"An audit compares the policy with the logged actions, and no row has "

@@ -20,6 +20,7 @@ _COLUMNS = {
     "exogenous": "state or extra columns that no action ever affects",
     "categorical": "state or extra columns of labels, read as indicators",
 }
+_ORDER = ("episode", "time")
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
@@ -35,10 +36,22 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
     several("derive", "NAME=EXPR", "new columns, such as 'gap=lead - own' or 'accel=rate(speed)'")
     options.add_argument("--discrete", action="store_true", help="the action is a label")
     options.add_argument("--no-header", action="store_true", help="the columns are c1, c2, ...")
-    add_file_options(options)
+    _add_file_options(options)
 
 
-def add_file_options(parser: argparse._ActionsContainer) -> None:
+def add_like_options(parser: argparse.ArgumentParser) -> None:
+    """For a log that is read like a saved run's own."""
+    for name in _ORDER:
+        meaning = "in place of the run's own"
+        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="COL", help=meaning)
+    _add_file_options(parser)
+
+
+def like_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in _ORDER} | _file_options(arguments)
+
+
+def _add_file_options(parser: argparse._ActionsContainer) -> None:
     """The flags that may differ between two logs of the same columns."""
     parser.add_argument(
         "--where",
@@ -57,7 +70,7 @@ def add_file_options(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--decimal", metavar="MARK", help="'.' or ',', if the file is ambiguous")
 
 
-def file_options(arguments: argparse.Namespace) -> dict[str, Any]:
+def _file_options(arguments: argparse.Namespace) -> dict[str, Any]:
     conditions = arguments.where or [None]
     where = " and ".join(f"({c})" for c in conditions) if conditions[1:] else conditions[0]
     named = ("missing", "encoding", "decimal")
@@ -71,7 +84,7 @@ def read_log(arguments: argparse.Namespace) -> Demonstrations:
         discrete=arguments.discrete or None,
         header=not arguments.no_header,
         **{name: getattr(arguments, name) for name in (*_COLUMNS, "group")},
-        **file_options(arguments),
+        **_file_options(arguments),
     )
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from causalseq.cli.log_options import add_file_options, file_options
+from causalseq.cli.log_options import add_like_options, like_options
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: print CSV)"
     )
-    add_file_options(parser)
+    add_like_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     fit = load(arguments.folder)
     from causalseq.data import read_like
 
-    log = read_like(arguments.file, fit.demos, **file_options(arguments))
+    log = read_like(arguments.file, fit.demos, **like_options(arguments))
     if fit.verdict not in ("identified", None):
         print(f"Verdict: {fit.verdict}. {fit.diagnosis.reason}", file=sys.stderr)
     for notice in (*log.notices, *_lacking_history(fit, log)):

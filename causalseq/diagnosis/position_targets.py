@@ -37,7 +37,7 @@ def position_targets(demos: Demonstrations) -> dict[int, int]:
 
 
 def unseen_inputs_check(demos: Demonstrations) -> Check | None:
-    """For a log that nothing explains: a failure if it plainly lacks what the expert acted on.
+    """A failure if the log plainly lacks what the expert acted on.
 
     The actions run smoothly, and on held-out steps the state hardly tells where they lead. That is
     plain if they are targets which the state only follows, or if cameras were left out.

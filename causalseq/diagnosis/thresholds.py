@@ -119,6 +119,10 @@ REVEALED = 0.8
 # A learned plant takes on dead time or curves only if they leave at most this share of its held-out
 # error: small gains are the expert's foresight or the sensor's smoothing, and not the plant's.
 RICHER_PLANT = 0.5
+# Or this share, for dead time in which earlier actions explain more than the present one does.
+LATE_PLANT = 0.9
+# A given plant is doubted if it misses this much more of a state's motion than a learned one.
+WORSE_PLANT = 0.1
 # With less than this share of a state's motion unexplained, the plant is as good as it need be.
 ACCURATE_PLANT = 0.005
 # A state looks exogenous if the plant misses this share of its motion, and its own past does not.
@@ -129,7 +133,8 @@ SHOWN_EFFECT_T = 4
 NEAR_TARGET = 0.5
 # The state does not tell what the expert will do if it leaves this share on held-out steps.
 UNEXPLAINED_ACTION = 0.5
-# No policy is tuned in a plant that misses more than this share of every state's motion.
+# A learned plant that misses more than this share of every state's motion is doubted, and no policy
+# is tuned in it.
 USELESS_PLANT = 0.8
 # A policy from which this share of a change in its last action carries over is a copycat.
 COPYCAT = 0.5

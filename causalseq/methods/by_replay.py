@@ -11,13 +11,15 @@ from dataclasses import replace
 from numpy.linalg import LinAlgError
 
 from causalseq.diagnosis.check import Code
-from causalseq.diagnosis.findings import Findings, Note
+from causalseq.diagnosis.findings import Note
 from causalseq.errors import InputError
+from causalseq.methods.bc import BC
 from causalseq.methods.best_route import BestRoute
 from causalseq.methods.candidates import CLONE, challengers, cloning, name_of, refits
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.method import Problem
 from causalseq.methods.trial import Trial
+from causalseq.policies.dynamic import Dynamic
 from causalseq.progress import working
 from causalseq.replay.audit import Audit
 
@@ -30,7 +32,7 @@ _REJECTIONS = (
     Code.UNSEEN_INPUTS,
 )
 # These describe one policy, and do not pass to another that takes its place.
-_OF_THE_POLICY = {"settled_response", "floating_integral"}
+_OF_THE_POLICY = {"settled_response", "floating_integral", "graph_route"}
 
 
 def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
@@ -40,7 +42,7 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
         return estimate
     rejected = any(check.code in _REJECTIONS for check in findings.objections)
     own, candidates = name_of(estimate.method, estimate.lag), refits(problem, estimate)
-    if not rejected and (own == CLONE or candidates is None):
+    if not rejected and own == CLONE:
         return estimate
     with working("Replaying the candidates on held-out episodes"):
         try:
@@ -61,7 +63,7 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
             return replace(estimate, audited=trial.finished(own))
         audited = trial.finished(winner, rejected)
     if winner != own and candidates is None:
-        estimate = _in_place_of(estimate, _cloned_network(estimate))
+        estimate = _in_place_of(estimate, _cloned(problem))
     elif winner != own:
         other = cloning(problem) if winner == CLONE else others[winner]
         estimate = _in_place_of(estimate, other.estimate(problem))
@@ -85,12 +87,19 @@ def _winner(audit: Audit, problem: Problem, estimate: Estimate, rejected: bool) 
 
 
 def _in_place_of(estimate: Estimate, other: Estimate) -> Estimate:
-    notes = tuple(note for note in estimate.findings.notes if note.remark not in _OF_THE_POLICY)
-    findings = replace(estimate.findings, notes=notes).adding(*other.findings.notes)
-    return replace(other, findings=findings, graph=estimate.graph)
+    """The checks that gave the verdict stay. Figures of the instruments are the new policy's."""
+    old, new = estimate.findings, other.findings
+    notes = tuple(note for note in old.notes if note.remark not in _OF_THE_POLICY)
+    decided = {check.code for check in old.objections}
+    weak = [
+        replace(check, advisory=True)
+        for check in new.objections
+        if check.code == Code.INSTRUMENT_STRENGTH and check.code not in decided
+    ]
+    findings = replace(new, checks=old.checks, notes=notes, weighed=old.weighed)
+    return replace(other, findings=findings.adding(*new.notes, *weak), graph=estimate.graph)
 
 
-def _cloned_network(estimate: Estimate) -> Estimate:
-    """The draws of the expert stay the rejected fit's, since a network's clone keeps none."""
-    assert estimate.bc is not None
-    return replace(estimate, method="BC", policy=estimate.bc, lag=0, findings=Findings())
+def _cloned(problem: Problem) -> Estimate:
+    shape = problem.policy._inner if isinstance(problem.policy, Dynamic) else problem.policy
+    return BC()._estimate(replace(problem, policy=shape, graph=None))

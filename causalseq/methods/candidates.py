@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from causalseq.data import Demonstrations
-from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.methods.by_route import by_route
@@ -21,7 +20,7 @@ from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.replay.audit import Audit
-from causalseq.replay.soundness import unexplained_motion
+from causalseq.replay.soundness import is_useless
 from causalseq.stats.censoring import no_limits
 from causalseq.stats.habits import Habits
 from causalseq.stats.route import Route, lagged_route, present_state, spread_lags, terms
@@ -132,7 +131,7 @@ def challengers(problem: Problem, audit: Audit) -> dict[str, Challenger]:
         instruments = terms(names, spread_lags(demos)[-1])
         found["DoubIL(exogenous)"] = AlongRoute(Route(present_state(demos), instruments))
     assert audit.loop is not None
-    if unexplained_motion(audit.loop).min(initial=1) > thresholds.USELESS_PLANT:
+    if is_useless(audit.loop):
         return found
     clipped = wanted is not None and problem.sides is not None
     limits = problem.limits if clipped else no_limits(len(demos.action_names))

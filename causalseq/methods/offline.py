@@ -47,7 +47,9 @@ class Offline(Method):
         else:
             fitter = fit_habitual_network if traits.habits else fit_network
             estimate = _with_log_checks(problem, fitter(self, problem))
-        if estimate.verdict != "contradicted":
+        # A law that only carries its own motion on explains a smooth log, whatever led the expert.
+        habits = estimate.fitted.explanation.all_habits if estimate.fitted else Habits()
+        if not (estimate.verdict == "contradicted" or habits.inertia or habits.derivative):
             return estimate
         return estimate.adding(unseen_inputs_check(study_sample(problem.demos)))
 

@@ -38,6 +38,7 @@ def replay(
     """One state as it was logged, and as it would have gone under each policy.
 
     It shows the window whose errors are most like those over all windows, which the key gives.
+    A replay that diverges is drawn until it is well outside the log's range.
 
     Args:
         demos: As for `causalseq.audit`, as are `policies`, `steps`, `plant`, `graph` and `columns`.
@@ -46,6 +47,7 @@ def replay(
         episode: The label of the episode to take the window from. Any, if left out.
     """
     from causalseq.replay.request import audit_of
+    from causalseq.results.audit_table import warn_of
 
     audit, contenders = audit_of(demos, policies, steps, plant, graph, columns)
     if (loop := audit.loop) is None:
@@ -55,12 +57,9 @@ def replay(
         )
     demos, windows = audit.demos, audit.windows
     column = canvas.position("state", state, demos.state_names)
-    paths = np.array(
-        [
-            loop.replay(each.agents(windows.first), windows).deviations
-            for each in contenders.values()
-        ]
-    )
+    warn_of(audit.doubts())
+    replays = [loop.replay(each.agents(windows.first), windows) for each in contenders.values()]
+    paths = np.array([each.deviations for each in replays])
     squares = np.square(paths).sum(2)  # (policy, window, state)
     if column is None:
         strays = squares.sum((0, 1))[loop.scored] / loop.spread[loop.scored] ** 2
@@ -75,11 +74,15 @@ def replay(
     ax = canvas.blank(ax)
     ax.plot(times, logged, color=canvas.LOGGED, linewidth=3.5, label="Logged")
     further = ({"color": c, "linestyle": d} for c, d in zip(cycle(_FURTHER), cycle(_DASHES)))
-    for name, path, error, style in zip(
-        contenders, paths, overall, chain(canvas.STYLES, further), strict=False
+    low, high = (bounds[column] for bounds in loop.inside)
+    for name, (path, diverged), error, style in zip(
+        contenders, replays, overall, chain(canvas.STYLES, further), strict=False
     ):
         replayed = logged + np.append(0, path[chosen, : len(rows) - 1, column])
+        if diverged[chosen]:  # it is drawn until it leaves, so that it does not flatten the rest
+            replayed[np.maximum.accumulate((replayed < low) | (replayed > high))] = np.nan
         label = f" {canvas.short(str(name))}: {error:.3g}"  # matplotlib hides a name led by "_"
+        label += f" ({diverged.mean():.0%} diverge)" * bool(diverged.any())
         ax.plot(times, replayed, linewidth=1.8)[0].set(**style | {"label": label})
     unit = "Time" if demos.step_duration else "Step"
     label = canvas.short(str(demos.episode_labels[demos.episode[rows[0]]]))

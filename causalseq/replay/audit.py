@@ -71,6 +71,24 @@ class Audit:
         learned = self.loop is not None and self.loop.plant.unexplained is not None
         return soundness.unshown_actions(self.loop) if self.loop and learned else []
 
+    @cached_property
+    def looks_exogenous(self) -> list[str]:
+        """Empty if an action's effect is unshown, since that action may be what moves them."""
+        if self.loop is None or self.loop.plant.unexplained is None or self.unshown:
+            return []
+        return soundness.seemingly_exogenous(self.loop)
+
+    def doubts(self) -> Iterator[Note]:
+        """What makes a replay less than it seems."""
+        if self.unshown:
+            yield Note("unshown", names=self.unshown, informative=self.informative)
+        elif self.loop and soundness.is_useless(self.loop):
+            yield Note("useless_plant")
+        if self.looks_exogenous:
+            yield Note("looks_exogenous", names=self.looks_exogenous)
+        if self.loop and (names := soundness.better_learned(self.loop)):
+            yield Note("worse_plant", names=names)
+
     @property
     def informative(self) -> bool:
         """Whether replay can tell policies apart."""
@@ -133,11 +151,10 @@ class Audit:
             return {"plant": None, "plant_r2": {}, "looks_exogenous": []}
         names = [self.demos.state_names[column] for column in loop.roles.own]
         shares = zip(names, soundness.unexplained_motion(loop).tolist(), strict=True)
-        learned = loop.plant.unexplained is not None
         return {
             "plant": loop.plant.kind,
             "plant_r2": {name: 1 - share for name, share in shares},
-            "looks_exogenous": soundness.seemingly_exogenous(loop) if learned else [],
+            "looks_exogenous": self.looks_exogenous,
         }
 
     def _method(self, rows: dict, facts: dict[str, Any], whole: Demonstrations) -> Iterator[Note]:
@@ -146,10 +163,7 @@ class Audit:
         yield Note("differences", interval=not np.isnan(rows[facts["reference"]]["low"]), **facts)
         if self.demos.steps < whole.steps:
             yield Note("sampled", used=self.demos.steps, steps=whole.steps)
-        if self.unshown:
-            yield Note("unshown", names=self.unshown, informative=self.informative)
-        if facts["looks_exogenous"]:
-            yield Note("looks_exogenous", names=facts["looks_exogenous"])
+        yield from self.doubts()
 
     def _findings(self, rows: dict, facts: dict[str, Any], given: list[Any]) -> Iterator[Note]:
         """Of each policy or, in a fit's audit, of its own."""

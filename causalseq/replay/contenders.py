@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,7 +55,18 @@ class _Given(Contender):
         if isinstance(self.policy, Policy):
             return _Checked(self, self.policy._agents(len(rows)))
         starts = hasattr(self.policy, "start")
-        return _Checked(self, Separate(self.policy.start) if starts else Agents(self.policy))
+        return _Checked(self, Separate(self._starter) if starts else Agents(self.policy))
+
+    @cached_property
+    def _starter(self) -> Callable[[], Any]:
+        first, second = self.policy.start(), self.policy.start()
+        if not callable(first):
+            raise InputError(
+                f"The start() of {self.name!r} returned {type(first).__name__}. It must return an "
+                "agent, which is called with one state at a time."
+            )
+        # Many agents act at once, so one that start() resets and returns again must be copied.
+        return (lambda: deepcopy(self.policy).start()) if first == second else self.policy.start
 
     def along(self, demos: Demonstrations, rows: np.ndarray) -> np.ndarray:
         if isinstance(self.policy, Policy):

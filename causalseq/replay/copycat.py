@@ -5,7 +5,8 @@ in its memory and in any state column that echoes it. The score is the share of 
 carries over into its next action: ρ for `a[t] = ρ a[t−1] + (1 − ρ) π(s[t])`.
 
 The memory of another library's agent cannot be set. It is led to another action instead, by a
-single step that is not the logged one.
+single step that is not the logged one. If the twins then come together all at once, and not by
+degrees, it was a window of states that they remembered, and not an action.
 
 A policy with a memory can also read its last action off the way that the state has changed, as an
 acceleration from two speeds. So the plant's answer to the other action is shown to a twin too, and
@@ -22,7 +23,7 @@ from causalseq.stats.least_squares import Units, least_squares, with_constant
 from causalseq.stats.subsamples import consecutive_rows
 
 _TWINS, _FEW_TWINS, _HISTORY, _LONGEST_DELAY = 400, 100, 20, 40
-_UNMOVED = 1e-12
+_UNMOVED, _APART = 1e-12, 1e-6
 
 
 class Interventions:
@@ -56,19 +57,29 @@ class Interventions:
             sums = self._imposed(contender)
         share = _share(sums)
         if self.loop is not None and (agents.remembers or self.loop.roles.copies):
-            share += _share(self._through(self.loop, contender))
+            share += self._through(self.loop, contender)
         return min(share, 1.0)
 
-    def _through(self, loop: Loop, contender: Contender) -> np.ndarray:
+    def _through(self, loop: Loop, contender: Contender) -> float:
+        """Only as far as it answers the state's motion, and not the place that it has moved to."""
         own, others, demos = self.rows[:_FEW_TWINS], self.others[:_FEW_TWINS], self.demos
-        rows = np.tile(own, 2)
-        agents, last = contender.agents(rows), demos.actions[np.concatenate([own, others])]
-        show_history(agents, demos, rows + 1, min(_HISTORY, agents.remembers))
+        rows, last = np.tile(own, 2), demos.actions[np.concatenate([own, others])]
         moved = np.zeros((len(rows), len(demos.state_names)))
         moved[:, loop.roles.own] = loop.effect(rows, last - demos.actions[rows])
         moved[:, self.echoes] = 0
-        following = agents.act(np.arange(len(rows)), demos.states[rows + 1] + moved)
-        return self._carried(last, following).sum(1)
+        always = moved.copy()
+        for column, term in loop.roles.copies.items():
+            if term.column in demos.state_names:
+                always[:, column] = always[:, demos.state_names.index(term.column)]
+
+        def carried(earlier: np.ndarray | None, now: np.ndarray) -> np.ndarray:
+            agents = contender.agents(rows)
+            show_history(agents, demos, rows + 1, min(_HISTORY, agents.remembers), earlier)
+            following = agents.act(np.arange(len(rows)), demos.states[rows + 1] + now)
+            return self._carried(last, following).sum(1)
+
+        sudden, settled = carried(None, moved), carried(always, always)
+        return _share(sudden - [max(settled[0], 0), 0])
 
     def _imposed(self, contender: Contender) -> np.ndarray:
         rows = np.tile(self.rows, 2)
@@ -86,7 +97,8 @@ class Interventions:
         rows = np.tile(own, 2)
         agents = contender.agents(rows)
         show_history(agents, demos, rows, history)
-        who, sums = np.arange(len(rows)), np.zeros(2)
+        who, sums, apart = np.arange(len(rows)), np.zeros(2), 0.0
+        waiting = np.ones(len(own), bool)
         last = agents.act(who, demos.states[np.concatenate([own, others])])
         after = np.where(demos.usable[demos.earlier(-1)], demos.earlier(-1), -1)
         for _ in range(_LONGEST_DELAY):
@@ -97,9 +109,12 @@ class Interventions:
             rows[who] += 1
             following = agents.act(who, self._echoing(demos.states[rows[who]], last))
             carried = self._carried(last, following)
-            sums += carried.sum(1)
-            waiting = np.tile(carried[1] == 0, 2)
-            who, last = who[waiting], following[waiting]
+            pairs = who[: len(who) // 2]
+            sums += carried[:, waiting[pairs]].sum(1)
+            waiting[pairs] &= carried[1] == 0
+            if apart > _APART and not (carried[1].any() or demos.discrete):
+                return sums * [0, 1]
+            last, apart = following, carried[1].mean()
         return sums
 
     def _echoing(self, states: np.ndarray, last: np.ndarray) -> np.ndarray:

@@ -92,11 +92,14 @@ def learned_plant(demos: Demonstrations, roles: Roles) -> Plant:
     scale = Units.of(motion)
     forms = _Forms(demos, rows, present, scale.standard(motion))
     chosen, least = np.zeros(len(roles.own), int), held_out_error(*forms.regression(0))
-    for index in range(1, len(forms.all)):
+    prompt, idle = least.copy(), held_out_error(*forms.without_actions())
+    for index, form in enumerate(forms.all[1:], 1):
         if not (wanting := least > thresholds.ACCURATE_PLANT).any():
             break
         error = held_out_error(*forms.regression(index))
-        better = wanting & (error < thresholds.RICHER_PLANT * least)
+        late = (form.curves is None) & (prompt - error > idle - prompt)
+        needed_share = np.where(late, thresholds.LATE_PLANT, thresholds.RICHER_PLANT)
+        better = wanting & (error < needed_share * least)
         chosen[better], least[better] = index, error[better]
 
     used = {index: forms.all[index] for index in np.unique(chosen).tolist()}
@@ -162,6 +165,7 @@ class _Forms:
         )
         inputs = [present, *(each for each in longer if len(each) <= room)]
         self.values, self.targets = logged_inputs(demos, inputs[-1])[rows], targets
+        self.acted = np.array([term.column in demos.action_names for term in present] + [False])
         self.lacking = np.isnan(values_of(demos, inputs[-1])[rows])
         self.all = [_Form(each, Units.of(self.values[:, : len(each)])) for each in inputs]
         if len(present) <= min(_MOST_CURVED_INPUTS, room // 2):
@@ -173,3 +177,7 @@ class _Forms:
         whole = ~self.lacking[:, : len(form.inputs)].any(axis=1)
         rows = whole if whole.mean() >= 0.5 else slice(None)
         return form.features(self.values[rows]), self.targets[rows], form.ridge
+
+    def without_actions(self) -> tuple[np.ndarray, np.ndarray]:
+        design, targets, _ = self.regression(0)
+        return design[:, ~self.acted], targets

@@ -41,6 +41,7 @@ class Loop:
         self.spread = Units.of(states).spread
         self.low, self.high = states.min(0), states.max(0)
         self.extent = np.where(self.spread > 0, self.high - self.low, np.abs(self.high) + 1)
+        self.inside = self.low - _OUTSIDE * self.extent, self.high + _OUTSIDE * self.extent
         names = demos.state_names + demos.action_names
         moving = [(at, t) for at, t in enumerate(plant.inputs) if t.column in names and t.lag >= 0]
         # Where in the plant's inputs, and in the state, each column's earlier deviation goes.
@@ -102,12 +103,18 @@ class Loop:
         paths = deviations[:, before + 1 :, :width]
         last = paths[np.arange(len(windows)), windows.steps - 1]
         last = last + demos.states[windows.first + windows.steps]
-        outside = np.maximum(self.low - last, last - self.high) > _OUTSIDE * self.extent
+        outside = (last < self.inside[0]) | (last > self.inside[1])
         return Paths(paths, lost | outside.any(axis=1))
 
 
-def show_history(agents: Agents, demos: Demonstrations, rows: np.ndarray, most: int) -> None:
-    """Take each agent through the logged steps of its episode that came before its row."""
+def show_history(
+    agents: Agents,
+    demos: Demonstrations,
+    rows: np.ndarray,
+    most: int,
+    shifts: np.ndarray | None = None,
+) -> None:
+    """Take each agent through its episode's steps before its row, with its states shifted."""
     if not most:
         return
     known = np.flatnonzero(~np.isnan(demos.states).any(axis=1))
@@ -116,7 +123,7 @@ def show_history(agents: Agents, demos: Demonstrations, rows: np.ndarray, most: 
     for back in range(min(behind.max(initial=0), most), 0, -1):
         who = np.flatnonzero(behind >= back)
         shown = known[places[who] - back]
-        agents.act(who, demos.states[shown])
+        agents.act(who, demos.states[shown] + (0 if shifts is None else shifts[who]))
         acted = demos.usable[shown]
         agents.recall(who[acted], demos.actions[shown[acted]])
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.position_targets import position_targets
-from causalseq.replay.plant import Transitions, logged_inputs
+from causalseq.errors import TooFewSteps
+from causalseq.replay.plant import Transitions, learned_plant, logged_inputs
 from causalseq.replay.rollout import Loop
 from causalseq.stats.least_squares import (
     Curves,
@@ -15,9 +16,9 @@ from causalseq.stats.least_squares import (
     standardised,
     with_constant,
 )
-from causalseq.stats.route import terms, whole_steps
+from causalseq.stats.route import terms
 
-_OWN_PAST, _CURVES, _UNMOVED = 4, 64, 1e-8
+_OWN_PAST, _FEWEST_STEPS, _CURVES, _UNMOVED = 4, 800, 64, 1e-8
 
 
 def unexplained_motion(loop: Loop) -> np.ndarray:
@@ -28,6 +29,24 @@ def unexplained_motion(loop: Loop) -> np.ndarray:
     rows, motion = Transitions.of(loop.demos, own)
     missed = loop.demos.states[rows][:, own] + motion - loop.logged[1][rows]
     return missed.var(0) * Units.of(motion).gain ** 2
+
+
+def is_useless(loop: Loop) -> bool:
+    """Whether a learned plant explains little of any state."""
+    missed = loop.plant.unexplained
+    return missed is not None and bool(missed.min(initial=1) > thresholds.USELESS_PLANT)
+
+
+def better_learned(loop: Loop) -> list[str]:
+    """The states that a given plant predicts much worse than a learned one would."""
+    if loop.plant.unexplained is not None:
+        return []
+    try:
+        learned = learned_plant(loop.demos, loop.roles).unexplained
+    except TooFewSteps:
+        return []
+    worse = unexplained_motion(loop) - learned > thresholds.WORSE_PLANT
+    return [loop.demos.state_names[column] for column in loop.roles.own[worse]]
 
 
 def unshown_actions(loop: Loop) -> list[str]:
@@ -64,7 +83,9 @@ def seemingly_exogenous(loop: Loop) -> list[str]:
     """States that the plant predicts poorly, and to whose own past the step adds nothing."""
     demos, own = loop.demos, loop.roles.own
     rows, motion = Transitions.of(demos, own)
-    step, found = standardised(logged_inputs(demos, whole_steps(demos, [0]))[rows]), []
+    if len(rows) < _FEWEST_STEPS:  # too few to tell a small effect from none
+        return []
+    step, found = standardised(loop.logged[0][rows]), []
     followers = set(position_targets(demos).values())
     for column, moves, missed in zip(
         own, standardised(motion).T, unexplained_motion(loop), strict=True

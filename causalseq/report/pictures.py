@@ -83,7 +83,8 @@ def _of_fit(fit: Fit) -> Pictures:
 
     def replay(fit: Fit, ax: Any) -> None:
         policies = {"This fit": fit.policy} | ({} if found.bc is None else {"Cloning": fit.bc})
-        plot.replay(with_exogenous(study_sample(fit.demos), fit._exogenous), policies, ax)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the page has them
+            plot.replay(with_exogenous(study_sample(fit.demos), fit._exogenous), policies, ax)
 
     if fit._doubted and fit._record["facts"]["measure"] == "replay_error":
         drawn.replays.append(panel(replay, "A stretch of the log, and its replay"))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import html
 import math
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
+from causalseq.diagnosis.findings import Note
 from causalseq.diagnosis.wording import audit_sentences
 from causalseq.phrases import wrapped
 from causalseq.replay.audit import Audited
@@ -40,6 +43,12 @@ def table_of(record: Record) -> pd.DataFrame:
     table = AuditTable(list(record["rows"].values()), index, dtype=float)
     table.attrs = {**record["facts"], "notes": notes_of(record)}
     return table
+
+
+def warn_of(notes: Iterable[Note]) -> None:
+    """Raise the doubts among them, from the line that called the caller."""
+    for sentence in audit_sentences(tuple(notes))["doubts"]:
+        warnings.warn(sentence, stacklevel=3)
 
 
 def notes_of(record: Record, *kinds: str) -> list[str]:

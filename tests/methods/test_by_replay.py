@@ -112,13 +112,13 @@ def test_a_doubted_fit_leads_with_its_audit_and_warns_of_its_posterior(tmp_path)
     header = (tmp_path / "report.html").read_text("utf-8").partition("</header>")[0]
     for page in (header, fit._repr_html_()):
         assert f"{table.loc['clone', 'replay_error']:.3g}" in page
-        assert "90% interval" not in page.partition("Gain on")[0]
+        assert f"{fit.summary().loc['bc_error', 'mean']:.3g}" not in page
     with pytest.warns(UserWarning, match="contradicted"):
         fit.error_of(fit.bc)
 
 
 def test_a_teleoperator_is_said_to_have_seen_what_the_log_lacks():
-    fit = cs.fit(teleoperated(seen=False), policy=cs.Linear())
+    fit = cs.fit(teleoperated(seen=False))
     errors = fit.audit["action_error"]
     assert (cause(fit), fit.method, fit.diagnosis.suggested_state) == ("unseen_inputs", "BC", None)
     leads = (fit.demos.actions - fit.demos.states)[fit.demos.usable]
@@ -131,3 +131,14 @@ def test_advice_to_add_the_last_action_gives_its_cost():
     fit = cs.fit(plant.log(weights=[1], inertia=0.6, process=0.1, steps=80), policy=cs.Linear())
     assert "force[t-1]" in fit.diagnosis.suggested_state
     assert "copycat_cost" in remarks(fit)
+
+
+def test_a_weak_fit_with_memory_gives_way_to_the_clone_and_to_its_posterior():
+    shocks = " ".join(["u[t]", *(f"u[t-{lag}]" for lag in range(1, 9))])
+    graph = cs.Graph.parse(f"{{s[t-1] a[t-1]}} -> s[t] -> a[t]; {{{shocks}}} -> a[t]; u [latent]")
+    fit = cs.fit(follower(2, jolts=1.0), graph=graph, policy=cs.Linear(history=1))
+    assert (fit.verdict, fit.method) == ("weak", "BC")
+    assert fit.audit.loc["DoubIL(lag=8)", "low"] > 0
+    assert "strength" not in fit.diagnosis.measures
+    drawn = fit.posterior["posterior"]["coefficients"].mean(("chain", "draw"))
+    np.testing.assert_allclose(drawn, fit.policy.inner.gain, atol=1e-3)

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import causalseq as cs
 from models import brake_light
@@ -68,3 +69,19 @@ def test_the_brake_light_clone_is_a_copycat_and_daggers_policy_is_not():
     np.testing.assert_allclose(table["action_error"][:2], [0.02, 0.1], atol=0.015)
     assert list(table) == ["action_error", "copycat", "difference", "low", "high"]
     assert "no replay" in repr(table)
+
+
+def test_a_memory_of_states_is_not_a_memory_of_actions():
+    def averaging():
+        seen = []
+        return lambda state: (seen.append(state), plant.K @ np.mean(seen[-3:], axis=0))[1]
+
+    table = cs.audit(plant.log(process=0.05, steps=60), {"it": Foreign(averaging)})
+    assert table.loc["it", "copycat"] == 0
+
+
+def test_holding_the_position_that_the_last_action_led_to_is_no_copying():
+    targets = np.random.default_rng(0).normal(size=(8, 100))
+    demos = cs.Demonstrations.from_arrays(lfilter([0, 0.8], [1, -0.2], targets), targets)
+    table = cs.audit(demos, {"it": Foreign(lambda: lambda state: state)})
+    assert table.loc["it", "copycat"] == pytest.approx(0, abs=1e-9)

@@ -116,20 +116,21 @@ def test_a_curved_plant_is_learned_where_lines_miss_it():
     assert learned.loc["it", "replay_error"] == pytest.approx(given.loc["it", "replay_error"], 0.02)
 
 
-def test_a_plants_dead_time_is_learned():
+@pytest.mark.parametrize(("jolts", "tolerance"), [(0.1, 0.03), (1.5, 0.1)])
+def test_a_plants_dead_time_is_learned(jolts, tolerance):
     random = np.random.default_rng(0)
     states, actions = np.zeros((2, 10, 150))
     strays, extra = np.zeros((2, 10, 150))
     for t in range(149):
         actions[:, t] = -0.1 * states[:, t] + random.normal(size=10)
         extra[:, t] = -0.2 * (states + strays)[:, t] - actions[:, t]
-        states[:, t + 1] = 0.9 * states[:, t] + actions[:, t - 3] + 0.1 * random.normal(size=10)
+        states[:, t + 1] = 0.9 * states[:, t] + actions[:, t - 3] + jolts * random.normal(size=10)
         strays[:, t + 1] = 0.9 * strays[:, t] + extra[:, t - 3]
     demos = cs.Demonstrations.from_arrays(states, actions[:, :-1])
     table = cs.audit(demos, {"it": line([[-0.2]])})
-    assert table.attrs["plant"] == "delayed"
+    assert (table.attrs["plant"], table.attrs["looks_exogenous"]) == ("delayed", [])
     expected = following.root_mean_square(strays[:, 1:])
-    assert table.loc["it", "replay_error[s0]"] == pytest.approx(expected, 0.03)
+    assert table.loc["it", "replay_error[s0]"] == pytest.approx(expected, tolerance)
 
 
 @pytest.mark.parametrize(
@@ -208,6 +209,7 @@ def test_intervals_cover_the_long_run_difference():
     assert 0.78 <= np.mean((low < truth) & (truth < high)) <= 0.98
 
 
+@pytest.mark.filterwarnings("ignore:The given plant")
 def test_a_model_that_hides_its_state_or_its_parameters_is_no_plant():
     import numpyro.distributions as dist
 
@@ -228,3 +230,27 @@ def test_a_model_that_hides_its_state_or_its_parameters_is_no_plant():
         cs.audit(demos, policies, plant=model)
     tables = (cs.audit(demos, policies, plant=p) for p in (model.do(b=0.5), lambda s, a: s + a / 2))
     np.testing.assert_allclose(*tables, atol=1e-6)
+
+
+@pytest.mark.parametrize("show", [cs.audit, cs.plot.replay])
+def test_a_plant_that_predicts_badly_is_doubted(show):
+    policies = {"it": line(plant.K)}
+    with pytest.warns(UserWarning, match="given plant"):
+        show(plant.log(steps=40), policies, plant=lambda s, a: true_plant(s, -a))
+    with pytest.warns(UserWarning, match="explains little"):
+        faint = np.reshape([1, 0.3, -0.2], (3, 1, 1))
+        show(plant.log(steps=40, plant=faint, process=1), {"it": np.sin})
+
+
+def test_agents_that_are_one_object_do_not_share_a_memory():
+    class Smoother:
+        def start(self):
+            self.last = 0.0
+            return self
+
+        def __call__(self, state):
+            self.last = 0.6 * self.last + 0.4 * plant.K @ state
+            return self.last
+
+    table = cs.audit(plant.log(steps=40), {"apart": smooth(0.6), "one": Smoother()})
+    np.testing.assert_allclose(table.loc["one"], table.loc["apart"], atol=1e-9)
