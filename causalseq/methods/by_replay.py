@@ -55,7 +55,7 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
         audit, others = trial.audit, {}
         blind = findings.failed(Code.UNSEEN_INPUTS)
         if rejected and candidates and audit.informative and not blind:
-            others = challengers(problem, audit)
+            others = challengers(problem, estimate, audit)
         for name, other in others.items():
             with suppress(InputError, LinAlgError):  # a fold has too little to fit it to
                 trial.enter_refits({} if name == own else {name: other})
@@ -77,8 +77,9 @@ def _winner(audit: Audit, problem: Problem, estimate: Estimate, rejected: bool) 
     if estimate.findings.failed(Code.UNSEEN_INPUTS):
         return CLONE
     if rejected and (audit.informative or problem.graph is None):
-        better = [name for name in scores.sums if scores.clearly_better(name, CLONE, measure)]
-        return str(min(better, key=lambda name: scores.error(name, measure), default=CLONE))
+        # A candidate near the clone wins surely but by little, so the best need not be a sure one.
+        beaten = any(scores.clearly_better(name, CLONE, measure) for name in scores.sums)
+        return str(min(scores.sums, key=lambda n: scores.error(n, measure))) if beaten else CLONE
     if estimate.verdict == "unidentified" and audit.loop is not None:
         return min(own, CLONE, key=lambda name: scores.error(name, "replay_error"))
     if audit.informative:

@@ -29,11 +29,6 @@ from causalseq.stats.two_stage import two_stage
 
 CLONE = "clone"
 _LAGS = (1, 3, 10, 20)
-_TUNED = {
-    "OutputError": Habits(),
-    "OutputError(inertia)": Habits(inertia=True),
-    "OutputError(inertia, derivative)": Habits(inertia=True, derivative=True),
-}
 
 
 class Split(NamedTuple):
@@ -119,7 +114,7 @@ def refits(problem: Problem, estimate: Estimate) -> dict[str, Candidate] | None:
     return found | {name_of(estimate.method, estimate.lag): ByLikelihood(fitted.bare(), limits)}
 
 
-def challengers(problem: Problem, audit: Audit) -> dict[str, Challenger]:
+def challengers(problem: Problem, nearest: Estimate, audit: Audit) -> dict[str, Challenger]:
     """Linear policies that rest on no explanation of the log, within the class asked for."""
     demos, wanted = problem.replayed, problem.traits.habits
     found: dict[str, Challenger] = {
@@ -135,10 +130,17 @@ def challengers(problem: Problem, audit: Audit) -> dict[str, Challenger]:
         return found
     clipped = wanted is not None and problem.sides is not None
     limits = problem.limits if clipped else no_limits(len(demos.action_names))
-    for name, habits in _TUNED.items():
+    found_habits = nearest.fitted.explanation.habits if nearest.fitted else ()
+    delays = found_habits[0].delays if len({each.delays for each in found_habits}) == 1 else ()
+    tuned = {
+        "": Habits(),
+        "(inertia)": Habits(inertia=True),
+        f"({'delay, ' * bool(delays)}inertia, derivative)": Habits(delays, True, derivative=True),
+    }
+    for name, habits in tuned.items():
         allowed = not habits or (wanted is not None and wanted.allows(habits))
         if allowed and unknowns(demos, habits) <= MOST_UNKNOWNS:
-            found[name] = ByReplay(habits, limits)
+            found[f"OutputError{name}"] = ByReplay(habits, limits)
     return found
 
 

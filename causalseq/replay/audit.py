@@ -198,7 +198,7 @@ class Audit:
             share=share,
             low=None if np.isnan(low) else low,
             high=high,
-            clear=other is not None and self.scores.clearly_better(other, first, measure),
+            sure=[name for name in rest if self.scores.clearly_better(name, first, measure)],
             chose=rejected is not None,
             rejected=rejected,
         )

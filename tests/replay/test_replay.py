@@ -237,8 +237,8 @@ def test_a_plant_that_predicts_badly_is_doubted(show):
     policies = {"it": line(plant.K)}
     with pytest.warns(UserWarning, match="given plant"):
         show(plant.log(steps=40), policies, plant=lambda s, a: true_plant(s, -a))
+    faint = np.reshape([1, 0.3, -0.2], (3, 1, 1))
     with pytest.warns(UserWarning, match="explains little"):
-        faint = np.reshape([1, 0.3, -0.2], (3, 1, 1))
         show(plant.log(steps=40, plant=faint, process=1), {"it": np.sin})
 
 
