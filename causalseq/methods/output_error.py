@@ -43,7 +43,7 @@ def unknowns(demos: Demonstrations, habits: Habits) -> int:
 
 
 class OutputError:
-    """A fit by Gauss and Newton's method, from the clone. It takes delays as given, and no integral."""
+    """A Gauss-Newton fit from the clone. It takes delays as given, and fits no integral."""
 
     def __init__(self, demos: Demonstrations, habits: Habits, limits: np.ndarray) -> None:
         demos = study_sample(demos, _MOST_CELLS // unknowns(demos, habits))
