@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.position_targets import position_targets
 from causalseq.errors import InputError, TooFewSteps
 from causalseq.lags import unlagged
 from causalseq.replay.roles import Roles
@@ -90,21 +91,21 @@ def learned_plant(demos: Demonstrations, roles: Roles) -> Plant:
     if len(rows) < (needed := 2 * len(present) + 4):
         raise TooFewSteps(needed, len(rows))
     scale = Units.of(motion)
-    forms = _Forms(demos, rows, present, scale.standard(motion))
-    chosen, least = np.zeros(len(roles.own), int), held_out_error(*forms.regression(0))
-    prompt, idle = least.copy(), held_out_error(*forms.without_actions())
+    forms = _Forms(demos, roles, rows, scale.standard(motion))
+    chosen, least = np.zeros(len(roles.own), int), forms.errors(forms.all[0])
+    prompt, idle = least.copy(), forms.errors(forms.idle)
     for index, form in enumerate(forms.all[1:], 1):
         if not (wanting := least > thresholds.ACCURATE_PLANT).any():
             break
-        error = held_out_error(*forms.regression(index))
-        late = (form.curves is None) & (prompt - error > idle - prompt)
+        error = forms.errors(form)
+        late = (index < forms.dead_times) & (prompt - error > idle - prompt)
         needed_share = np.where(late, thresholds.LATE_PLANT, thresholds.RICHER_PLANT)
         better = wanting & (error < needed_share * least)
         chosen[better], least[better] = index, error[better]
 
     used = {index: forms.all[index] for index in np.unique(chosen).tolist()}
     inputs = max((form.inputs for form in used.values()), key=len, default=present)
-    slopes = {index: ridge_slopes(*forms.regression(index))[:, chosen == index] for index in used}
+    slopes = {index: forms.slopes(form)[:, chosen == index] for index, form in used.items()}
 
     def predict(values: np.ndarray) -> np.ndarray:
         moves = np.empty((len(values), len(chosen)))
@@ -129,11 +130,15 @@ def present_inputs(demos: Demonstrations, roles: Roles) -> tuple[Term, ...]:
 
 
 class _Form(NamedTuple):
-    """A regression that a plant may use. Its inputs are the first of any longer form's."""
+    """A regression that a plant may use. Its inputs are the first of any longer form's.
+
+    `reads` broadcasts to (own column, feature): whether that column reads that feature.
+    """
 
     inputs: tuple[Term, ...]
     units: Units
     curves: Curves | None = None
+    reads: np.ndarray | bool = True
 
     def features(self, values: np.ndarray) -> np.ndarray:
         standard = self.units.standard(values[:, : len(self.inputs)])
@@ -148,15 +153,16 @@ class _Form(NamedTuple):
 
 
 class _Forms:
-    """Lines in the present step; then in earlier actions too, for dead time; then curves."""
+    """Lines in the present step; then in earlier actions too, for dead time; then curves.
+
+    Before those come lines in which a position reads only itself and its target. Joints move
+    together, so a line in them all finds couplings that are not there, and may be unstable.
+    """
 
     def __init__(
-        self,
-        demos: Demonstrations,
-        rows: np.ndarray,
-        present: tuple[Term, ...],
-        targets: np.ndarray,
+        self, demos: Demonstrations, roles: Roles, rows: np.ndarray, targets: np.ndarray
     ) -> None:
+        present = present_inputs(demos, roles)
         room = min(len(rows) // _STEPS_PER_INPUT, _MOST_CURVES)
         longer = (
             tuple(dict.fromkeys(present + terms(demos.action_names, range(1, lag + 1))))
@@ -165,19 +171,46 @@ class _Forms:
         )
         inputs = [present, *(each for each in longer if len(each) <= room)]
         self.values, self.targets = logged_inputs(demos, inputs[-1])[rows], targets
-        self.acted = np.array([term.column in demos.action_names for term in present] + [False])
         self.lacking = np.isnan(values_of(demos, inputs[-1])[rows])
-        self.all = [_Form(each, Units.of(self.values[:, : len(each)])) for each in inputs]
-        if len(present) <= min(_MOST_CURVED_INPUTS, room // 2):
-            self.all.append(self.all[0]._replace(curves=Curves.drawn(len(present), room)))
+        lines = [_Form(each, Units.of(self.values[:, : len(each)])) for each in inputs]
+        servos = {
+            roles.own.tolist().index(state): {demos.state_names[state], demos.action_names[action]}
+            for action, state in position_targets(demos).items()
+            if state in roles.own
+        }
 
-    def regression(self, index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray | float]:
-        """The design, targets and ridge. Stand-ins would bias it, so it avoids them if it can."""
-        form = self.all[index]
+        def reading(form: _Form, without: Sequence[str] = ()) -> _Form:
+            reads = np.ones((len(roles.own), len(form.inputs) + 1), bool)
+            reads[:, :-1] = [term.column not in without for term in form.inputs]
+            for column, names in servos.items():
+                reads[column, :-1] &= [term.column in names for term in form.inputs]
+            return form._replace(reads=reads)
+
+        self.all = [*(map(reading, lines) if servos else ()), *lines]
+        self.dead_times, self.idle = len(lines), reading(lines[0], without=demos.action_names)
+        if len(present) <= min(_MOST_CURVED_INPUTS, room // 2):
+            self.all.append(lines[0]._replace(curves=Curves.drawn(len(present), room)))
+
+    def errors(self, form: _Form) -> np.ndarray:
+        found = np.zeros(self.targets.shape[1])
+        for _, columns, regression in self._regressions(form):
+            found[columns] = held_out_error(*regression)
+        return found
+
+    def slopes(self, form: _Form) -> np.ndarray:
+        """(feature, own column)."""
+        found = np.zeros((form.features(self.values[:1]).shape[1], self.targets.shape[1]))
+        for reads, columns, regression in self._regressions(form):
+            found[np.ix_(reads, columns)] = ridge_slopes(*regression)
+        return found
+
+    def _regressions(self, form: _Form) -> Iterator[tuple[np.ndarray, np.ndarray, tuple]]:
+        """Some features, the own columns that read just those, and a design, targets and ridge."""
+        # Stand-ins would bias a regression, so it avoids them if it can.
         whole = ~self.lacking[:, : len(form.inputs)].any(axis=1)
         rows = whole if whole.mean() >= 0.5 else slice(None)
-        return form.features(self.values[rows]), self.targets[rows], form.ridge
-
-    def without_actions(self) -> tuple[np.ndarray, np.ndarray]:
-        design, targets, _ = self.regression(0)
-        return design[:, ~self.acted], targets
+        design, targets = form.features(self.values[rows]), self.targets[rows]
+        every = np.broadcast_to(form.reads, (targets.shape[1], design.shape[1]))
+        for reads in np.unique(every, axis=0):
+            columns = (every == reads).all(axis=1)
+            yield reads, columns, (design[:, reads], targets[:, columns], form.ridge)

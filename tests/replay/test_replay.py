@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import causalseq as cs
 from analyses import following
@@ -254,3 +255,21 @@ def test_agents_that_are_one_object_do_not_share_a_memory():
 
     table = cs.audit(plant.log(steps=40), {"apart": smooth(0.6), "one": Smoother()})
     np.testing.assert_allclose(table.loc["one"], table.loc["apart"], atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:The log does not show")
+def test_joints_that_move_together_are_not_taken_to_move_one_another():
+    random = np.random.default_rng(0)
+    targets = lfilter([1], [1, -0.99], random.normal(size=(6, 100, 1)), axis=1)
+    targets = targets + 0.01 * random.normal(size=(6, 100, 12))
+    jolts = lfilter([1], [1, -0.7], 0.02 * random.normal(size=targets.shape), axis=1)
+    joints = lfilter([0, 1], [1, -0.7], 0.3 * targets + jolts, axis=1)
+    demos, policies = (
+        cs.Demonstrations.from_arrays(joints, targets),
+        {"it": lambda s: s * 0 + np.arange(12) - 6},
+    )
+    learned, given = (
+        cs.audit(demos, policies, plant=p).loc["it", "replay_error"]
+        for p in (None, lambda s, a: 0.7 * s + 0.3 * a)
+    )
+    assert learned == pytest.approx(given, 0.01)
