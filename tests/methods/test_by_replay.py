@@ -73,9 +73,10 @@ def test_with_no_explanation_the_policy_is_the_one_that_replays_best():
 
 
 def test_the_clone_is_kept_where_nothing_is_clearly_better():
-    fit = cs.fit(follower(jolts=10.0), policy=cs.Linear())
+    fit = cs.fit(follower(episodes=16), policy=cs.Linear())
     assert (fit.verdict, fit.method, fit.audit.attrs["policy"]) == ("contradicted", "BC", "clone")
     assert np.array_equal(fit.policy.gain, fit.bc.gain)
+    assert fit.audit["difference"].min() < 0 <= fit.audit["high"].min()
 
 
 def test_each_episode_is_judged_by_a_fit_that_did_not_see_it():
