@@ -73,8 +73,8 @@ def test_the_tables_hold_the_fits_own_figures():
 def test_a_weak_fit_says_so_on_every_plot_and_gives_its_safe_intervals():
     shown = page_of(fits.weak)
     assert shown.text.startswith("Verdict: weak")
-    *plots, _graph = shown.pictures
-    assert len(plots) == 7
+    replay, *plots, _graph = shown.pictures  # a replay rests on no model of the expert
+    assert (len(plots), "Logged" in replay) == (6, True)
     assert all("Verdict: weak" in plot for plot in plots)
     assert "−∞ to ∞" in shown.text
 
