@@ -164,10 +164,6 @@ class _Family:
         self.graph = _with_named_confounders(graph)
         variables = self.graph.variables
         self.edges = [(cause, v.now) for v in variables.values() for cause in v.parents]
-        self.remembers = any(
-            cause.lag and effect.name in (self.action, "pi") and not variables[cause.name].latent
-            for cause, effect in self.edges
-        )
         self._base = Model(
             self.graph,
             {name: self._mechanism(variable) for name, variable in variables.items()},
@@ -176,6 +172,19 @@ class _Family:
             action=self.action,
             decision="pi" if "pi" in variables else None,
         )
+
+    @property
+    def remembers(self) -> bool:
+        """Whether an earlier observed value reaches the action by latent variables alone."""
+        variables, reached = self.graph.variables, {(self.action, False)}
+        for _ in range(2 * len(variables)):
+            reached |= {
+                (cause.name, earlier or bool(cause.lag))
+                for name, earlier in reached
+                if variables[name].latent or (name, earlier) == (self.action, False)
+                for cause in variables[name].parents
+            }
+        return any(earlier and not variables[name].latent for name, earlier in reached)
 
     def model(self, weights: Any) -> Model:
         return self._base.do(weights=self.stable(weights))

@@ -34,8 +34,9 @@ def test_an_instrument_passes_where_regression_is_caught():
 
 def test_a_wrong_graph_is_caught():
     believed = cs.Graph.parse("s[t-1] -> s[t] <- a[t-1]; s[t] -> a[t]")
-    with pytest.raises(AssertionError, match="weights were"):
-        check_recovery(believed, cs.Adjustment(), truth=SHORT)
+    for method in (cs.Adjustment(), cs.Auto()):
+        with pytest.raises(AssertionError, match="weights were"):
+            check_recovery(believed, method, truth=SHORT)
 
 
 @settings(max_examples=4)
