@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 import causalseq as cs
 from analyses import following
 from analyses.common import shared_data, write_figure, write_table
-from causalseq.data import select_rows
+from causalseq.data import select_episodes
 
 FOLLOWING = cs.Graph.parse("""
     lead[t-1] -> lead[t]; {gap[t-1] lead[t-1] speed[t-1]} -> gap[t]
@@ -61,7 +61,7 @@ def unseen_drivers():
         if not fold:
             cs.plot.replay(test, policies, window, state="gap")
         for driver in range(test.episodes):
-            own = select_rows(test, np.flatnonzero(test.episode == driver))
+            own = select_episodes(test, [driver])
             misses = (following.gap_misses(policy, own) for policy in policies.values())
             errors.append(list(map(following.root_mean_square, misses)))
     errors = np.array(sorted(errors, key=lambda pair: -pair[1]))

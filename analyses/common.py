@@ -1,7 +1,9 @@
 """Where the analyses put their tables and figures."""
 
+import json
 import os
 import re
+import subprocess
 import sys
 from pathlib import Path
 
@@ -38,6 +40,14 @@ def shared_data() -> Path:
     if "CAUSALSEQ_SHARED" not in os.environ:
         sys.exit("Set CAUSALSEQ_SHARED to the folder whose data/ holds the real logs.")
     return Path(os.environ["CAUSALSEQ_SHARED"]) / "data"
+
+
+def command(*words):
+    """What a causalseq command prints under --json."""
+    words = [sys.executable, "-m", "causalseq", *words, "--json"]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
 
 
 def _cell(value: object) -> str:

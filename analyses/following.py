@@ -5,7 +5,7 @@ import pandas as pd
 
 import causalseq as cs
 from analyses.common import shared_data
-from causalseq.data import select_rows
+from causalseq.data import select_episodes
 
 STEP, WINDOW, STRETCHES = 0.1, 200, 32
 DRIVER = ["follower_speed(m/s)", "leader_speed(m/s)", "gap"]
@@ -55,8 +55,8 @@ def _platoon(frame, follower):
 def folds(demos):
     """Four times: the log less every fourth episode, and those episodes."""
     for fold in range(4):
-        held = demos.episode % 4 == fold
-        yield select_rows(demos, np.flatnonzero(~held)), select_rows(demos, np.flatnonzero(held))
+        held = np.arange(demos.episodes) % 4 == fold
+        yield tuple(select_episodes(demos, np.flatnonzero(part)) for part in (~held, held))
 
 
 def gap_misses(policy, demos):

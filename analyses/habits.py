@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import pickle
 import shlex
 import subprocess
@@ -10,14 +9,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
 import causalseq as cs
-from analyses.common import DOCS, shared_data, write_table
+from analyses.common import DOCS, command, shared_data, write_table
 from analyses.habitual import curved_log, habits_of, simulated
 
 SEEDS = 50
@@ -193,11 +191,6 @@ def network(seeds=6):
     write_table("habits", pd.DataFrame(table).rename(columns={"Expert": "Policy"}), "network")
 
 
-def command(path, options):
-    words = [sys.executable, "-m", "causalseq", "fit", Path(path), *shlex.split(options), "--json"]
-    return json.loads(subprocess.run(words, capture_output=True, check=True).stdout)
-
-
 def figure(record, name):
     row = next((each for each in record["habits"] if each["name"] == name), None)
     return "none" if row is None else f"{row['mean']:.2f}"
@@ -222,7 +215,7 @@ def controllers():
         options = f"--derive 'accel=rate({own})' --state {own} {lead} IVS{car} --action accel"
         options += f" --time Time --exogenous {lead} --where '{lead} > 1'"
         options += " --method NoiseModel --dynamic"
-        record = command(shared_data() / "fhwa_acc/data_example.csv", options)
+        record = command("fit", shared_data() / "fhwa_acc/data_example.csv", *shlex.split(options))
         gains = [f"{each['mean']:.3f}" for each in record["coefficients"]["accel"].values()]
         habits = [figure(record, name) for name in ("dead_time", "time_constant")]
         others = sorted({row["name"].capitalize() for row in record["habits"]} & {"Ki", "Kd"})

@@ -1,15 +1,13 @@
 """Every real log, from the command line to a report."""
 
-import json
 import shlex
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
-from analyses.common import shared_data, write_table
+from analyses.common import command, shared_data, write_table
 
 OPTIONS = {
     "ngsim/NGSIM.csv": "--derive 'gap=`leader_position(m)` - `follower_position(m)`' "
@@ -32,13 +30,6 @@ OPTIONS = {
     "minari/cartpole-dict-v0": "",
     "d4rl_style_push_ball/trajectories.hdf5": "",
 }
-
-
-def command(*words):
-    words = [sys.executable, "-m", "causalseq", *words, "--json"]
-    done = subprocess.run(words, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def beside_cloning(audit, own):

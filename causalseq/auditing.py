@@ -52,5 +52,5 @@ def audit(
     for name, policy in contenders.items():
         opened.enter(name, policy)
     audited = opened.finished(baselines(opened.demos, opened.demos), whole=demos)
-    warn_of(audited.notes)
+    warn_of(opened.doubts)
     return table_of(record_of(audited))

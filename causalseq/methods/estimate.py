@@ -20,6 +20,7 @@ from causalseq.policies.reward import Reward
 from causalseq.replay.audit import Audited
 from causalseq.stats.arma import Noise
 from causalseq.stats.chains import Variables
+from causalseq.stats.habits import Habits
 from causalseq.stats.route import Route
 
 
@@ -71,6 +72,10 @@ class Estimate:
     @property
     def noise(self) -> Noise:
         return self.fitted.explanation.noise if self.fitted else Noise()
+
+    @property
+    def habits(self) -> Habits:
+        return self.fitted.explanation.all_habits if self.fitted else Habits()
 
     @property
     def verdict(self) -> Verdict | None:

@@ -17,7 +17,6 @@ from causalseq.methods.networks.alternation import fit_network
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.networks.habitual import fit_habitual_network
 from causalseq.policies.window import Window, WindowDraws, WindowPolicy
-from causalseq.stats.habits import Habits
 from causalseq.stats.subsamples import affordable_sample, study_sample
 
 
@@ -48,7 +47,7 @@ class Offline(Method):
             fitter = fit_habitual_network if traits.habits else fit_network
             estimate = _with_log_checks(problem, fitter(self, problem))
         # A law that only carries its own motion on explains a smooth log, whatever led the expert.
-        habits = estimate.fitted.explanation.all_habits if estimate.fitted else Habits()
+        habits = estimate.habits
         if not (estimate.verdict == "contradicted" or habits.inertia or habits.derivative):
             return estimate
         return estimate.adding(unseen_inputs_check(study_sample(problem.demos)))
@@ -70,10 +69,9 @@ def _with_log_checks(problem: Problem, estimate: Estimate) -> Estimate:
     """Is the action a policy's plus noise, and is it the state's effect and not its cause?"""
     sample = study_sample(problem.demos)
     limited = estimate.fitted is not None and estimate.fitted.explanation.limits
-    habits = estimate.fitted.explanation.all_habits if estimate.fitted else Habits()
     # A plant's inverse has at most a derivative, so an exact law with more is the expert's.
     lawful = estimate.fitted and estimate.fitted.residual_share < thresholds.EXACT_LAW
-    directed = problem.graph is not None or (lawful and replace(habits, derivative=False))
+    directed = problem.graph is not None or (lawful and replace(estimate.habits, derivative=False))
     exact = thresholds.EXACT_LAW if problem.traits.linear else thresholds.MATERIAL_DEPARTURE
     return estimate.adding(
         pile_check(sample, problem.piles, estimate.policy, limited, exact),

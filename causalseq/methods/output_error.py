@@ -18,7 +18,7 @@ from scipy.special import expit
 from causalseq.data import Demonstrations
 from causalseq.errors import TooFewSteps
 from causalseq.policies.dynamic import DynamicAgents, DynamicPolicy
-from causalseq.replay.plant import learned_plant
+from causalseq.replay.learned_plant import learned_plant
 from causalseq.replay.roles import Roles
 from causalseq.replay.rollout import Loop
 from causalseq.replay.windows import STEPS, Windows

@@ -57,7 +57,7 @@ def replay(
         )
     demos, windows = audit.demos, audit.windows
     column = canvas.position("state", state, demos.state_names)
-    warn_of(audit.doubts())
+    warn_of(audit.doubts)
     replays = [loop.replay(each.agents(windows.first), windows) for each in contenders.values()]
     paths = np.array([each.deviations for each in replays])
     squares = np.square(paths).sum(2)  # (policy, window, state)

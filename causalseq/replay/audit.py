@@ -17,7 +17,8 @@ from causalseq.replay import soundness
 from causalseq.replay.baselines import LAST
 from causalseq.replay.contenders import Contender
 from causalseq.replay.copycat import Interventions
-from causalseq.replay.plant import given_plant, learned_plant
+from causalseq.replay.learned_plant import learned_plant
+from causalseq.replay.plant import given_plant
 from causalseq.replay.roles import Roles, with_exogenous
 from causalseq.replay.rollout import Loop
 from causalseq.replay.scores import Measure, Scores
@@ -78,8 +79,12 @@ class Audit:
             return []
         return soundness.seemingly_exogenous(self.loop)
 
-    def doubts(self) -> Iterator[Note]:
+    @cached_property
+    def doubts(self) -> tuple[Note, ...]:
         """What makes a replay less than it seems."""
+        return tuple(self._doubts())
+
+    def _doubts(self) -> Iterator[Note]:
         if self.unshown:
             yield Note("unshown", names=self.unshown, informative=self.informative)
         elif self.loop and soundness.is_useless(self.loop):
@@ -163,7 +168,7 @@ class Audit:
         yield Note("differences", interval=not np.isnan(rows[facts["reference"]]["low"]), **facts)
         if self.demos.steps < whole.steps:
             yield Note("sampled", used=self.demos.steps, steps=whole.steps)
-        yield from self.doubts()
+        yield from self.doubts
 
     def _findings(self, rows: dict, facts: dict[str, Any], given: list[Any]) -> Iterator[Note]:
         """Of each policy or, in a fit's audit, of its own."""

@@ -5,7 +5,8 @@ import numpy as np
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.position_targets import position_targets
 from causalseq.errors import TooFewSteps
-from causalseq.replay.plant import Transitions, learned_plant, logged_inputs
+from causalseq.replay.learned_plant import learned_plant
+from causalseq.replay.plant import Transitions, logged_inputs
 from causalseq.replay.rollout import Loop
 from causalseq.stats.least_squares import (
     Curves,

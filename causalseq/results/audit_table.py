@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -45,9 +45,9 @@ def table_of(record: Record) -> pd.DataFrame:
     return table
 
 
-def warn_of(notes: Iterable[Note]) -> None:
-    """Raise the doubts among them, from the line that called the caller."""
-    for sentence in audit_sentences(tuple(notes))["doubts"]:
+def warn_of(doubts: Sequence[Note]) -> None:
+    """From the line that called the caller."""
+    for sentence in audit_sentences(doubts)["doubts"]:
         warnings.warn(sentence, stacklevel=3)
 
 

@@ -264,10 +264,8 @@ def test_joints_that_move_together_are_not_taken_to_move_one_another():
     targets = targets + 0.01 * random.normal(size=(6, 100, 12))
     jolts = lfilter([1], [1, -0.7], 0.02 * random.normal(size=targets.shape), axis=1)
     joints = lfilter([0, 1], [1, -0.7], 0.3 * targets + jolts, axis=1)
-    demos, policies = (
-        cs.Demonstrations.from_arrays(joints, targets),
-        {"it": lambda s: s * 0 + np.arange(12) - 6},
-    )
+    demos = cs.Demonstrations.from_arrays(joints, targets)
+    policies = {"it": lambda s: s * 0 + np.arange(12) - 6}
     learned, given = (
         cs.audit(demos, policies, plant=p).loc["it", "replay_error"]
         for p in (None, lambda s, a: 0.7 * s + 0.3 * a)

@@ -100,7 +100,7 @@ def _under_exact_dynamics(linear: Estimate, clone: Clone) -> Check | None:
     demos, facts = clone.sample.demos, getattr(linear.findings.objection, "facts", {})
     found = facts.get("explanation") or facts.get("nearest") or Explanation()
     adjusting = linear.route is not None and set(whole_steps(demos, [1])) <= set(linear.route.given)
-    smooth = linear.fitted is not None and linear.fitted.explanation.all_habits.inertia
+    smooth = linear.habits.inertia
     if linear.verdict == "contradicted" and found.all_habits.inertia:
         inertia = Explanation(habits=(Habits(inertia=True),))
         check = tie(inertia, Explanation(Noise(autoregressive=1)), demos)
