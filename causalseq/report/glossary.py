@@ -7,7 +7,7 @@ import math
 HEADLINES = {
     "identified": "The log pins the expert's policy down.",
     "weak": "The log says too little. Do not rely on this policy yet.",
-    "contradicted": "The log contradicts what this fit assumes. Do not rely on its intervals.",
+    "contradicted": "The log contradicts what this fit assumes. Do not rely on this policy.",
     "unidentified": "This log cannot tell what the expert's policy is. Do not rely on this one.",
     None: "The log alone cannot vouch for this policy. Test it before you rely on it.",
 }
