@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from causalseq.policies.dynamic import Dynamic as Dynamic
     from causalseq.policies.linear import Linear as Linear
     from causalseq.policies.mlp import MLP as MLP
+    from causalseq.policies.parametric import Parametric as Parametric
     from causalseq.policies.recurrent import Recurrent as Recurrent
     from causalseq.policies.tabular import Tabular as Tabular
     from causalseq.results.result import Fit as Fit
@@ -63,6 +64,7 @@ _HOMES = {
     "MaxEntIRL": "methods.maxent_irl",
     "Model": "scm.model",
     "NoiseModel": "methods.noise_model",
+    "Parametric": "policies.parametric",
     "Policy": "policies.base",
     "Recorder": "scm.recorder",
     "Recurrent": "policies.recurrent",

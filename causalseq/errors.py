@@ -40,7 +40,7 @@ class UndefinedDensity(InputError):
 
 
 class WrongModule(InputError):
-    """A saved run holds the arrays of a user's module, and was not given a module like it."""
+    """A saved run holds the arrays of a user's module or law, and was not given one like it."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -59,3 +59,8 @@ def whole_number(name: str, value: object, least: int = 1, most: int | None = No
             return number
     bounds = f"of at least {least}" if most is None else f"from {least} to {most:,}"
     raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
+
+
+def check_sampler(sampler: object) -> None:
+    if sampler not in (None, "nuts"):
+        raise InputError(f"sampler= takes 'nuts' or None, not {sampler!r}.")

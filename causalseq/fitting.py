@@ -37,8 +37,8 @@ def fit(
     Args:
         demos: From `causalseq.read`, `Demonstrations` or `model.demonstrate`.
         method: Such as `DoubIL(lag=2)`; `Auto()` if left out.
-        policy: A policy class such as `MLP()`, or your own Equinox module. Left out, the method
-            picks the simplest class that suits it and the data.
+        policy: A policy class such as `MLP()` or `Parametric`, or your own Equinox module. Left
+            out, the method picks the simplest class that suits it and the data.
         graph: The causal graph that you believe. Left out, the data choose among the usual ones.
         columns: The columns that a variable of the graph stands for, where its name does not say.
         env: An environment to act in: a model's, or Gymnasium's.
@@ -87,6 +87,11 @@ def _check_arguments(method: Method, problem: Problem) -> None:
     if not isinstance(method, Method):
         raise InputError(f"The method must be one such as causalseq.DoubIL(), not {method!r}.")
     name = type(method).__name__
+    if problem.traits.parametric and (not method._takes_laws or problem.env is not None):
+        raise InputError(
+            "Parametric and Linear(varying=True) are fitted from the log alone, with no env=, by "
+            "Auto, BC, NoiseModel, DoubIL, ResiduIL or Adjustment."
+        )
     if problem.traits.habits:
         _check_habits(method, problem)
     if method.access != "offline" and problem.env is None:

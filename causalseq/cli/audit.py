@@ -9,6 +9,7 @@ import warnings
 from pathlib import Path
 
 import causalseq
+from causalseq.cli.law_file import add_law_option, load_run
 from causalseq.cli.log_options import add_like_options, like_options
 from causalseq.errors import InputError, suggest, whole_number
 from causalseq.phrases import listed
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, metavar="FILE", help="also write .csv, .tsv or .parquet"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_law_option(parser)
     add_like_options(parser)
 
 
@@ -39,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     whole_number("--steps", arguments.steps)
     whole_number("--seed", arguments.seed, least=0, most=2**32 - 1)
     check_paths(arguments.files, arguments.out)
-    fit = causalseq.load(arguments.folder)
+    fit = load_run(arguments)
     from causalseq.data import read_like
 
     known = fit.demos.state_names + fit.demos.extra_names

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import causalseq
+from causalseq.cli.law_file import is_law_file, policy_in
 from causalseq.cli.log_options import add_log_options, definitions, read_log
 from causalseq.errors import InputError, suggest, whole_number
 
@@ -26,13 +27,23 @@ _SIZES = {
     "depth": "the hidden layers of an MLP",
 }
 _HABITS = ("delay", "inertia", "integral", "derivative", "limits")
-_POLICIES = {"Linear": ["history"], "MLP": list(_SIZES), "Recurrent": ["width"], "Tabular": []}
+_POLICIES = {
+    "Linear": ["history", "varying"],
+    "MLP": list(_SIZES),
+    "Recurrent": ["width"],
+    "Tabular": [],
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_log_options(parser)
     parser.add_argument("--method", default="Auto", metavar="NAME", help=", ".join(_OFFLINE))
-    parser.add_argument("--policy", metavar="NAME", help=", ".join(_POLICIES))
+    parser.add_argument(
+        "--policy", metavar="NAME", help=f"{', '.join(_POLICIES)}, or LAW.py, which defines policy"
+    )
+    parser.add_argument(
+        "--varying", action="store_true", help="let a Linear policy differ between the groups"
+    )
     for name, meaning in _SIZES.items():
         parser.add_argument(f"--{name}", type=int, metavar="N", help=meaning)
     parser.add_argument(
@@ -77,7 +88,10 @@ def run(arguments: argparse.Namespace) -> Fit:
     if columns and graph is None:
         raise InputError("--columns maps a graph's variables to columns. Pass --graph too.")
     demos = read_log(arguments)
-    shape = getattr(causalseq, policy)(**sizes) if policy else None
+    if is_law_file(policy):
+        shape = policy_in(policy)
+    else:
+        shape = getattr(causalseq, policy)(**sizes) if policy else None
     fit = causalseq.fit(
         demos,
         getattr(causalseq, method)(**settings),
@@ -142,7 +156,14 @@ def _spelt(kind: str, typed: str, names: tuple[str, ...]) -> str:
 def _policy(arguments: argparse.Namespace) -> tuple[str | None, dict[str, int]]:
     """The policy class and its sizes. Sizes alone choose the simplest class that has them."""
     sizes = {name: size for name in _SIZES if (size := getattr(arguments, name)) is not None}
+    sizes |= {"varying": True} if arguments.varying else {}
+    if is_law_file(arguments.policy):
+        if sizes:
+            raise InputError(f"--{next(iter(sizes))} is not for a law. Set it up in its file.")
+        return arguments.policy, {}
     able = tuple(name for name, own in _POLICIES.items() if sizes.keys() <= set(own))
+    if not able:
+        raise InputError("--varying is for a Linear policy. Leave out --width and --depth.")
     if not arguments.policy:
         return able[0] if sizes else None, sizes
     name = _spelt("policy", arguments.policy, tuple(_POLICIES))

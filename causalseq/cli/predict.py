@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from causalseq.cli.law_file import add_law_option, load_run
 from causalseq.cli.log_options import add_like_options, like_options
 
 if TYPE_CHECKING:
@@ -23,15 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, metavar="FILE", help=".csv, .tsv or .parquet (default: print CSV)"
     )
+    add_law_option(parser)
     add_like_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from causalseq.cli.csv_output import check_paths, write_table
-    from causalseq.results.saved_runs import load
 
     check_paths([arguments.file], arguments.out)
-    fit = load(arguments.folder)
+    fit = load_run(arguments)
     from causalseq.data import read_like
 
     log = read_like(arguments.file, fit.demos, **like_options(arguments))

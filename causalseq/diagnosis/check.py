@@ -91,7 +91,13 @@ class Code(StrEnum):
     ASSUMPTIONS_TESTED = "assumptions_tested", "weak"
     # Can the policy class follow the expert?
     LINEARITY = "linearity", "contradicted"
+    LAW_FORM = "law_form", "contradicted"
     CAPACITY = "capacity", "contradicted"
+    GROUPS_ALIKE = "groups_alike", "contradicted"
+    # Does a law's posterior hold?
+    EXACT_STATES = "exact_states", "weak"
+    SINGLE_MODE = "single_mode", "weak"
+    APPROXIMATION = "approximation", "weak"
     # Is there enough of the log?
     STEP_COUNT = "step_count", "weak"
     PRECISION = "precision", "weak"

@@ -11,7 +11,13 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_size, judged, skipped
 from causalseq.lags import unlagged
 from causalseq.stats.departures import Columns, departure
-from causalseq.stats.least_squares import NEGLIGIBLE, orthonormal, residualise, standardised
+from causalseq.stats.least_squares import (
+    NEGLIGIBLE,
+    orthonormal,
+    residualise,
+    standardised,
+    with_constant,
+)
 from causalseq.stats.route import Route, present_state, terms, values_of, whole_steps
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni, score_test
 
@@ -22,6 +28,7 @@ _KNOTS = (0.002, 0.03, 0.15, 0.3, 0.43, 0.57, 0.7, 0.85, 0.97, 0.998)
 class Dynamics:
     """Whether the last state and action fix the next state `exact`ly, and are all that matters.
 
+    `suspect` is whether the test of the latter failed for a state that the actions may move.
     `endogenous` is whether older steps help to predict a state that is not exogenous, beyond
     what a constant load in each episode would explain.
     """
@@ -29,6 +36,7 @@ class Dynamics:
     exact: bool
     markov: Check
     endogenous: bool = False
+    suspect: bool = False
 
 
 def dynamics(demos: Demonstrations) -> Dynamics:
@@ -66,7 +74,7 @@ def dynamics(demos: Demonstrations) -> Dynamics:
     basis = orthonormal(last)
     older = orthonormal(residualise(before, basis))
     unloaded = (_added_by(older, each, len(moved)) for each in residualise(now[:, moved], basis).T)
-    return Dynamics(not len(noisy), check, any(map(_plain, unloaded)))
+    return Dynamics(not len(noisy), check, any(map(_plain, unloaded)), bool(moved))
 
 
 def _within(episodes: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -182,6 +190,12 @@ def curves(values: np.ndarray, outputs: np.ndarray | None = None) -> np.ndarray:
             knots = np.quantile(output, _KNOTS)
             features.append(np.clip(output[:, None], knots[:-1], knots[1:]))
     return standardised(np.column_stack(features))
+
+
+def shapes(values: np.ndarray, outputs: np.ndarray | None = None) -> np.ndarray:
+    """All that a user's law might lack: a constant, straight lines and `curves`."""
+    standard = standardised(values)
+    return with_constant(np.hstack([standard, curves(standard, outputs)]))
 
 
 def _explained(values: np.ndarray, basis: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from scipy.special import chdtrc
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, judged, skipped
-from causalseq.stats.least_squares import Curves, standardised
+from causalseq.diagnosis.form_checks import shapes
+from causalseq.stats.least_squares import Curves, orthonormal, residualise, standardised
 from causalseq.stats.logistic import softmax
-from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni
+from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni, score_test
 from causalseq.stats.subsamples import at_most, consecutive_rows
 from causalseq.training.coding import Coding
 from causalseq.training.exact_fits import linear_layer, losses
@@ -72,6 +74,30 @@ class Residuals(NamedTuple):
         states = standardised(self.demos.states[rows])
         curves = _with_curves(states, self.demos)(slice(None))
         return _material(Code.LINEAR_LOGITS, self._by(rows, curves, given=states))
+
+    def shape_beyond(self, slopes: np.ndarray) -> Check:
+        """The score test that a constant, lines or curves would add to a law's logits.
+
+        `slopes` are the logits' (row, label, parameter) slopes in the law's own parameters.
+        """
+        rows = at_most(np.flatnonzero(self.demos.usable), _MOST_ROWS)
+        chances, extra, tests = self.fitted[rows], shapes(self.demos.states[rows]), []
+        if len(rows) < 10 * extra.shape[1]:
+            return skipped(Code.LINEAR_LOGITS, "few_steps")
+        centred = slopes[rows] - (chances[..., None] * slopes[rows]).sum(1, keepdims=True)
+        for label in range(1 if chances.shape[1] == 2 else chances.shape[1]):
+            spread = np.sqrt(np.maximum(chances[:, label] * (1 - chances[:, label]), 1e-4))
+            own = centred[:, label] * (chances[:, label] / spread)[:, None]
+            own = orthonormal(own / (np.abs(own).max(0) + 1e-300))
+            errors = (self.targets[rows, label] - chances[:, label]) / spread
+            added = residualise(extra * spread[:, None], own)
+            tests.append(score_test(added, residualise(errors, own)))
+        test = bonferroni(tests) or NO_EFFECT
+        # What chance alone would explain is taken off, and the rest measured as `_by` measures it.
+        share = max(test.effect_size - extra.shape[1] / len(rows), 0)
+        share *= self._share(np.sum((self.targets[rows] - chances) ** 2), rows)
+        check = _material(Code.LINEAR_LOGITS, test._replace(effect_size=share))
+        return replace(check, facts={"names": self.demos.action_names})
 
     def steadiness(self, slopes: bool = True) -> Check:
         """Whether the expert changes within an episode: in its level, or in its `slopes` too."""

@@ -7,14 +7,16 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_p_value, judged, skipped
-from causalseq.stats.clusters import block_edges, partition
-from causalseq.stats.least_squares import NEGLIGIBLE
+from causalseq.diagnosis.form_checks import curvature_by_size, shapes
+from causalseq.diagnosis.tangent import Tangent
+from causalseq.stats.clusters import block_edges, block_scores, partition
+from causalseq.stats.least_squares import NEGLIGIBLE, Units, orthonormal, residualise, with_constant
 from causalseq.stats.route import Route, column_of, present_state
 from causalseq.stats.significance import bonferroni, hotelling
 from causalseq.stats.subsamples import depth
 from causalseq.stats.two_stage import Stages, TwoStage
 
-_RESIDUAL_LAGS = 3
+_RESIDUAL_LAGS, _MOST_SHAPED, _FORM_BLOCKS = 3, 5, 60
 
 
 def restriction_checks(demos: Demonstrations, route: Route, gain: np.ndarray) -> list[Check]:
@@ -58,12 +60,39 @@ def strength_check(solved: TwoStage) -> Check:
     return judged(Code.INSTRUMENT_STRENGTH, strong, solved.strength, effect_size=1 / solved.kappa)
 
 
-def independence_check(demos: Demonstrations, gain: np.ndarray) -> Check:
+def independence_check(demos: Demonstrations, residuals: np.ndarray) -> Check:
     """That the residuals of successive rows are uncorrelated, as a graph with no time claims."""
-    residuals = demos.actions - demos.states @ gain.T
+    gain = np.zeros((residuals.shape[1], len(demos.state_names)))
     alone = replace(demos, states=np.zeros_like(demos.states), actions=residuals)
-    check = restriction_checks(alone, Route(present_state(demos), (), memory=0), 0 * gain)[-1]
+    check = restriction_checks(alone, Route(present_state(demos), (), memory=0), gain)[-1]
     return replace(check, code=Code.INDEPENDENT_ROWS)
+
+
+def form_check(demos: Demonstrations, tangent: Tangent, route: Route) -> Check:
+    """Whether a constant, lines or curves in the instruments predict what a law leaves."""
+    stages = Stages(*tangent.along(demos, route), block_edges(demos, 8000))
+    table = stages.moments.values(np.hstack([stages.variates, stages.given]))
+    known = ~np.isnan(table.sum(1) + stages.moments.values(stages.actions).sum(1))
+    if len(rows := np.flatnonzero(known)) < thresholds.FEWEST_STEPS:
+        return skipped(Code.LINEARITY, "few_steps")
+    variates, given = np.split(table[rows], [stages.variates.shape[1]], axis=1)
+    outputs, slopes = tangent.at(demos, rows, demos.states[rows])
+    read = demos.states[rows] if route.is_regression else variates[:, :_MOST_SHAPED]
+    extra, own = residualise(shapes(read), given), with_constant(variates)
+    spreads = Units.of(demos.actions[rows], keep_constants=True).spread
+    edges = block_edges(demos, len(demos.step) / max(_FORM_BLOCKS, 3 * extra.shape[1]))
+    blocks = np.unique(np.searchsorted(edges, rows, side="right"), return_inverse=True)[1]
+    tests, shares = [], []
+    for action, residual in enumerate(((demos.actions[rows] - outputs) / spreads).T):
+        # Less the instruments' part, so that no error in the parameters can show.
+        moves = orthonormal(slopes[:, action] / (np.abs(slopes[:, action]).max(0) + 1e-300))
+        used = np.linalg.lstsq(moves.T @ own, moves.T @ extra)[0]
+        scores = block_scores(blocks, orthonormal(extra - own @ used, 1e-6), residual)
+        shares.append(np.linalg.norm(scores.sum(0)))
+        tests.append(hotelling(scores, shares[-1] ** 2))
+    if None in tests:
+        return skipped(Code.LINEARITY, "few_blocks")
+    return curvature_by_size(demos, [*filter(None, tests)], np.array(shares), spreads)
 
 
 def _moment_check(

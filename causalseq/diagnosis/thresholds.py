@@ -83,6 +83,20 @@ IMPRECISE_BOUND, IMPRECISE_NETWORK, IMPRECISE_TABLE = 0.5, 0.25, 0.15
 # share of the policy's variance, before it counts as too simple.
 SHORTFALL, IMMATERIAL_SHORTFALL = 2, 1e-3
 
+# Laws
+
+# Importance weights correct an approximation while they keep this share of its draws, which puts
+# a mean within a tenth of a standard deviation. A group's normal is not corrected, so needs more.
+LEAST_EFFICIENCY, LEAST_GROUP_EFFICIENCY = 0.2, 0.8
+# Weights that leave less of the normal's variance than this, in some direction, have missed a part.
+NARROWEST_CORRECTION = 0.6
+# The log says little of what keeps this share of its prior's variance.
+UNTOLD_VARIANCE = 0.5
+# Parameters are tied if knowing the others would divide the variance of each by this.
+TIED_INFLATION = 100
+# Groups plainly differ if their policies lie this share of the action's standard deviation apart.
+GROUP_DIFFERENCE = 0.05
+
 # Markov chains
 
 # Beyond these R-hat, effective sample size and share of divergences, the draws mislead.

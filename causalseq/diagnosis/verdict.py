@@ -9,6 +9,7 @@ NO_ANSWER = ("contradicted", "unidentified")
 
 # These say that the log cannot choose among linear experts, which is moot if it shows a curved one.
 _AMONG_LINEAR = {Code.CONSECUTIVE_STEPS, Code.NO_RIVAL, Code.STATE_COMPLETE, Code.PROCESS_NOISE}
+MISSHAPEN = (Code.LINEARITY, Code.LAW_FORM)
 
 
 def verdict(checks: Iterable[Check]) -> Verdict | None:
@@ -25,6 +26,6 @@ def objection(checks: Iterable[Check]) -> Check | None:
         if not check.advisory and (check.failed or check.code == Code.POSTERIOR)
     }
     first = next((code for code in Code if code in against), None)
-    if first in _AMONG_LINEAR and Code.LINEARITY in against:
-        first = Code.LINEARITY
+    if first in _AMONG_LINEAR:
+        first = next((code for code in MISSHAPEN if code in against), first)
     return None if first is None else against[first]

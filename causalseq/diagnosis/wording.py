@@ -18,6 +18,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, Verdict
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.findings import Findings, Note
+from causalseq.diagnosis.verdict import MISSHAPEN
 from causalseq.lags import lagged
 from causalseq.phrases import counted, listed
 from causalseq.stats.habits import Habits
@@ -36,6 +37,9 @@ _REJECTIONS = {
     Code.POSTERIOR_PREDICTIVE,
 }
 _TESTS_OF_A_GRAPH = {*_REJECTIONS, Code.INDEPENDENT_ROWS, Code.MARKOV}
+# Groups that differ, or a wrong law, may be behind any of these, and are then named first.
+_MIMICS = (Code.GROUPS_ALIKE, Code.LAW_FORM)
+_MIMICKED = {*_REJECTIONS, *MISSHAPEN, Code.NO_HABITS, Code.EXPLAINED, Code.NO_RIVAL}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,6 +175,11 @@ def _decisive(findings: Findings, notes: dict[str, Any], part: str) -> tuple[str
     if "graph_route" in notes and deciding.code in _TESTS_OF_A_GRAPH:
         reason = f"The graph does not fit. {reason}"
         advice = "Fit without the graph to see which explanation the data support, then mend it."
+    mimics = (check for code in _MIMICS for check in failed if check.code == code)
+    if (mimic := next(mimics, deciding)) is not deciding and deciding.code in _MIMICKED:
+        cause, first = _objection(mimic, part="step")
+        reason = f"{cause} That can pass for other faults. {reason}"
+        advice = f"{first} If that is not enough: {advice[0].lower()}{advice[1:]}"
     if deciding.facts.get("within_contexts"):
         reason = f"Even with each episode's context known: {reason}"
     return reason, advice

@@ -41,6 +41,7 @@ class Auto(Method):
     """
 
     _takes_habits: ClassVar = True
+    _takes_laws: ClassVar = True
 
     def _estimate(self, problem: Problem) -> Estimate:
         if problem.env is None and problem.expert is None:

@@ -11,7 +11,6 @@ from causalseq.diagnosis.check import Check, Code, by_size, failure
 from causalseq.diagnosis.explanation_graphs import graph_of
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision
-from causalseq.diagnosis.weighing.design import Design
 from causalseq.diagnosis.weighing.hidden import reconciled, without_clipped
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.diagnosis.weighing.noise_checks import (
@@ -23,6 +22,7 @@ from causalseq.diagnosis.weighing.openings import openings_at_stake
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.linear_estimates import linear_estimate, with_habits
 from causalseq.methods.method import Problem
+from causalseq.stats.chains import Variables
 from causalseq.stats.clusters import DRAWS, student_draws
 from causalseq.stats.habits import Law
 
@@ -40,6 +40,12 @@ def by_likelihood(
         if any(check.code == Code.INNOVATIONS for check in findings.checks):
             findings = findings.adding(innovation_check(fitted))
     findings = _with_checks(fitted, findings)
+    noise, graph = fitted.explanation.noise, graph_of(decision.explanation)
+    if problem.tangent:  # the law's own posterior waits until its tangent has settled
+        policy, rivals = problem.tangent.policy, tuple(others)
+        return Estimate(
+            method, policy, findings, lag=noise.order, graph=graph, fitted=fitted, rivals=rivals
+        )
     groups: dict[str, Any] = {}
     if sampler:
         from causalseq.methods.noise_program import by_nuts
@@ -67,13 +73,12 @@ def by_likelihood(
         groups=groups,
     )
     remembered = [each.explanation for each, _ in [(fitted, 0), *others]]
-    if any(each.habits for each in remembered) or _limited(fitted):
+    if any(each.habits for each in remembered) or is_limited(fitted):
         # The policy has the best fit's habits. The draws of the expert have those of every fit.
-        own = fitted.law if fitted.explanation.habits or _limited(fitted) else None
-        habits, limits = fitted.explanation.all_habits, _reached(problem, fitted)
+        own = fitted.law if fitted.explanation.habits or is_limited(fitted) else None
+        habits, limits = fitted.explanation.all_habits, limits_reached(problem, fitted)
         estimate = with_habits(problem, estimate, habits, law, limits, own)
-    noise = fitted.explanation.noise
-    return replace(estimate, lag=noise.order, graph=graph_of(decision.explanation), fitted=fitted)
+    return replace(estimate, lag=noise.order, graph=graph, fitted=fitted)
 
 
 def _on_whole_log(problem: Problem, fitted: Fitted) -> Fitted:
@@ -85,7 +90,7 @@ def _on_whole_log(problem: Problem, fitted: Fitted) -> Fitted:
     ):
         return fitted
     sides = None if design.sides is None else problem.sides
-    whole = Design(problem.demos, design.wanted, design.running, sides, cut=design.cut)
+    whole = replace(design, demos=problem.demos, sides=sides, sensor=None, hidden=(), exact=False)
     whole = without_clipped(whole) if design.exact else whole
     return reconciled(fitted.on(whole.with_sensor() if sensed else whole))
 
@@ -102,7 +107,7 @@ def _with_checks(fitted: Fitted, findings: Findings) -> Findings:
     if 0 < explanation.noise.size >= design.runs.longest - 1:
         short = failure(Code.EPISODE_LENGTH, design.runs.longest, explanation=explanation)
         findings = findings.adding(short)
-    if explanation.habits or explanation.limits:
+    if explanation.habits or explanation.limits or design.tangent:
         findings = findings.adding(curvature_check(fitted))
     if explanation.limits and not design.exact:
         findings = findings.adding(normality_check(fitted))
@@ -126,32 +131,38 @@ def _integral_level(fitted: Fitted) -> Check | Note | None:
 
 def _averaged(fits: Sequence[tuple[Fitted, float]], seed: int) -> tuple[Law, dict[str, Any]]:
     """(chain, draw, ...) draws from each fit, as many as its BIC earns it. The first names them."""
-    weights = np.exp(-np.array([deficit for _, deficit in fits]) / 2)
-    pairs = np.diff(np.round(np.cumsum([0, *weights / weights.sum()]) * DRAWS / 2)).astype(int)
     laws, noises = [], []
+    pairs = shares_of(DRAWS // 2, [deficit for _, deficit in fits])
     for index, ((fitted, _), count) in enumerate(zip(fits, pairs, strict=True)):
         draws = fitted.draws(seed + index)
         kept = np.r_[:count, DRAWS // 2 : DRAWS // 2 + count]  # mirrored pairs stay together
         laws.append(draws.law[kept])
         noises.append(fitted.explanation.noise.named(draws.noise[kept], draws.shocks[kept]))
     order = np.random.default_rng(seed).permutation(DRAWS) if fits[1:] else np.arange(DRAWS)
+    extras = {name: (dims, draws[order][None]) for name, (dims, draws) in joined(noises).items()}
+    return Law.joined(laws, np.concatenate)[order][None], extras
 
-    def like(own: np.ndarray, theirs: np.ndarray | None, count: int) -> np.ndarray:
-        """Another fit's draws in the first's shape. What it lacks is zero."""
-        values = np.zeros((2 * count, *own.shape[1:]))
-        if theirs is not None:
-            shared = min(theirs.shape[-1], own.shape[-1])
-            values[..., :shared] = theirs[..., :shared]
+
+def shares_of(draws: int, deficits: Sequence[float]) -> np.ndarray:
+    """How many of so many draws each fit earns, from how far its BIC trails."""
+    weights = np.exp((min(deficits) - np.array(deficits)) / 2)
+    return np.diff(np.round(np.cumsum([0, *weights / weights.sum()]) * draws)).astype(int)
+
+
+def joined(noises: Sequence[Variables]) -> Variables:
+    """Several fits' (draw, ...) draws of the noise, in the first's shape. What one lacks is zero."""
+
+    def like(own: np.ndarray, other: Variables, name: str) -> np.ndarray:
+        values = np.zeros((len(other["noise_scale"][1]), *own.shape[1:]))
+        if name in other:
+            shared = min(other[name][1].shape[-1], own.shape[-1])
+            values[..., :shared] = other[name][1][..., :shared]
         return values
 
-    extras = {}
-    for name, (dimensions, own) in noises[0].items():
-        parts = (
-            like(own, each.get(name, [None] * 2)[1], n)
-            for each, n in zip(noises, pairs, strict=True)
-        )
-        extras[name] = dimensions, np.concatenate(list(parts))[order][None]
-    return Law.joined(laws, np.concatenate)[order][None], extras
+    return {
+        name: (dimensions, np.concatenate([like(own, each, name) for each in noises]))
+        for name, (dimensions, own) in noises[0].items()
+    }
 
 
 def _sensor_scales(fitted: Fitted, shape: tuple[int, ...], seed: int) -> np.ndarray:
@@ -161,17 +172,18 @@ def _sensor_scales(fitted: Fitted, shape: tuple[int, ...], seed: int) -> np.ndar
     return scales.reshape(*shape, -1)
 
 
-def _limited(fitted: Fitted) -> bool:
+def is_limited(fitted: Fitted) -> bool:
     """Limits that were given hold, even if the log never reaches them."""
     return fitted.explanation.limits or fitted.design.wanted.requires("limits")
 
 
-def _reached(problem: Problem, fitted: Fitted) -> np.ndarray:
+def limits_reached(problem: Problem, fitted: Fitted) -> np.ndarray:
     """The limits, less any that an expert without noise only touched: it may have rested."""
     limits, design = problem.limits.copy(), fitted.design
     if design.wanted.limits is None and fitted.residual_share < thresholds.EXACT_LAW:
         for action in design.actions:
-            own = fitted.law[action].actions(design.states, design.runs)
+            own = design.units.centre[action] + design.units.spread[action] * fitted.own(action)
+            own = own[fitted.inputs(action).rows]
             beyond = [limits[0, action] - own.min(), own.max() - limits[1, action]]
             touched = np.array(beyond) < thresholds.EXACT_LAW * design.units.spread[action]
             if fitted.equations[action].regression.memory.cut is None:

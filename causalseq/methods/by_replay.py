@@ -15,7 +15,7 @@ from causalseq.diagnosis.findings import Note
 from causalseq.errors import InputError
 from causalseq.methods.bc import BC
 from causalseq.methods.best_route import BestRoute
-from causalseq.methods.candidates import CLONE, challengers, cloning, name_of, refits
+from causalseq.methods.candidates import CLONE, Challenger, challengers, cloning, name_of, refits
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.method import Problem
 from causalseq.methods.trial import Trial
@@ -32,7 +32,10 @@ _REJECTIONS = (
     Code.UNSEEN_INPUTS,
 )
 # These describe one policy, and do not pass to another that takes its place.
-_OF_THE_POLICY = {"settled_response", "floating_integral", "graph_route"}
+_OF_THE_POLICY = {
+    *("settled_response", "floating_integral", "graph_route"),
+    *("left_at_prior", "tied_parameters"),
+}
 
 
 def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
@@ -55,14 +58,16 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
         audit, others = trial.audit, {}
         blind = findings.failed(Code.UNSEEN_INPUTS)
         if rejected and candidates and audit.informative and not blind:
-            others = challengers(problem, estimate, audit)
+            others = (_law_challengers if estimate.refits else challengers)(
+                problem, estimate, audit
+            )
         for name, other in others.items():
             with suppress(InputError, LinAlgError):  # a fold has too little to fit it to
                 trial.enter_refits({} if name == own else {name: other})
         if (winner := _winner(audit, problem, estimate, rejected)) is None:
             return replace(estimate, audited=trial.finished(own))
         audited = trial.finished(winner, rejected)
-    if winner != own and candidates is None:
+    if winner != own and (candidates is None or (estimate.refits and winner == CLONE)):
         estimate = _in_place_of(estimate, _cloned(problem))
     elif winner != own:
         other = cloning(problem) if winner == CLONE else others[winner]
@@ -99,6 +104,12 @@ def _in_place_of(estimate: Estimate, other: Estimate) -> Estimate:
     ]
     findings = replace(new, checks=old.checks, notes=notes, weighed=old.weighed)
     return replace(other, findings=findings.adding(*new.notes, *weak), graph=estimate.graph)
+
+
+def _law_challengers(problem: Problem, estimate: Estimate, audit: Audit) -> dict[str, Challenger]:
+    from causalseq.methods.parametric.challengers import law_challengers  # it loads JAX
+
+    return law_challengers(problem, estimate)
 
 
 def _cloned(problem: Problem) -> Estimate:

@@ -32,8 +32,8 @@ def by_route(
 
     With no `method`, the estimate is named after the kind of route.
     """
-    demos, solved = problem.demos, _most_precise(problem.demos, routes)
-    route, stages, weights = solved.route, solved.stages, solved.estimate
+    route, demos, solved = _most_precise(problem, routes)
+    stages, weights = solved.stages, solved.estimate
     if stages.has_rank:
         findings = findings.adding(kappa=solved.kappa)
     elif problem.graph is not None:
@@ -44,15 +44,18 @@ def by_route(
         findings = findings.adding(failure(Code.PROCESS_NOISE, adjusting=True))
     if not route.is_regression:
         findings = findings.adding(strength_check(solved), strength=solved.strength)
-    if findings.failed(Code.INSTRUMENT_STRENGTH):
+    if findings.failed(Code.INSTRUMENT_STRENGTH) and not problem.tangent:
         findings = replace(findings, robust_intervals=anderson_rubin(demos, solved))
-    findings = findings.adding(*restriction_checks(demos, route, weights.gain))
+    for check in restriction_checks(demos, solved.route, weights.gain):
+        findings = findings.adding(replace(check, facts={**check.facts, "route": route}))
     if problem.graph is None and route.memory is not None and not _tested(findings):
         findings = findings.adding(failure(Code.LAG_TESTED))
 
     name = method or (
         "DoubIL" if not route.is_regression else "Adjustment" if route.given else "BC"
     )
+    if problem.tangent:  # the law's own posterior waits until its tangent has settled
+        return Estimate(name, problem.tangent.policy, findings, lag=route.lag, route=route)
     clusters, by_episode = len(weights.by_cluster()), weights.partition.by_episode
     kind = Note("clustered_t", clusters=clusters, by_episode=by_episode)
     draws = weights.draws(problem.seed)
@@ -77,7 +80,9 @@ def by_graph(problem: Problem, method: str | None, routes: Sequence[Route | None
     if remembers or (problem.drawn and problem.drawn.habitual):
         estimate = estimate.adding(failure(Code.NO_DRAWN_HABITS))
     if graph.timeless and estimate.verdict == "identified":
-        independence = independence_check(demos, estimate.weights[:, :-1])
+        law = problem.tangent.residuals if problem.tangent else None
+        residuals = law(demos) if law else demos.actions - estimate.policy.predict(demos)
+        independence = independence_check(demos, residuals)
         estimate = estimate.adding(independence if independence.failed else None)
     if route.is_regression and route.given and graph.claims_markov():
         estimate = estimate.adding(problem.dynamics.markov)
@@ -122,11 +127,15 @@ def _tested(findings: Findings) -> bool:
     return any(check.p_value is not None for check in findings.checks)
 
 
-def _most_precise(demos: Demonstrations, routes: Sequence[Route]) -> TwoStage:
+def _most_precise(
+    problem: Problem, routes: Sequence[Route]
+) -> tuple[Route, Demonstrations, TwoStage]:
+    """The route, the log in which it was solved, and the solution."""
     solved, refusals = [], []
     for route in routes:
         try:
-            solved.append(two_stage(demos, route))
+            demos, own = problem.along(route)
+            solved.append((route, demos, two_stage(demos, own)))
         except TooFewSteps as error:  # this route reaches further back than the episodes do
             refusals.append(error)
     if not solved:
@@ -136,4 +145,4 @@ def _most_precise(demos: Demonstrations, routes: Sequence[Route]) -> TwoStage:
         weak = strength_check(each).failed
         return not each.stages.has_rank, bool(each.route.conditions), weak, each.expected_error
 
-    return min(solved, key=demerits)
+    return min(solved, key=lambda found: demerits(found[2]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -76,6 +77,16 @@ class ByLikelihood(Candidate):
 
 
 @dataclass(frozen=True)
+class ByLaw(Candidate):
+    """A law under the likelihood or the moments that the whole log gave."""
+
+    refit: Callable[[np.ndarray], Policy]
+
+    def policy(self, split: Split) -> Policy:
+        return self.refit(split.withheld)
+
+
+@dataclass(frozen=True)
 class ByReplay(Challenger):
     habits: Habits
     limits: np.ndarray
@@ -101,6 +112,9 @@ def cloning(problem: Problem) -> Challenger:
 def refits(problem: Problem, estimate: Estimate) -> dict[str, Candidate] | None:
     """The clone and then the estimate itself, if both can be fitted again quickly."""
     demos, fitted, policy = problem.demos, estimate.fitted, estimate.policy
+    if estimate.refits is not None:
+        names = CLONE, name_of(estimate.method, estimate.lag)
+        return dict(zip(names, map(ByLaw, estimate.refits), strict=True))
     if problem.env is not None or not isinstance(estimate.bc, LinearPolicy):
         return None
     found: dict[str, Candidate] = {CLONE: cloning(problem)}
@@ -118,13 +132,8 @@ def challengers(problem: Problem, nearest: Estimate, audit: Audit) -> dict[str, 
     """Linear policies that rest on no explanation of the log, within the class asked for."""
     demos, wanted = problem.replayed, problem.traits.habits
     found: dict[str, Challenger] = {
-        name_of("DoubIL", lag): AlongRoute(lagged_route(demos, [lag]))
-        for lag in _LAGS
-        if lag <= depth(demos) / 4
+        name: AlongRoute(route) for name, route in spare_routes(demos).items()
     }
-    if names := demos.exogenous_names:
-        instruments = terms(names, spread_lags(demos)[-1])
-        found["DoubIL(exogenous)"] = AlongRoute(Route(present_state(demos), instruments))
     assert audit.loop is not None
     if is_useless(audit.loop):
         return found
@@ -141,6 +150,16 @@ def challengers(problem: Problem, nearest: Estimate, audit: Audit) -> dict[str, 
         allowed = not habits or (wanted is not None and wanted.allows(habits))
         if allowed and unknowns(demos, habits) <= MOST_UNKNOWNS:
             found[f"OutputError{name}"] = ByReplay(habits, limits)
+    return found
+
+
+def spare_routes(demos: Demonstrations) -> dict[str, Route]:
+    """Instruments from near and far, for a log that shows no end to its noise."""
+    lags = (lag for lag in _LAGS if lag <= depth(demos) / 4)
+    found = {name_of("DoubIL", lag): lagged_route(demos, [lag]) for lag in lags}
+    if names := demos.exogenous_names:
+        instruments = terms(names, spread_lags(demos)[-1])
+        found["DoubIL(exogenous)"] = Route(present_state(demos), instruments)
     return found
 
 

@@ -1,5 +1,7 @@
 """Cloning by maximum likelihood, for what has no other route: choices, tables and memory."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,8 @@ _MOST_WEIGHTS = 1000
 
 
 def by_maximum_likelihood(problem: Problem) -> Estimate:
+    if problem.traits.parametric:
+        return _by_law(problem)
     demos, hidden = problem.demos, problem.hidden
     shape = problem.policy or (Recurrent() if hidden.lasting else simplest(demos))
     coding, random = Coding.of(demos, shape), np.random.default_rng(problem.seed)
@@ -43,17 +47,36 @@ def by_maximum_likelihood(problem: Problem) -> Estimate:
 
         trial = policy = cloned_learner(coding, fold, problem.seed).policy(coding)
 
-    findings = _findings(problem, coding, policy).adding(**_held_out_measure(coding, trial, held))
+    residuals = None
+    if not shape.traits.remembers:  # or it has fitted whatever the past and the step would show
+        residuals = Residuals(
+            demos, coding.actions.standard(policy.predict(demos)), coding.targets()
+        )
+    form = [curvature(coding)[0]] if residuals and shape.traits.linear else []
+    findings = _findings(problem, residuals, form).adding(**_held_out_measure(coding, trial, held))
     posterior = None if hidden.known else clone_posterior(coding, policy, random)
+    spread = 1.0 if demos.discrete else float(np.linalg.norm(coding.actions.spread))
     estimate = Estimate("BC", policy, findings, posterior, bc=policy)
-    if findings.objection is None and posterior is None:
-        remembers = shape.traits.remembers
+    return _concluded(problem, estimate, spread, shape.traits.remembers)
+
+
+def _by_law(problem: Problem) -> Estimate:
+    from causalseq.methods.parametric.discrete import fit_choices  # it loads JAX
+
+    estimate, residuals = fit_choices(problem)
+    own = estimate.findings
+    findings = _findings(problem, residuals, own.checks).adding(*own.notes)
+    return _concluded(problem, replace(estimate, findings=findings), 1.0, False)
+
+
+def _concluded(problem: Problem, estimate: Estimate, spread: float, remembers: bool) -> Estimate:
+    findings = estimate.findings
+    if findings.objection is None and estimate.posterior is None:
         estimate = estimate.adding(
             skipped(Code.POSTERIOR, "memory" if remembers else "policy_class")
         )
     elif findings.objection is None:
-        spread = 1.0 if demos.discrete else float(np.linalg.norm(coding.actions.spread))
-        error = estimate.errors(demos).mean()
+        error = estimate.errors(problem.demos).mean()
         return estimate.adding(precision_check(error, spread, thresholds.IMPRECISE_TABLE))
     return estimate.adding(Note("ask_the_expert"))
 
@@ -65,22 +88,22 @@ def cloning_route_check(problem: Problem, **facts: Any) -> Check | None:
     return failure(Code.GRAPH_ALLOWS_CLONING, account=problem.routes.account, **facts)
 
 
-def _findings(problem: Problem, coding: Coding, policy: Policy) -> Findings:
-    demos, traits = problem.demos, coding.shape.traits
+def _findings(problem: Problem, residuals: Residuals | None, own: Sequence[Check]) -> Findings:
+    """A policy with memory has no `residuals` to test. Its class may have checks of its `own`."""
+    demos = problem.demos
     findings = Findings().adding(
         _hidden_inputs(problem) if problem.hidden.known else cloning_route_check(problem),
-        copycat_note(demos) if traits.remembers or echoes(demos) else None,
+        copycat_note(demos) if residuals is None or echoes(demos) else None,
         problem.hidden.unlisted_note(),
     )
-    if traits.remembers:  # it has fitted whatever the past and the step's number would show
+    if residuals is None:
         return findings
-    residuals = Residuals(demos, coding.actions.standard(policy.predict(demos)), coding.targets())
     memory = residuals.memory()
     tested = memory.outcome != "skipped"
     findings = findings.adding(
         memory,
         residuals.steadiness() if tested else None,
-        curvature(coding)[0] if traits.linear else None,
+        *own,
         echo_check(demos) if problem.graph is None else None,
     )
     return findings if findings.objection else findings.adding(Note("clone", tested=tested))

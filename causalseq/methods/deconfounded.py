@@ -16,13 +16,13 @@ from typing import TYPE_CHECKING, Literal
 
 from causalseq.diagnosis.check import Check, advisory
 from causalseq.diagnosis.findings import Note
-from causalseq.errors import InputError, whole_number
+from causalseq.errors import InputError, check_sampler, whole_number
 from causalseq.methods.contexts.experts import linear_experts
 from causalseq.methods.contexts.growth import MOST_CONTEXTS, best_mixture
 from causalseq.methods.contexts.log import Log
 from causalseq.methods.contexts.mixture_findings import mixture_findings
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.method import Method, Problem, check_sampler
+from causalseq.methods.method import Method, Problem
 from causalseq.policies.contextual import ContextPolicy, Contexts
 from causalseq.policies.factors import Gaussian
 from causalseq.stats.subsamples import consecutive_rows

@@ -53,6 +53,8 @@ class Estimate:
         demos: The log, if the method numbered its actions anew.
         route: The moment conditions that a linear estimate solves, if it solves any.
         fitted: Otherwise, its likelihood.
+        rivals: For a law, the other likelihoods that the log supports, and how far each trails.
+        refits: For a law, its clone and itself, as functions of the rows to leave out.
         audited: Its audit on held-out episodes, if the choice of the policy needed one.
     """
 
@@ -68,6 +70,8 @@ class Estimate:
     route: Route | None = None
     fitted: Fitted | None = None
     audited: Audited | None = None
+    rivals: tuple[tuple[Fitted, float], ...] = ()
+    refits: tuple[Any, Any] | None = None
 
     @property
     def noise(self) -> Noise:
@@ -89,8 +93,13 @@ class Estimate:
 
     def errors(self, demos: Demonstrations) -> np.ndarray:
         """(chain, draw) distances of the policy from the expert. There must be a posterior."""
+        return np.sqrt(self.squared_errors(demos)[0].sum(-1))
+
+    def squared_errors(self, demos: Demonstrations) -> Sequence[np.ndarray]:
+        """By (chain, draw, action): the policy's and then, if it is another, the clone's."""
         assert self.posterior is not None
-        return np.sqrt(self.posterior.experts.squared_errors_of(demos, self.policy).sum(-1))
+        policies = list(dict.fromkeys(filter(None, [self.policy, self.bc])))
+        return self.posterior.experts.squared_errors_by_policy(demos, policies)
 
     def adding(self, *found: Check | Note | None) -> Estimate:
         return replace(self, findings=self.findings.adding(*found))

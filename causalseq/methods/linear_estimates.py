@@ -11,6 +11,7 @@ from causalseq.diagnosis.check import Check, Code, advisory, failure
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.form_checks import linearity, linearity_through
 from causalseq.diagnosis.posterior_checks import precision_check, step_count_check
+from causalseq.diagnosis.verdict import MISSHAPEN
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
 from causalseq.policies.dynamic import DynamicPolicy
@@ -112,7 +113,7 @@ def with_linear_checks(problem: Problem, estimate: Estimate) -> Estimate:
         estimate = estimate.adding(advisory(markov))
     if markov.failed:
         estimate = estimate.adding(Note("not_markov"))
-    if all(check.code != Code.LINEARITY for check in estimate.findings.checks):
+    if all(check.code not in MISSHAPEN for check in estimate.findings.checks):
         estimate = estimate.adding(_linearity(problem, estimate))
     estimate = _with_misfit(estimate, problem.seed)
     if estimate.verdict == "identified":
@@ -126,7 +127,7 @@ def _with_misfit(estimate: Estimate, seed: int) -> Estimate:
     seen = [check.facts["misfit"] for check in checks if "misfit" in check.facts]
     if not seen or posterior is None:
         return estimate
-    shape = posterior.parameters["intercepts"][1].shape
+    shape = next(iter(posterior.parameters.values()))[1].shape
     doubt = np.random.default_rng(seed).lognormal(0, _MISFIT_DOUBT, (*shape[:2], 1))
     misfit = np.sum(np.square(seen), axis=0) * doubt**2
     experts = replace(posterior.experts, misfit=misfit)  # type: ignore[type-var]

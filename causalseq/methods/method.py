@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, Literal
@@ -15,6 +16,7 @@ from causalseq.diagnosis.explanation_graphs import Drawn, drawn_by
 from causalseq.diagnosis.form_checks import Dynamics, dynamics
 from causalseq.diagnosis.graph_routes import GraphRoutes
 from causalseq.diagnosis.hidden import Hidden
+from causalseq.diagnosis.tangent import Tangent
 from causalseq.diagnosis.weighing.decision import Decision, weigh
 from causalseq.diagnosis.weighing.design import Design
 from causalseq.errors import InputError
@@ -24,6 +26,7 @@ from causalseq.policies.linear import Linear
 from causalseq.policies.policy_class import PolicyClass, Traits
 from causalseq.replay.roles import exogenous_in, with_exogenous
 from causalseq.stats.habits import Wanted
+from causalseq.stats.route import Route
 from causalseq.stats.subsamples import affordable_sample, study_sample
 from causalseq.stats.two_stage import Stages, ordinary_least_squares
 
@@ -36,7 +39,8 @@ class Problem:
     """Everything that `fit` was given, and what several steps of a fit ask about it.
 
     `policy` is None if the method is to choose the class. In a `straightened` log, a network's
-    curvature has been taken out of the actions, and `clipped` says which were at their limits.
+    curvature has been taken out of the actions, and `clipped` says which were at their limits. With
+    a `tangent`, a linear fit finds the step from there in a law's parameters.
     """
 
     demos: Demonstrations
@@ -48,6 +52,7 @@ class Problem:
     seed: int = 0
     straightened: bool = False
     clipped: np.ndarray | None = None
+    tangent: Tangent | None = None
 
     @property
     def traits(self) -> Traits:
@@ -84,8 +89,27 @@ class Problem:
     def weighed(self, habits: Wanted | None = None) -> Decision:
         """What the data alone say. Without `habits` to fit, any are still looked for and named."""
         searched = Wanted(integral=False, derivative=False) if self.straightened else Wanted()
-        design = Design(self.demos, habits or searched, sides=self.sides if habits else None)
-        return weigh(design, self.dynamics, habits is not None, sensor=not self.straightened)
+        design = self.design(habits or searched, clipped=habits is not None)
+        return weigh(design, self.dynamics, habits is not None, sensor=not self.curved)
+
+    def design(self, habits: Wanted, clipped: bool) -> Design:
+        sides = self.sides if clipped else None
+        return Design(self.demos, habits, sides=sides, tangent=self.tangent)
+
+    @property
+    def curved(self) -> bool:
+        """Whether it stands for a policy for which no likelihood allows for a noisy sensor."""
+        return self.straightened or self.tangent is not None
+
+    def along(self, route: Route) -> tuple[Demonstrations, Route]:
+        """A log and a route in which the policy is linear in the regressors."""
+        return self.tangent.along(self.demos, route) if self.tangent else (self.demos, route)
+
+    def at(self, tangent: Tangent) -> "Problem":
+        """With this tangent, and with all that has been found out about the log itself."""
+        moved = copy(self)
+        object.__setattr__(moved, "tangent", tangent)
+        return moved
 
     @cached_property
     def cloning(self) -> Stages:
@@ -121,6 +145,8 @@ class Method(ABC):
     access: ClassVar[Access] = "offline"
     # Whether it fits `Dynamic`. If not, that is refused.
     _takes_habits: ClassVar[bool] = False
+    # The same for `Parametric` and `Linear(varying=True)`.
+    _takes_laws: ClassVar[bool] = False
 
     @abstractmethod
     def _estimate(self, problem: Problem) -> Estimate:
@@ -133,8 +159,3 @@ def require_continuous(demos: Demonstrations, method: str) -> None:
             f"{method} takes the logged action for the expert's plus noise, and a discrete action "
             "is not such a sum. Use Auto, BC or Deconfounded, or read the action as continuous."
         )
-
-
-def check_sampler(sampler: object) -> None:
-    if sampler not in (None, "nuts"):
-        raise InputError(f"sampler= takes 'nuts' or None, not {sampler!r}.")

@@ -21,17 +21,16 @@ from causalseq.diagnosis.check import Code, failure
 from causalseq.diagnosis.explanation_graphs import has_sensor
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision, close_to
-from causalseq.diagnosis.weighing.design import Design
 from causalseq.diagnosis.weighing.noise_checks import hausman_check, innovation_check
 from causalseq.diagnosis.weighing.noise_search import Family
 from causalseq.diagnosis.weighing.ranking import rank
 from causalseq.diagnosis.weighing.rivals import range_note, untold
 from causalseq.diagnosis.weighing.screening import LONGEST
-from causalseq.errors import InputError, whole_number
+from causalseq.errors import InputError, check_sampler, whole_number
 from causalseq.methods.by_likelihood import by_likelihood
 from causalseq.methods.by_route import by_graph
 from causalseq.methods.estimate import Estimate
-from causalseq.methods.method import Problem, check_sampler
+from causalseq.methods.method import Problem
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.networks.noise_loss import maximise_likelihood
 from causalseq.methods.offline import Offline
@@ -76,15 +75,16 @@ class NoiseModel(Offline):
         check_sampler(self.sampler)
 
     def _estimate(self, problem: Problem) -> Estimate:
-        if not problem.traits.linear and problem.traits.deconfoundable:
-            if self.sampler:
+        traits = problem.traits
+        if (traits.parametric or not traits.linear) and traits.deconfoundable:
+            if self.sampler and not traits.parametric:
                 raise InputError(
-                    "sampler='nuts' is for linear policies. Leave it out for a network."
+                    "sampler='nuts' is for linear policies and laws. Leave it out for a network."
                 )
             if self.sensor_noise or has_sensor(problem.graph):
                 raise InputError(
                     "NoiseModel allows for a noisy sensor only with a linear policy. Use "
-                    "policy=Linear(), or fit the network by DoubIL or ResiduIL."
+                    "policy=Linear(), or fit by DoubIL or ResiduIL."
                 )
         return super()._estimate(problem)
 
@@ -93,7 +93,8 @@ class NoiseModel(Offline):
         if settings is None:
             return by_graph(problem, "NoiseModel", [])
         decision = settings._decision(problem)
-        return by_likelihood(problem, "NoiseModel", decision, settings.sampler)
+        sampler = None if problem.tangent else settings.sampler  # the law itself is sampled later
+        return by_likelihood(problem, "NoiseModel", decision, sampler)
 
     def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
         if linear.fitted is None or not linear.noise.size:
@@ -146,7 +147,7 @@ class NoiseModel(Offline):
                 return decision
             order, named = decision.lag, True
         family = Family(Noise(order or 0, self.autoregressive or 0, self.offset), order is None)
-        design = Design(demos, wanted or NO_HABITS, sides=problem.sides if wanted else None)
+        design = problem.design(wanted or NO_HABITS, clipped=wanted is not None)
         ranked = rank(design.sampled(), demos, family if named else None, self.sensor_noise)
         fitted = ranked[0][0]
         explanation, sensor = fitted.explanation, fitted.design.sensor
@@ -180,7 +181,7 @@ def needs_likelihood(problem: Problem) -> bool:
         return True
     noise, sensor = drawn.explanation.noise, drawn.explanation.sensor
     endless = noise.offset or (sensor and noise.autoregressive)
-    return bool(endless) and not drawn.habitual and not (sensor and problem.straightened)
+    return bool(endless) and not drawn.habitual and not (sensor and problem.curved)
 
 
 def _wanted(problem: Problem) -> Wanted | None:

@@ -34,7 +34,8 @@ _MOST_PARAMETERS, _MOST_PADDED_STEPS = 200, 200_000
 class Padded(NamedTuple):
     """One action's regression, with its unbroken runs side by side: (step, run, ...)."""
 
-    inputs: np.ndarray
+    inputs: Any
+    before: Any
     action: np.ndarray
     sides: np.ndarray
     scored: np.ndarray
@@ -44,7 +45,7 @@ class Padded(NamedTuple):
 
 def program(fitted: Fitted, logs: list[Padded]) -> None:
     """Weak normal priors on the unconstrained unknowns, and the log's likelihood."""
-    unknowns = numpyro.sample("unknowns", dist.Normal(*_prior(fitted)).to_event())
+    unknowns = numpyro.sample("unknowns", dist.Normal(*prior(fitted)).to_event())
     factor("log", sum(each.sum() for each in step_densities(fitted, logs, unknowns)))
 
 
@@ -61,7 +62,7 @@ def _densities(
     inertia, pushes = equation.inertia_at(parameters), log.inputs @ mixture
     if memory.inertia != 0:
         smooth = lambda last, push: (inertia * last + (1 - inertia) * push,) * 2  # noqa: E731
-        pushes = jax.lax.scan(smooth, memory.before @ mixture, pushes)[1]
+        pushes = jax.lax.scan(smooth, log.before @ mixture, pushes)[1]
     residuals, shock = (log.action + pushes)[..., None], jnp.exp(log_shock[0])
 
     def densities(cut: Any, residuals: Any, sides: Any = None) -> jax.Array:
@@ -93,7 +94,7 @@ def _noise(equation: Equation, parameters: Any, shock: Any, cut: Any) -> kalman.
     return kalman.summed(*parts)
 
 
-def _prior(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
+def prior(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
     means, scales = np.zeros(len(fitted.unknowns)), np.full(len(fitted.unknowns), _PRIOR_SCALE)
     for action, (slopes, parameters, _) in enumerate(fitted.split(np.arange(len(means)))):
         noise = fitted.explanation.noise
@@ -165,7 +166,8 @@ def padded(fitted: Fitted, action: int) -> Padded:
     cut = none if regression.memory.cut is None else regression.memory.cut
     inputs, actions = laid_out(regression.inputs), laid_out(design.targets[rows, action])
     clipped, scored = laid_out(sides * 1.0), laid_out(regression.scored)
-    return Padded(inputs, actions, clipped, scored, cut[runs.position == 0], places)
+    before = regression.memory.before
+    return Padded(inputs, before, actions, clipped, scored, cut[runs.firsts], places)
 
 
 def _pointwise(fitted: Fitted, logs: list[Padded], draws: np.ndarray) -> xr.Dataset:

@@ -8,6 +8,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.action_checks import pile_check
 from causalseq.diagnosis.copycat import copycat_note
 from causalseq.diagnosis.direction_checks import direction_check
+from causalseq.diagnosis.group_checks import group_findings
 from causalseq.diagnosis.position_targets import unseen_inputs_check
 from causalseq.errors import InputError
 from causalseq.methods.estimate import Estimate
@@ -28,6 +29,7 @@ class Offline(Method):
 
     # Whether `_linear` lets a declared graph decide, as `by_graph` does. If not, one is refused.
     _takes_graph: ClassVar[bool] = False
+    _takes_laws: ClassVar = True
 
     def _estimate(self, problem: Problem) -> Estimate:
         name, traits = type(self).__name__, problem.traits
@@ -41,8 +43,18 @@ class Offline(Method):
             )
         if traits.history:
             return _with_history(self, problem)
-        if traits.linear:
-            estimate = with_linear_checks(problem, _with_log_checks(problem, self._linear(problem)))
+        if traits.parametric:
+            from causalseq.methods.parametric.alternation import fit_law  # it loads JAX
+
+            estimate = with_linear_checks(
+                problem, _with_log_checks(problem, fit_law(self, problem))
+            )
+        elif traits.linear:
+            estimate = _with_log_checks(problem, self._linear(problem))
+            differing = group_findings(
+                study_sample(problem.demos), estimate.fitted or estimate.route
+            )
+            estimate = with_linear_checks(problem, estimate.adding(*differing))
         else:
             fitter = fit_habitual_network if traits.habits else fit_network
             estimate = _with_log_checks(problem, fitter(self, problem))
@@ -72,7 +84,8 @@ def _with_log_checks(problem: Problem, estimate: Estimate) -> Estimate:
     # A plant's inverse has at most a derivative, so an exact law with more is the expert's.
     lawful = estimate.fitted and estimate.fitted.residual_share < thresholds.EXACT_LAW
     directed = problem.graph is not None or (lawful and replace(estimate.habits, derivative=False))
-    exact = thresholds.EXACT_LAW if problem.traits.linear else thresholds.MATERIAL_DEPARTURE
+    sharp = problem.traits.linear or problem.traits.parametric
+    exact = thresholds.EXACT_LAW if sharp else thresholds.MATERIAL_DEPARTURE
     return estimate.adding(
         pile_check(sample, problem.piles, estimate.policy, limited, exact),
         None if directed else direction_check(affordable_sample(sample)),

@@ -8,6 +8,7 @@ from causalseq.plot.autocorrelation import predictive_check, residuals
 from causalseq.plot.calibration import calibration
 from causalseq.plot.comparison import comparison
 from causalseq.plot.error_posterior import errors
+from causalseq.plot.groups import forest
 from causalseq.plot.lag_profile import lags
 from causalseq.plot.replaying import replay
 from causalseq.plot.response import policy
@@ -17,6 +18,7 @@ __all__ = [
     "calibration",
     "comparison",
     "errors",
+    "forest",
     "lags",
     "policy",
     "predictive_check",

@@ -23,10 +23,10 @@ def policy(
 ) -> Axes:
     """The fit's action and cloning's against one state, with the other states at their medians.
 
-    The points are logged steps, moved to those medians along the fit's policy. A linear policy has
-    a 90% band. One with habits is drawn once it has settled. Any other with memory is drawn along
-    the longest episode instead, and a discrete one by the probability that it gives to the logged
-    action.
+    The points are logged steps, moved to those medians along the fit's policy. A linear policy or
+    a law has a 90% band. One with habits is drawn once it has settled. Any other with memory is
+    drawn along the longest episode instead, and a discrete one by the probability that it gives to
+    the logged action.
 
     Args:
         fit: From `causalseq.fit` or `causalseq.load`.
@@ -60,16 +60,26 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
     ax.plot(seen, moved[:, action], ".", color=canvas.LOGGED, ms=6, mew=0, alpha=0.6, label="Log")
     for each, style in zip(filter(None, (found.policy, found.bc)), canvas.STYLES, strict=False):
         ax.plot(values, each(sweep)[:, action], linewidth=2, **style)
-    if fit.posterior is not None and "coefficients" in (draws := fit.posterior["posterior"]):
-        gains, levels = (
-            np.asarray(draws[name])[:, :, action] for name in ("coefficients", "intercepts")
-        )
-        low, high = np.quantile(gains @ sweep.T + levels[..., None], [0.05, 0.95], axis=(0, 1))
+    if (drawn := _drawn(fit, sweep, action)) is not None:
+        low, high = np.quantile(drawn, [0.05, 0.95], axis=0)
         low, high = np.clip([low, high], *limits[:, action])
         ax.set_ylim(ax.get_ylim())  # a weak fit's band would flatten all else
         ax.fill_between(values, low, high, color=canvas.FIT, alpha=0.2, linewidth=0)
     across, up = canvas.short(demos.state_names[state]), canvas.short(demos.action_names[action])
     return canvas.finished(ax, f"State: {across}", f"Action: {up}")
+
+
+def _drawn(fit: Fit, sweep: np.ndarray, action: int) -> np.ndarray | None:
+    """(draw, point): the settled response of a linear policy or a law. None for any other."""
+    from causalseq.policies.parametric_draws import ParametricDraws
+
+    if isinstance(experts := fit._experts, ParametricDraws):
+        values = np.concatenate(experts.values)
+        return np.array([experts.fitted._at(each)(sweep)[:, action] for each in values])
+    if fit.posterior is None or "coefficients" not in (draws := fit.posterior["posterior"]):
+        return None
+    gains, levels = (np.asarray(draws[x])[:, :, action] for x in ("coefficients", "intercepts"))
+    return np.concatenate(gains @ sweep.T + levels[..., None])
 
 
 def _along_episode(found: Evidence, ax: Axes, action: int) -> Axes:

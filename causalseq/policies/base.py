@@ -1,8 +1,8 @@
 """What every fitted policy can do, and what posterior draws of one can."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -60,6 +60,13 @@ class Policy(ABC):
         """
         return self(self._aligned(demos).states)
 
+    def of(self, group: Any) -> Self:
+        """One group's own policy, from a fit with `varying=`. This one is the population's."""
+        raise InputError(
+            "This policy is the same for every group. Fit with Linear(varying=True), or with "
+            "varying= in Parametric."
+        )
+
     def _agents(self, count: int) -> Agents:
         """So many agents, for replay."""
         if type(self).start is Policy.start:
@@ -102,6 +109,12 @@ class ExpertDraws(ABC):
     def squared_errors_of(self, demos: Demonstrations, policy: Policy) -> np.ndarray:
         """`squared_errors` of a policy's actions on the log."""
         return self.squared_errors(demos, policy.predict(demos))
+
+    def squared_errors_by_policy(
+        self, demos: Demonstrations, policies: Sequence[Policy]
+    ) -> Sequence[np.ndarray]:
+        """`squared_errors_of` each."""
+        return [self.squared_errors_of(demos, policy) for policy in policies]
 
     @abstractmethod
     def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,7 +37,8 @@ class Dynamic(PolicyClass):
     fixes it.
 
     Args:
-        policy: `Linear()` if left out, or an `MLP`, which takes no integral or derivative.
+        policy: `Linear()` if left out; a `Parametric`; or an `MLP`, which takes no integral or
+            derivative.
         delay: In steps.
         inertia: From 0 to below 1; one number, or one for each action.
         integral: Gains for each step, as (action, state) or anything that broadcasts to it.
@@ -60,10 +62,11 @@ class Dynamic(PolicyClass):
         inner = self._inner.traits if isinstance(self._inner, PolicyClass) else None
         if not inner or not inner.deconfoundable or inner.history or inner.habits:
             raise InputError(
-                f"Dynamic wraps Linear() or MLP(), without history, not {self.policy!r}."
+                "Dynamic wraps Linear(), MLP() or Parametric, without history, not "
+                f"{self.policy!r}."
             )
         wanted = self._wanted
-        if not inner.linear and (wanted.requires("integral") or wanted.requires("derivative")):
+        if self._is_network and (wanted.requires("integral") or wanted.requires("derivative")):
             raise InputError(
                 "A network takes a delay, inertia and limits. For an integral or a derivative, use "
                 "Dynamic(Linear())."
@@ -72,12 +75,19 @@ class Dynamic(PolicyClass):
     @property
     def traits(self) -> Traits:
         inner, wanted = self._inner.traits, self._wanted
-        if not inner.linear:
+        if self._is_network:
             wanted = wanted._replace(integral=False, derivative=False)
         return inner._replace(habits=wanted)
 
     def _network(self, states: int, actions: int, random: np.random.Generator) -> Trainable:
         return self._inner._network(states, actions, random)
+
+    def _declared(self, demos: Demonstrations) -> Any:
+        return self._inner._declared(demos)
+
+    @property
+    def _is_network(self) -> bool:
+        return not (self._inner.traits.linear or self._inner.traits.parametric)
 
     @property
     def _inner(self) -> PolicyClass:
@@ -126,7 +136,7 @@ class DynamicPolicy(Policy):
     Attributes:
         law: By action.
         limits: (2, action) lowest and highest actions; infinite where there is no limit.
-        network: If π is a network, that. The law's gain and intercept are then zero.
+        network: π, if it is a network or a user's law. `law` then has no gain or intercept.
     """
 
     state_names: tuple[str, ...]
@@ -142,6 +152,14 @@ class DynamicPolicy(Policy):
     @property
     def intercept(self) -> np.ndarray:
         return self._linear.intercept
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """Those of a `Parametric` law, by name."""
+        return self.network.parameters  # type: ignore[union-attr]
+
+    def of(self, group: Any) -> Self:
+        return replace(self, network=self.network.of(group)) if self.network else super().of(group)
 
     def __call__(self, states: ArrayLike) -> np.ndarray:
         """The settled response: the action once a state has held still, with no integral."""
@@ -169,9 +187,11 @@ class DynamicPolicy(Policy):
         laws = [self.law[action] for action in range(len(self.law.gain))]
         actions = np.column_stack([law.actions(shown.states, shown.runs) for law in laws])
         if self.network is not None:
-            curved = self.network(seen(shown.states, shown.runs, laws[0].habits))
+            network = self.network
+            curved = cache(lambda habits: network(seen(shown.states, shown.runs, habits)))
             for action, law in enumerate(laws):
-                actions[:, [action]] += smoothed_by(law, curved[:, [action]], shown.runs)
+                own = curved(law.habits)[:, [action]]
+                actions[:, [action]] += smoothed_by(law, own, shown.runs)
         return actions
 
     def _agents(self, count: int) -> Agents:
@@ -203,12 +223,12 @@ class DynamicPolicy(Policy):
     def _settled(self) -> LinearPolicy | None:
         """π, if it is linear."""
         linear = LinearPolicy(self.state_names, self.law.gain, self.law.intercept)
-        return None if self.network else linear
+        return getattr(self.network, "_settled", None) if self.network else linear
 
     @property
     def _linear(self) -> LinearPolicy:
         if self._settled is None:
-            raise AttributeError("A network has no gain or intercept. Call it on states.")
+            raise AttributeError("Only a linear policy has a gain and an intercept.")
         return self._settled
 
     def _saved(self) -> dict[str, Any]:
@@ -296,7 +316,7 @@ def _advance(network: Any, law: dict[str, Any], memory: Any, state: Any) -> tupl
     late = read(law["delays"])
     settled = (law["gain"] * late).sum(-1) + law["intercept"]
     if network is not None:
-        settled = settled + network(late[..., 0, :])
+        settled = settled + xp.linalg.diagonal(network(late))  # each action, at what it has seen
     acts = ~(law["idle"] & (step == 0))
     total = total + acts * ((law["integral"] * late).sum(-1) + law["drift"])
     push = settled + total + (law["derivative"] * (late - read(law["delays"] + 1))).sum(-1)
@@ -306,7 +326,7 @@ def _advance(network: Any, law: dict[str, Any], memory: Any, state: Any) -> tupl
 
 
 def _step(network: Any, law: dict[str, Any], memory: Any, state: Any, key: Any) -> tuple[Any, Any]:
-    import jax.numpy as jnp
+    import jax
 
-    curved = None if network is None else lambda late: network((), late, key)[1]
-    return _advance(curved, law, memory, jnp.asarray(state))
+    curved = None if network is None else jax.vmap(lambda late: network((), late, key)[1])
+    return _advance(curved, law, memory, jax.numpy.asarray(state))

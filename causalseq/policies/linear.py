@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.data import Demonstrations
-from causalseq.errors import whole_number
+from causalseq.errors import InputError, whole_number
 from causalseq.policies.base import Controller, ExpertDraws, Policy, bound
 from causalseq.policies.policy_class import PolicyClass, Traits
 
@@ -18,16 +18,30 @@ class Linear(PolicyClass):
 
     Args:
         history: How many earlier steps' states and actions the policy also reads.
+        varying: Whether the gains and the intercept differ between the log's groups, or between
+            its episodes if it has none.
     """
 
     history: int = 0
+    varying: bool = False
 
     def __post_init__(self) -> None:
         whole_number("history", self.history, least=0, most=100)
+        if self.varying not in (True, False):
+            raise InputError(f"Linear takes varying=True or False, not {self.varying!r}.")
+        if self.varying and self.history:
+            raise InputError(
+                "varying=True takes no history=. Put earlier steps in the state, as in x[t-1]."
+            )
 
     @property
     def traits(self) -> Traits:
-        return Traits(linear=True, history=self.history)
+        return Traits(linear=True, history=self.history, parametric=bool(self.varying))
+
+    def _declared(self, demos: Demonstrations) -> Any:
+        from causalseq.policies.parametric import linear_law  # it loads JAX
+
+        return linear_law(demos)
 
 
 @dataclass(frozen=True, eq=False)

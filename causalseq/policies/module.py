@@ -27,8 +27,8 @@ class ModuleClass(PolicyClass):
         if not isinstance(self.module, eqx.Module) or not callable(self.module):
             raise InputError(
                 "policy= takes Linear(), MLP(), Recurrent(), Tabular() or a callable Equinox "
-                f"module, not a {type(self.module).__name__}. To score a policy from another "
-                "library, use fit.error_of."
+                f"module, not a {type(self.module).__name__}. To fit a law of your own, wrap it in "
+                "Parametric(law, priors). To score a policy from another library, use fit.error_of."
             )
 
     @property

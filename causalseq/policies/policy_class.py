@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from causalseq.data import Demonstrations
 from causalseq.stats.habits import Wanted
 from causalseq.stats.least_squares import Units
 
@@ -21,6 +22,7 @@ class Traits(NamedTuple):
         recurrent: The size of its recurrent memory, if it has one.
         history: How many earlier steps it reads.
         foreign: It is the user's own code, which can be trained but not rebuilt or extended.
+        parametric: It is a law whose parameters have priors, and may differ between groups.
         habits: If it may have a delay, inertia and the like, what is said of each.
     """
 
@@ -29,6 +31,7 @@ class Traits(NamedTuple):
     recurrent: int = 0
     history: int = 0
     foreign: bool = False
+    parametric: bool = False
     habits: Wanted | None = None
 
     @property
@@ -70,6 +73,10 @@ class PolicyClass(ABC):
 
     def _network(self, states: int, actions: int, random: np.random.Generator) -> Trainable:
         """Untrained weights, for a class that is neither linear, tabular nor recurrent."""
+        raise NotImplementedError
+
+    def _declared(self, demos: Demonstrations) -> Any:
+        """The `Declared` law of a parametric class, over this log."""
         raise NotImplementedError
 
     def _without_history(self) -> Self:

@@ -16,6 +16,7 @@ from causalseq.phrases import counted, listed
 from causalseq.report import glossary, tables
 from causalseq.results.evidence import evidence
 from causalseq.results.habits import habits, label, remembers, time_unit
+from causalseq.results.parameters import parameters
 
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
@@ -54,6 +55,7 @@ def _rendered(template: str, fit: Fit, **parts: Any) -> str:
     shared = {"fit": fit, "diagnosis": fit.diagnosis, "errors": tables.errors(fit)}
     shared |= {"habits": [(label(each), each) for each in habits(fit)], "unit": time_unit(fit)}
     shared |= {"settled": remembers(fit.policy), "audit": tables.audit(fit)}
+    shared |= {"parameters": parameters(fit)}
     return _environment().get_template(template).render(shared | parts).strip()
 
 

@@ -21,6 +21,7 @@ from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.replay.roles import with_exogenous
 from causalseq.results.evidence import error_draws, evidence
 from causalseq.results.habits import remembers
+from causalseq.results.parameters import parameters
 from causalseq.stats.subsamples import study_sample
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Pictures:
 
     replays: list[Picture] = field(default_factory=list)
     policy: list[Picture] = field(default_factory=list)
+    groups: list[Picture] = field(default_factory=list)
     steps: list[Picture] = field(default_factory=list)
     errors: list[Picture] = field(default_factory=list)
     lags: list[Picture] = field(default_factory=list)
@@ -101,6 +103,8 @@ def _of_fit(fit: Fit) -> Pictures:
     else:
         for action in actions[:_PANELS]:
             drawn.policy.append(panel(plot.policy, "{action} along the log", action=action))
+    for each in [x for x in parameters(fit) if x.by_group is not None][:_PANELS]:
+        drawn.groups.append(panel(plot.forest, "{parameter} in each group", parameter=each.name))
     if error_draws(fit):
         drawn.errors.append(panel(plot.errors, "The posterior of the policy's error"))
     for row in [] if clipped else found.persistent[:_EVIDENCE_PANELS]:

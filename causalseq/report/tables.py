@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from causalseq.diagnosis.thresholds import ADVISED_EFFECTIVE, ADVISED_R_HAT
-from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
 from causalseq.results.audit_table import brief, caveats, notes_of
 from causalseq.results.description import briefly
@@ -52,9 +51,8 @@ class GainTable:
 def gains(fit: Fit, most: int) -> GainTable | None:
     """A linear policy's terms, by action; or only the `most` that matter most."""
     found = evidence(fit)
-    policy, actions = found.policy, found.demos.action_names
-    if isinstance(policy, DynamicPolicy):
-        policy = policy._settled or policy
+    actions = found.demos.action_names
+    policy, bc = (getattr(each, "_settled", None) or each for each in (found.policy, found.bc))
     if not isinstance(policy, LinearPolicy):
         return None
     width = len(policy.state_names)
@@ -72,8 +70,8 @@ def gains(fit: Fit, most: int) -> GainTable | None:
         interval = cloned = None
         if has_draws(fit, "coefficients"):
             interval = _ends(term(draws_of(fit, "coefficients"), draws_of(fit, "intercepts"), *at))
-        if isinstance(found.bc, LinearPolicy):
-            cloned = float(term(found.bc.gain, found.bc.intercept, *at))
+        if isinstance(bc, LinearPolicy):
+            cloned = float(term(bc.gain, bc.intercept, *at))
         value = float(term(policy.gain, policy.intercept, *at))
         safe = None if state is None else robust.get(action, {}).get(state)
         rows.append(GainRow(action, state, value, interval, safe, cloned))

@@ -62,9 +62,8 @@ def _harmless(problem: Problem, estimate: Estimate) -> set[Code]:
 
 def _data_tree(demos: Demonstrations, estimate: Estimate, posterior: Posterior) -> xr.DataTree:
     """The posterior over the parameters, and over the errors of the policy and of cloning's."""
-    own = cloned = posterior.experts.squared_errors_of(demos, estimate.policy)
-    if estimate.bc is not None and estimate.bc is not estimate.policy:
-        cloned = posterior.experts.squared_errors_of(demos, estimate.bc)
+    errors = estimate.squared_errors(demos)
+    own, cloned = errors[0], errors[-1]
     variables = dict(posterior.parameters)
     for name, squared in (("policy_error", own), ("bc_error", cloned)):
         variables[name] = (), np.sqrt(squared.sum(-1))

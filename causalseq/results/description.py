@@ -14,9 +14,11 @@ from causalseq.phrases import counted, wrapped
 from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
+from causalseq.policies.parametric_policy import ParametricPolicy
 from causalseq.policies.window import WindowPolicy
 from causalseq.results.audit_table import brief, caveats, notes_of
 from causalseq.results.habits import habits, label, remembers, time_unit
+from causalseq.results.parameters import group_names, parameters, parameters_as_json
 from causalseq.stats.chains import interval
 
 if TYPE_CHECKING:
@@ -62,6 +64,7 @@ def as_json(fit: Fit) -> dict[str, Any]:
         "steps": fit.demos.steps,
         "coefficients": coefficients,
         "intercepts": intercepts,
+        "parameters": parameters_as_json(fit),
         "habits": [
             {"action": action, "name": name, "state": state, "mean": value}
             | dict(zip(("low", "high"), map(float, ends) if ends else (None, None), strict=True))
@@ -91,6 +94,7 @@ def in_words(fit: Fit) -> str:
             wrapped(step, "Next: "),
             wrapped(f"{fitted} Its intervals may not hold. See fit.audit and fit.diagnosis."),
             _coefficients(fit, record),
+            _parameters(fit),
             _habits(fit),
             _listed("Warnings", cautions),
         ]
@@ -101,6 +105,7 @@ def in_words(fit: Fit) -> str:
             fitted,
             _errors(fit, record),
             _coefficients(fit, record),
+            _parameters(fit),
             _habits(fit),
             _listed("Assumed", diagnosis.assumptions),
             _listed("Checks", list(map(_check, diagnosis.checks))),
@@ -157,6 +162,27 @@ def _coefficients(fit: Fit, record: dict[str, Any]) -> str:
     return _aligned(rows)
 
 
+def _parameters(fit: Fit) -> str:
+    """A law's, and then the spreads of those that vary."""
+    found = parameters(fit)
+    if len(found) > _MOST_COEFFICIENTS:
+        return f"The law has {len(found):,} parameters: see fit.summary() or --json."
+    rows = []
+    if found and not _linear(fit.policy):
+        rows = [["Parameter", "estimate", "90% interval", "cloned" * (found[0].cloned is not None)]]
+        for each in found:
+            cloned = "" if each.cloned is None else f"{each.cloned:.4g}"
+            rows.append([f"  {each.name}", *_figures(each.estimate), cloned])
+    if spreads := [[f"  {x.name}", *_figures(x.spread), ""] for x in found if x.spread]:
+        among = counted(len(group_names(fit)), "group" if fit.demos.group_labels else "episode")
+        rows += [[f"Spread among {among}", "estimate", "90% interval", ""], *spreads]
+    return _aligned(rows)
+
+
+def _figures(estimate: dict[str, float]) -> list[str]:
+    return [f"{estimate['mean']:.4g}", _range(estimate["low"], estimate["high"])]
+
+
 def _habits(fit: Fit) -> str:
     found = habits(fit)
     if len(found) > _MOST_COEFFICIENTS:
@@ -172,7 +198,7 @@ def _habits(fit: Fit) -> str:
 
 def _linear(policy: Policy | None) -> LinearPolicy | None:
     """The policy if it is linear: in the state, in a window of history, or once settled."""
-    if isinstance(policy, DynamicPolicy):
+    if isinstance(policy, DynamicPolicy | ParametricPolicy):
         return policy._settled
     inner = policy.inner if isinstance(policy, WindowPolicy) else policy
     return inner if isinstance(inner, LinearPolicy) else None
@@ -191,7 +217,7 @@ def _scalars(fit: Fit) -> Iterator[tuple[str, np.ndarray]]:
     if fit.posterior is None:
         return
     for name, variable in fit.posterior["posterior"].data_vars.items():
-        if str(name).endswith("_by_action") and variable.sizes["action"] == 1:
+        if str(name).endswith("_error_by_action") and variable.sizes.get("action") == 1:
             continue
         labels = [variable[dimension].values for dimension in variable.dims[2:]]
         for index in np.ndindex(variable.shape[2:]):

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from causalseq.policies.dynamic import DynamicPolicy
-from causalseq.policies.dynamic_draws import DynamicDraws
 from causalseq.stats.habits import Law, time_constant
 
 if TYPE_CHECKING:
@@ -30,13 +29,12 @@ class Habit(NamedTuple):
 def habits(fit: Fit) -> list[Habit]:
     """In the unit of the log's time, or in steps if it has none. Empty without habits."""
     policy, experts, step = fit.policy, fit._experts, fit.demos.step_duration or 1
-    if not isinstance(policy, DynamicPolicy) or not isinstance(experts, DynamicDraws):
+    laws = getattr(experts, "law", None)
+    if not isinstance(policy, DynamicPolicy) or laws is None:
         return []
     rows = []
     for action, name in enumerate(fit.demos.action_names):
-        own, drawn = (
-            _figures(law, step) for law in (policy.law[action], experts.law[:, :, action])
-        )
+        own, drawn = (_figures(law, step) for law in (policy.law[action], laws[:, :, action]))
         for figure, value in own.items():
             alike = not value.ndim or (figure == "dead_time" and not np.ptp(value))
             for at in [(0,) * value.ndim] if alike else np.ndindex(value.shape):
@@ -50,7 +48,7 @@ def habits(fit: Fit) -> list[Habit]:
         ):
             point, draws = (
                 -law.drift / law.integral[..., summed[0]]
-                for law in (policy.law[action], experts.law[:, :, action])
+                for law in (policy.law[action], laws[:, :, action])
             )
             low, high = np.nanquantile(draws, [0.05, 0.95])
             rows.append(

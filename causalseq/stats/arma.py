@@ -62,18 +62,19 @@ class Noise:
 
 
 class Runs:
-    """The unbroken runs of steps among some rows of a log. Each array has a value for each row."""
+    """The unbroken runs of steps among some rows of a log. All but `firsts` have a value a row."""
 
     def __init__(self, episode: np.ndarray, step: np.ndarray) -> None:
         rows = np.arange(len(step))
         new_episode = np.diff(episode, prepend=-1) != 0
         starts = np.flatnonzero(new_episode | (np.diff(step, prepend=0) != 1))
         lengths = np.diff(starts, append=len(step))
-        self.start = np.repeat(starts, lengths)
+        self.firsts, self.start = starts, np.repeat(starts, lengths)
         self.position = rows - self.start
         self.remaining = np.repeat(lengths, lengths) - self.position
         self.longest = int(lengths.max(initial=0))
         self.episode_start = np.maximum.accumulate(np.where(new_episode, rows, 0))
+        self._openings: dict[int, tuple[np.ndarray, Runs]] = {}
         self._overhangs: dict[int, np.ndarray] = {}
 
     def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
@@ -86,6 +87,13 @@ class Runs:
         """The sum of `values` over the run so far, this row included."""
         total = np.cumsum(values, axis=0)
         return total - (total - values)[self.start]
+
+    def opening(self, steps: int) -> tuple[np.ndarray, Runs]:
+        """The rows of each run's first steps, and their own runs."""
+        if steps not in self._openings:
+            rows = np.flatnonzero(self.position < steps)
+            self._openings[steps] = rows, Runs(self.start[rows], self.position[rows])
+        return self._openings[steps]
 
     def overhang(self, width: int) -> np.ndarray:
         """Flat indices of the entries in a (row, width) band that reach past a run's end."""
@@ -135,11 +143,14 @@ def whiten(
         for lag, weight in enumerate(feedback, 1):
             settled = runs.position[lag:, None] >= len(feedback)
             filtered[lag:] -= weight * values[:-lag] * settled
-        factor = _factor_by_row(feedback, np.append(1.0, weights), blur, runs)
+        # A pure autoregression is white by now, but for the first p steps of each run.
+        pure = not noise.order and all(part is None for part in blur)
+        rows, own = runs.opening(len(feedback)) if pure else (slice(None), runs)
+        factor = _factor_by_row(feedback, np.append(1.0, weights), blur, own)
         if factor is None:
             return np.full((len(values), width), np.nan), log_scale
-        values = lapack.dtbtrs(factor, filtered, uplo="L", overwrite_b=1)[0]
-        log_scale = np.log(factor[0])
+        filtered[rows] = lapack.dtbtrs(factor, filtered[rows], uplo="L", overwrite_b=1)[0]
+        values, log_scale[rows] = filtered, np.log(factor[0])
     for log_size, starts in reversed(effects):
         values, log_scale = _without_effect(values, log_size, starts, log_scale)
     return values, log_scale

@@ -69,6 +69,10 @@ class Moments:
             terms.append(np.concatenate([means[:, None], left.T @ products], axis=1))
         return np.concatenate(terms) / self.rows
 
+    def values(self, combinations: np.ndarray) -> np.ndarray:
+        """(row, combination) at every row of the log; NaN where some series is unknown."""
+        return (gather(self._demos, self._series).T - self.mean) @ combinations
+
     def _chunks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Whole blocks' (series, row) values, the rows that lack any, and the blocks' edges."""
         stretch = self._edges[:-1] // max(_CHUNK // len(self._series), 1)

@@ -41,6 +41,7 @@ def run_chains(
     chains: int,
     dense: tuple[str, ...] = (),
     starts: Arrays | None = None,
+    deterministic: bool = False,
 ) -> tuple[Arrays, Arrays]:
     """The sites' draws and the sampler's statistics, each shaped (chain, draw, ...).
 
@@ -50,6 +51,7 @@ def run_chains(
     Args:
         dense: The sites that share a dense mass matrix.
         starts: Where every chain starts, by site. Left out, each starts near the priors' medians.
+        deterministic: Whether to keep the program's deterministic sites too.
     """
     energy = partial(potential_energy, program, (), {})
     kernel = NUTS(potential_fn=energy, dense_mass=[dense] if dense else False)
@@ -66,7 +68,8 @@ def run_chains(
         state = kernel.sample(state, (), {})
         statistics = {name: attrgetter(field)(state) for field, name in STATISTICS.items()}
         statistics["lp"] = -state.potential_energy
-        return _strongly_typed(state), (constrain_fn(program, (), {}, state.z), statistics)
+        sites = constrain_fn(program, (), {}, state.z, return_deterministic=deterministic)
+        return _strongly_typed(state), (sites, statistics)
 
     kept = []
     for index in track(range(chains * (warmup + draws)), "Sampling"):

@@ -234,7 +234,7 @@ class _Weighing:
             explanation=explanation,
             demos=self.demos,
             suggested_state=explanation.state(self.demos),
-            suspect_state=self.not_markov,
+            suspect_state=self.not_markov and self.dynamics.suspect,
         )
 
     def _unexplained(self, *checks: Check) -> Decision:
@@ -250,7 +250,7 @@ class _Weighing:
             gaps=self.design.running and not self.design.cut,
             demos=self.demos,
             suggested_state=nearest.state(self.demos) if hinted else None,
-            suspect_state=self.not_markov,
+            suspect_state=self.not_markov and self.dynamics.suspect,
         )
         found = [innovation_check(self.nearest), *checks, unexplained, range_note(self.nearest)]
         if not self.remembers:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from causalseq.data import Demonstrations, select_rows
+from causalseq.diagnosis.tangent import Tangent
 from causalseq.diagnosis.weighing.openings import has_gaps, steps_to_condition_on
 from causalseq.errors import TooFewSteps
 from causalseq.stats.arma import Blur, Runs
-from causalseq.stats.habits import NO_HABITS, Habits, Law, Wanted, columns
-from causalseq.stats.least_squares import Units, standardised, whitener
+from causalseq.stats.habits import NO_HABITS, Habits, Law, Wanted, acting, columns, seen, smoothed
+from causalseq.stats.least_squares import Units, orthonormal, standardised, whitener, with_constant
 from causalseq.stats.prediction_error import Memory, Regression
 from causalseq.stats.sensor import Sensor
 from causalseq.stats.subsamples import affordable_rows, study_rows
@@ -42,6 +43,7 @@ class Inputs(NamedTuple):
         basis: The map from the regressors' slopes to those of `habits.columns`.
         known: The slopes of those columns that are fixed, and otherwise zero.
         floats: Whether every run holds an unknown integral, which then hides the intercept.
+        tangents: How many of the regressors, which come first, are a law's.
     """
 
     rows: np.ndarray
@@ -49,6 +51,7 @@ class Inputs(NamedTuple):
     known: np.ndarray
     floats: bool
     regression: Regression
+    tangents: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,7 @@ class Design:
         sensor: If the expert saw a state of which the log has noisy readings, the plant.
         hidden: For each action, what those two keep from the log.
         exact: Whether the expert has no noise, so that its clipped steps are simply passed over.
+        tangent: A law, whose slopes in its parameters take the place of the gain and intercept.
     """
 
     demos: Demonstrations
@@ -74,6 +78,7 @@ class Design:
     hidden: tuple[Unseen, ...] = ()
     cut: bool = False
     exact: bool = False
+    tangent: Tangent | None = None
     _inputs: dict[Any, Inputs] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -101,6 +106,21 @@ class Design:
         return self.state_units.natural(self.sensor.smoothed)
 
     @cached_property
+    def features(self) -> np.ndarray:
+        """Columns in which the settled response is linear: the states, or a law's tangent."""
+        if self.tangent is None:
+            return self.states
+        outputs, slopes = self.tangent.at(self.demos, self.rows, self.states)
+        return np.hstack([outputs, np.unique(slopes.reshape(len(slopes), -1), axis=1)])
+
+    @cached_property
+    def linearised(self) -> Design:
+        """Itself or, for a law without habits, the design of its tangent's log."""
+        if self.tangent is None:
+            return self
+        return Design(self.tangent.log(self.demos), running=self.running, cut=self.cut)
+
+    @cached_property
     def targets(self) -> np.ndarray:
         """The standardised actions, as logged."""
         return self.units.standard(self.demos.actions[self.rows])
@@ -121,9 +141,8 @@ class Design:
         if (rows := study_rows(self.demos, affordable_rows(self.demos))) is None:
             return replace(self, running=has_gaps(self.demos))
         sample, sides = select_rows(self.demos, rows), self.sides
-        return Design(
-            sample, self.wanted, has_gaps(sample), sides if sides is None else sides[rows]
-        )
+        sides = sides if sides is None else sides[rows]
+        return Design(sample, self.wanted, has_gaps(sample), sides, tangent=self.tangent)
 
     def with_sensor(self) -> Design:
         states = self.state_units.standard(self.demos.states[self.rows])
@@ -162,8 +181,28 @@ class Design:
         natural = self.units.spread[action] * slopes @ inputs.basis.T
         if not change:
             natural += inputs.known
-            natural[..., -1] += self.units.centre[action]
+            natural[..., -1] += self._level(action)
         return Law.of(natural, inertia, habits, self.state_units.centre)
+
+    def late(self, action: int, habits: Habits) -> np.ndarray:
+        """The states that the expert answers, at the rows of its `inputs`."""
+        return seen(self.states, self.runs, habits)[self.inputs(action, habits).rows]
+
+    def smoothed(self, action: int, habits: Habits, values: np.ndarray, inertia: float) -> Any:
+        """Functions of those states, as they show in the action."""
+        inputs = self.inputs(action, habits)
+        values, before = self.pushes(values, habits, inputs.rows, inputs.regression.runs)
+        return smoothed(values, inertia, inputs.regression.runs, before)
+
+    def pushes(self, values: Any, habits: Habits, rows: np.ndarray, runs: Runs) -> tuple[Any, Any]:
+        """What is smoothed, and its smoothed value ahead of each run."""
+        if habits.opening == "idle":
+            values = values * acting(self.runs, habits)[rows]
+        return values, values[runs.firsts] * habits.opens_settled
+
+    def _level(self, action: int) -> float:
+        """Where the intercept is measured from. A law has none."""
+        return 0.0 if self.tangent else self.units.centre[action]
 
     def _built(self, action: int, habits: Habits) -> Inputs:
         runs, demos = self.runs, self.demos
@@ -188,12 +227,14 @@ class Design:
         known, floats = np.nan_to_num(known), integrates and bool(cut.all())
         basis = np.pad(free @ _basis(moving[scored] @ free), ((0, 0), (0, 1)))
         basis[-1] = np.append(-moving.mean(0) @ basis[:, :-1], 1)
+        if self.tangent:
+            basis, floats = basis[:, :-1] * (np.arange(len(basis)) < len(basis) - 1)[:, None], False
         if habits.opening == "level":
             basis = np.column_stack([np.eye(len(basis))[-2], basis])
             known[-2] = self.units.centre[action]
         # The last input is the action's centre, less the part of the policy that is not fitted.
         level, spread = self.units.centre[action], self.units.spread[action]
-        mixtures = np.column_stack([basis, -np.append(known[:-1], level) / spread])
+        mixtures = np.column_stack([basis, -np.append(known[:-1], self._level(action)) / spread])
         shift = np.append(np.zeros(basis.shape[1]), level / spread)
         inputs, before = np.asfortranarray(moving @ mixtures + shift), before @ mixtures + shift
         if floats:
@@ -201,13 +242,33 @@ class Design:
         if habits.opening == "drawn":  # regressors that are no part of the law
             first = self.states[rows][runs.start]
             first = (first - first.mean(0)) @ _basis(first)
+            first = with_constant(first) if self.tangent else first
             inputs = np.asfortranarray(np.hstack([first, inputs]))
             before = np.hstack([first[runs.position == 0], before])
             basis = np.pad(basis, ((0, 0), (first.shape[1], 0)))
+        count = 0
+        if self.tangent:
+            pushes, ahead = self.pushes(self._tangents(action, habits, rows), habits, rows, runs)
+            inputs[:, -1] -= pushes[:, -1]
+            before[:, -1] -= ahead[:, -1]
+            inputs = np.asfortranarray(np.hstack([pushes[:, :-1], inputs]))
+            before, count = np.hstack([ahead[:, :-1], before]), pushes.shape[1] - 1
+            basis = np.pad(basis, ((0, 0), (count, 0)))
         inertia = self._fixed("inertia", action) if habits.inertia else 0.0
         memory = Memory(inertia, before, cut if cut.any() else None, integrates)
         regression = Regression(runs, scored, inputs, self.targets[rows, action], memory)
-        return Inputs(rows, basis, known, floats, regression)
+        return Inputs(rows, basis, known, floats, regression, count)
+
+    def _tangents(self, action: int, habits: Habits, rows: np.ndarray) -> np.ndarray:
+        """A basis of a law's slopes, and then its own standardised response."""
+        assert self.tangent is not None
+        late = seen(self.states, self.runs, habits)[rows]
+        outputs, slopes = self.tangent.at(self.demos, self.rows[rows], late)
+        if not np.isfinite(outputs).all():  # columns from different steps, which it cannot join
+            raise TooFewSteps(len(rows), int(np.isfinite(outputs).all(1).sum()))
+        sizes = np.sqrt(np.mean(slopes[:, action] ** 2, axis=0))
+        basis = orthonormal(slopes[:, action, sizes > 0] / sizes[sizes > 0])
+        return np.column_stack([basis, outputs[:, action] / self.units.spread[action]])
 
     def _scored(self, action: int, rows: np.ndarray, runs: Runs, unknown: np.ndarray) -> np.ndarray:
         """Each `unknown` of a run uses up one of its unclipped steps."""
@@ -243,7 +304,9 @@ class Design:
         summed = [slopes("integral"), free[:1]] * habits.integral
         derivative = [slopes("derivative")] * habits.derivative
         first = [0.0] * (habits.opening == "level")
-        return np.concatenate([free, *summed, *derivative, first, [np.nan]])
+        return np.concatenate(
+            [np.zeros_like(free) if self.tangent else free, *summed, *derivative, first, [np.nan]]
+        )
 
 
 def _basis(values: np.ndarray) -> np.ndarray:

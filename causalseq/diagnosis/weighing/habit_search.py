@@ -80,11 +80,13 @@ class HabitSearch:
     ) -> tuple[int, ...]:
         """The likeliest under the noise of this `equation`."""
         design, regression = self.design, equation.regression
-        states = design.states[design.inputs(action, habits).rows] - design.state_units.centre
-        white = equation.whitened(np.column_stack([states, regression.action]))[0]
-        return screening.likeliest_delays(
+        columns = design.features if alike else design.states
+        columns = (columns - columns.mean(0))[design.inputs(action, habits).rows]
+        white = equation.whitened(np.column_stack([columns, regression.action]))[0]
+        found = screening.likeliest_delays(
             white[:, :-1], white[:, -1:], regression.runs, self._longest_delay, alike
         )
+        return found[:1] * design.states.shape[1] if alike else found
 
     def _tried(
         self, action: int, habits: Habits, source: Equation, openings: Sequence[Opening]
@@ -96,6 +98,8 @@ class HabitSearch:
         elif design.sides is not None and not design.hidden:
             # Until clipping is allowed for, it makes any opening look wrong.
             openings = [each for each in openings if each != "unknown"] or [habits.opening]
+        if design.tangent and not design.tangent.defined_at_zero:
+            openings = [each for each in openings if each != "zero"] or [habits.opening]
         first, *others = dict.fromkeys(habits.opened(each) for each in openings)
 
         def start(habits: Habits, source: Equation) -> tuple[Habits, Equation]:

@@ -201,10 +201,26 @@ class Fitted:
             sums.append(runs.earlier(runs.summed(np.hstack([side, states * (side != 0)])), 1))
         return np.hstack(sums)[self.inputs(action).rows]
 
+    def own(self, action: int) -> np.ndarray:
+        """The policy's standardised, unclipped action at the design's rows, or else NaN."""
+        own, equation = np.full(len(self.design.rows), np.nan), self.equations[action]
+        own[self.inputs(action).rows] = equation.regression.action - equation.residuals()[:, 0]
+        return own
+
+    def shown(self, action: int, values: np.ndarray) -> np.ndarray:
+        """Functions of the states that the expert answers, as they would show in its action."""
+        habits = self.explanation.habits_of(action)
+        return self.design.smoothed(action, habits, values, self.equations[action].inertia)
+
+    def late(self, action: int) -> np.ndarray:
+        return self.design.late(action, self.explanation.habits_of(action))
+
     def inside(self, action: int) -> np.ndarray:
         """(row, 1): whether a change in the policy would show, or be lost beyond a limit."""
-        equation, (low, high) = self.equations[action], self.design.limits(action)
-        own = equation.regression.action[:, None] - equation.residuals()
+        own, (low, high) = (
+            self.own(action)[self.inputs(action).rows, None],
+            self.design.limits(action),
+        )
         return (own > low) & (own < high)
 
     @cached_property

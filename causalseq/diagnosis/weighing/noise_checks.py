@@ -7,14 +7,12 @@ from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_p_value, by_size, judged, skipped
 from causalseq.diagnosis.explanation import Explanation
-from causalseq.diagnosis.form_checks import curvature_by_size, curves
+from causalseq.diagnosis.form_checks import curvature_by_size, curves, shapes
 from causalseq.diagnosis.route_checks import strength_check
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.errors import TooFewSteps
-from causalseq.policies.dynamic import smoothed_by
 from causalseq.stats.clusters import ClusteredWeights
 from causalseq.stats.departures import Columns, departure
-from causalseq.stats.habits import seen
 from causalseq.stats.least_squares import orthonormal, standardised
 from causalseq.stats.route import Route, lagged_route
 from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni, hotelling
@@ -49,12 +47,16 @@ def _departure(fitted: Fitted, action: int) -> float:
 
 
 def curvature_check(fitted: Fitted) -> Check:
-    """Whether curves in the state that the expert saw add to a policy with habits or limits."""
+    """Whether curves in the state that the expert saw add to a law, or to habits or limits."""
     design, tests, shares = fitted.design, [], []
     for action, equation in enumerate(fitted.equations):
-        law, runs = fitted.law[action], equation.regression.runs
-        late = seen(design.states, design.runs, law.habits)[fitted.inputs(action).rows]
-        bends = smoothed_by(law, curves(standardised(late), late @ law.gain[:, None]), runs)
+        late = fitted.late(action)
+        if design.tangent:  # it may lack straight lines too
+            outputs = design.tangent.at(design.demos, fitted.rows(action), late)[0]
+            bends = fitted.shown(action, shapes(late, outputs[:, [action]]))
+        else:
+            outputs = late @ fitted.law[action].gain[:, None]
+            bends = fitted.shown(action, curves(standardised(late), outputs))
         extra = Columns(equation.whitened(bends)[0], bends)
         tests.append(equation.predictability(extra.predictions, weigh=False))
         own = Columns(equation.predictors, equation.effects())
@@ -103,6 +105,7 @@ def normality_check(fitted: Fitted) -> Check:
 
 def hausman_check(fitted: Fitted, level: float = thresholds.LEVEL) -> Check:
     """A finite noise model, which sensor noise biases, against instruments, which it does not."""
+    fitted = fitted.on(fitted.design.linearised) if fitted.design.tangent else fitted
     demos = fitted.design.demos
     try:
         other = two_stage(demos, _valid_route(demos, fitted.explanation))

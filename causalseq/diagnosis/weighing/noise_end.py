@@ -29,7 +29,7 @@ def noise_end(
         return None
     # Sensor noise looks like inertia with one more step of noise.
     mimic = best.all_habits.inertia and sensor
-    order, demos, before = best.noise.order - mimic, design.demos, 0.0
+    order, demos, before = best.noise.order - mimic, design.linearised.demos, 0.0
     furthest = reach(design) if furthest is None else furthest
     # An order at the search's limit may stand for any longer one.
     confirmable = furthest if order + 1 >= longest_order(design) else order + 1

@@ -94,12 +94,17 @@ def _looks_cut(fitted: Fitted, whole: Demonstrations) -> bool:
     if any(habits.mid_run for habits in fitted.explanation.habits):
         return True
 
+    if tangent := fitted.design.tangent:  # in whose log the expert's own actions are zero
+        whole = tangent.log(whole)
+
     def first_actions(states: np.ndarray) -> np.ndarray:
+        if tangent:
+            return np.zeros((len(states), len(fitted.equations)))
         runs = Runs(np.arange(len(states)), np.zeros(len(states), int))
         own = np.column_stack([fitted.law[a].actions(states, runs) for a in fitted.design.actions])
         span = np.nanmin(whole.actions, axis=0), np.nanmax(whole.actions, axis=0)
         return np.clip(own, *span) if fitted.explanation.limits else own
 
-    cloned = ordinary_least_squares(fitted.design.demos).point()
+    cloned = ordinary_least_squares(fitted.design.linearised.demos).point()
     habits = fitted.explanation.all_habits
     return opens_mid_noise(whole, first_actions, cloned, habits.derivative or habits.inertia)

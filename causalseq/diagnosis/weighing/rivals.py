@@ -12,10 +12,8 @@ from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.findings import Note
 from causalseq.diagnosis.weighing import screening
 from causalseq.diagnosis.weighing.likelihood import Fitted
-from causalseq.policies.dynamic import DynamicPolicy
-from causalseq.policies.dynamic_draws import DynamicDraws
 from causalseq.stats.arma import Noise
-from causalseq.stats.censoring import no_limits
+from causalseq.stats.clusters import student_draws
 from causalseq.stats.habits import Habits
 from causalseq.stats.least_squares import orthonormal, residualise, standardised, with_constant
 from causalseq.stats.prediction_error import Equation, Regression, maximised
@@ -38,15 +36,14 @@ def rivals(other: Fitted, lead: Fitted, remembers: bool) -> bool:
         return False
     if not remembers and (ours.habits or theirs.habits):
         return bool(ours.habits) != bool(theirs.habits)
-    demos, unlimited = lead.design.demos, no_limits(len(lead.equations))
-    experts = DynamicDraws(lead.draws(0).law[None], unlimited)
-    own, distant = (
-        experts.squared_errors_of(demos, DynamicPolicy(demos.state_names, each.law, unlimited)).sum(
-            -1
-        )
-        for each in (lead, other)
-    )
-    return bool(distant.mean() - own.mean() > np.quantile(own, 0.95))
+    errors, distance = 0.0, 0.0
+    moves = student_draws(0 * lead.unknowns, lead.influence, 0)
+    for action, (slopes, parameters, _) in enumerate(lead.split(moves)):
+        effects, move = lead.equations[action].effects(), np.hstack([slopes, parameters])
+        variance = lead.design.units.spread[action] ** 2
+        errors += variance * (move @ (effects.T @ effects / len(effects)) * move).sum(1)
+        distance += variance * np.nanmean((other.own(action) - lead.own(action)) ** 2)
+    return bool(distance > np.quantile(errors, 0.95))
 
 
 def _earns_its_size(larger: Fitted, lead: Fitted) -> bool:
@@ -65,7 +62,7 @@ def own_last_action(lead: Fitted) -> Explanation | None:
     if lead.explanation.habits or not noise.autoregressive or lead.explanation.limits:
         return None
     rival, deficit = replace(noise, autoregressive=noise.autoregressive - 1), 0.0
-    states, runs = orthonormal(standardised(design.states)), design.runs
+    states, runs = orthonormal(standardised(design.features)), design.runs
     for action, own in enumerate(lead.equations):
         target = design.targets[:, action]
         inputs = with_constant(np.column_stack([states, runs.earlier(target, 1)]))
@@ -89,6 +86,7 @@ def shared_disturbance(lead: Fitted) -> tuple[Explanation, float] | None:
     later, last = runs.position > 0, runs.earlier(np.hstack([states, design.targets]), 1)
     fresh = np.zeros_like(states)
     fresh[later] = residualise(states[later], with_constant(orthonormal(standardised(last[later]))))
+    features = orthonormal(standardised(design.features))
     deficits, order = {}, lead.explanation.noise.order
     for noise in {Noise(order), Noise(max(order - 1, 0))}:
         deficit = 0.0
@@ -96,7 +94,7 @@ def shared_disturbance(lead: Fitted) -> tuple[Explanation, float] | None:
             weights = own.noise.split(own.parameters)[1][: noise.order]
             for _ in range(3):
                 carried = fresh + sum(w * runs.earlier(fresh, k) for k, w in enumerate(weights, 1))
-                inputs = with_constant(np.hstack([states, carried]))
+                inputs = with_constant(np.hstack([features, carried]))
                 regression = Regression.plain(runs, inputs, design.targets[:, action], design.given)
                 weights = (rival := maximised(Equation(noise, weights, regression))).parameters
             extra = len(rival.inverse) - len(own.inverse)

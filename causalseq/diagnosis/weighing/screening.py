@@ -77,7 +77,7 @@ def first_responses(design: Design) -> list[int]:
 def looks_exact(design: Design) -> bool:
     """Whether, between clipped spells, the recent steps fix each action."""
     assert design.sides is not None
-    runs, states = design.runs, standardised(design.states)
+    runs, states = design.runs, standardised(design.features)
     oldest = min(longest_delay(design) + 2, _WIDEST_TABLE // (4 * max(states.shape[1], 1)))
     for clipped, target in zip(design.sides[design.rows].T != 0, design.targets.T, strict=True):
         recently = clipped | runs.earlier(clipped, 1) | runs.earlier(clipped, 2)

@@ -102,13 +102,13 @@ class Search:
         if design.wanted.value("delay") is None and design.wanted.delay is not False:
             suggested.add(tuple((delay,) * width for delay in screening.first_responses(design)))
             screened = screening.likeliest_delays(
-                design.states,
+                design.features,
                 design.targets,
                 design.runs,
                 screening.longest_delay(design),
                 alike=True,
             )
-            suggested.add((screened,) * len(design.actions))
+            suggested.add((screened[:1] * width,) * len(design.actions))
         seeds, own = [start], self._plain.explanation.habits_of(0)
         for delays in sorted(suggested):
             habits = [replace(own, delays=each if any(each) else own.delays) for each in delays]

@@ -1,0 +1,43 @@
+"""What a law's peaks say of its parameters."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from causalseq.diagnosis import thresholds
+from causalseq.diagnosis.check import Check, Code, failure
+from causalseq.diagnosis.findings import Note
+from causalseq.methods.parametric.peaks import Peak
+from causalseq.policies.priors import labels_of
+
+
+def mode_check(found: Sequence[Peak]) -> Check | None:
+    """A failure if a second peak holds a fair share of the posterior."""
+    best, priors = found[0], found[0].target.law.priors
+    for other in found[1:]:
+        if other.settled and 2 * (best.log_mass - other.log_mass) < thresholds.BIC_WINDOW:
+            names = list(compress(labels_of(priors.free_shapes), best.apart(other.point)))
+            return failure(Code.SINGLE_MODE, names=names)
+    return None
+
+
+def parameter_notes(peak: Peak) -> Iterator[Note]:
+    """Name those that the log leaves at their priors, and those that it tells only together."""
+    target, own = peak.target, slice(peak.target.size)
+    root, labels = peak.given.root[own, own], labels_of(target.law.priors.free_shapes)
+    covariance, precision = root @ root.T, np.linalg.inv(root).T @ np.linalg.inv(root)
+    # The share of the prior's variance that is left, along each axis on which both are independent.
+    prior_root = np.linalg.cholesky(peak.quadratic.stiffness[own, own])
+    left, axes = np.linalg.eigh(prior_root.T @ covariance @ prior_root)
+    parts = np.linalg.solve(prior_root.T, axes) ** 2 * left
+    untold = parts[:, left > thresholds.UNTOLD_VARIANCE].sum(1) > np.diag(covariance) / 2
+    alone = np.diag(peak.quadratic.stiffness)[own] / np.diag(precision) > thresholds.UNTOLD_VARIANCE
+    inflated = np.diag(covariance) * np.diag(precision) > thresholds.TIED_INFLATION
+    tied = (untold | inflated) & ~alone
+    if tied.sum() < 2:
+        alone, tied = alone | (tied & untold), 0 * tied
+    if alone.any():
+        yield Note("left_at_prior", names=list(compress(labels, alone)))
+    if tied.any() and not target.law.formula.linear:  # the log's reader names collinear columns
+        yield Note("tied_parameters", names=list(compress(labels, tied)))

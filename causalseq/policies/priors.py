@@ -1,0 +1,127 @@
+"""A law's priors as a NumPyro program, and the coordinates in which its parameters are fitted.
+
+A `position` holds every parameter on its prior's unconstrained scale, less that prior's median and
+over its scale. `values` are the parameters as the law reads them. Both are flat.
+"""
+
+from collections.abc import Callable, Mapping
+from math import prod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+from numpyro.distributions import biject_to
+from numpyro.infer.util import constrain_fn, potential_energy
+
+from causalseq.errors import InputError
+from causalseq.stats.rowwise import UNOPTIMISED, Rowwise
+
+Shapes = Mapping[str, tuple[int, ...]]
+_DRAWS, _NORMAL_QUARTILES, _NUDGE = 4096, 1.349, 1e-5
+
+
+def unpacked(flat: Any, shapes: Shapes) -> dict[str, Any]:
+    """By name, from the last axis of a NumPy or JAX array."""
+    named, start = {}, 0
+    for name, shape in shapes.items():
+        named[name] = flat[..., start : start + prod(shape)].reshape((*flat.shape[:-1], *shape))
+        start += prod(shape)
+    return named
+
+
+def labels_of(shapes: Shapes) -> list[str]:
+    """A name for each number in a flat array."""
+    return [
+        f"{name}[{', '.join(map(str, index))}]" if shape else name
+        for name, shape in shapes.items()
+        for index in np.ndindex(shape)
+    ]
+
+
+class Priors:
+    """`derived` may turn the sampled parameters into others of the same shapes.
+
+    Attributes:
+        shapes: Of the parameters.
+        free_shapes: Of their unconstrained forms. A simplex has one number fewer.
+        draws: (draw, position) from the priors.
+        centre, scale: Their medians, and standard deviations by their quartiles, unconstrained.
+    """
+
+    def __init__(
+        self, distributions: Mapping[str, Any], derived: Callable[[dict], dict] = dict
+    ) -> None:
+        self._distributions, self._derived = distributions, derived
+        self.shapes = {name: tuple(each.shape()) for name, each in distributions.items()}
+        with jax.enable_x64(True):
+            free = jax.jit(self._unconstrained_draws, compiler_options=UNOPTIMISED)()
+        self.free_shapes = {name: tuple(free[name].shape[1:]) for name in distributions}
+        draws = np.hstack([np.reshape(free[name], (_DRAWS, -1)) for name in distributions])
+        low, self.centre, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0, method="nearest")
+        self.scale = (high - low) / _NORMAL_QUARTILES
+        for label, scale in zip(labels_of(self.free_shapes), self.scale, strict=True):
+            if not 0 < scale < np.inf:
+                raise InputError(
+                    f"The prior of {label!r} has no finite, positive spread. Check its arguments, "
+                    "and write a parameter that you know into the law as a number."
+                )
+        self.draws = (draws - self.centre) / self.scale
+        self._evaluate = Rowwise(self._evaluated, light=True)
+
+    def __len__(self) -> int:
+        return len(self.centre)
+
+    def program(self) -> None:
+        for name, distribution in self._distributions.items():
+            numpyro.sample(name, distribution)
+
+    def places(self, names: tuple[str, ...]) -> np.ndarray:
+        """Where these parameters stand in a position."""
+        places = unpacked(np.arange(len(self)), self.free_shapes)
+        return np.array([at for name in places if name in names for at in places[name].flat], int)
+
+    def at(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The values and the log density at (..., position) positions."""
+        values, densities, _ = self._evaluate(positions.reshape(-1, len(self)))
+        return values.reshape(*positions.shape[:-1], -1), densities.reshape(positions.shape[:-1])
+
+    def jacobians(self, positions: np.ndarray) -> np.ndarray:
+        """(point, value, position). These are smooth and well scaled, so differences serve."""
+        nudges = _NUDGE * np.eye(len(self))
+        ahead, behind = self.at(positions[:, None] + np.array([nudges, -nudges])[:, None])[0]
+        return (ahead - behind).mT / (2 * _NUDGE)
+
+    def slopes(self, position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The log density's gradient and Hessian."""
+        gradients = self._evaluate(position + _NUDGE * np.eye(len(self) + 1, len(self), -1))[2]
+        return gradients[0], (gradients[1:] - gradients[0]) / _NUDGE
+
+    def values(self, position: Any) -> jax.Array:
+        """In traced code."""
+        named = self._derived(constrain_fn(self.program, (), {}, self._unconstrained(position)))
+        return jnp.concatenate([jnp.ravel(named[name]) for name in self.shapes])
+
+    def log_density(self, position: Any) -> jax.Array:
+        """In traced code, and but for a constant."""
+        return -potential_energy(self.program, (), {}, self._unconstrained(position))
+
+    def _unconstrained(self, position: Any) -> dict[str, Any]:
+        return unpacked(self.centre + self.scale * position, self.free_shapes)
+
+    def _evaluated(self, position: Any) -> tuple[jax.Array, ...]:
+        return self.values(position), *jax.value_and_grad(self.log_density)(position)
+
+    def _unconstrained_draws(self) -> dict[str, jax.Array]:
+        draws = {}
+        for seed, (name, each) in enumerate(self._distributions.items()):
+            try:
+                drawn = each.sample(jax.random.key(seed, impl="rbg"), (_DRAWS,))  # quick to compile
+                draws[name] = biject_to(each.support).inv(drawn)
+            except (NotImplementedError, TypeError, ValueError) as error:
+                raise InputError(
+                    f"The prior of {name!r} must be a continuous distribution that can be drawn "
+                    f"from, and {type(each).__name__} is not. For a flat one, use a wide Normal."
+                ) from error
+        return draws
