@@ -100,12 +100,15 @@ class Priors:
 
     def values(self, position: Any) -> jax.Array:
         """In traced code."""
-        named = self._derived(constrain_fn(self.program, (), {}, self._unconstrained(position)))
+        with numpyro.handlers.block():  # from any program that this is a part of
+            named = constrain_fn(self.program, (), {}, self._unconstrained(position))
+        named = self._derived(named)
         return jnp.concatenate([jnp.ravel(named[name]) for name in self.shapes])
 
     def log_density(self, position: Any) -> jax.Array:
         """In traced code, and but for a constant."""
-        return -potential_energy(self.program, (), {}, self._unconstrained(position))
+        with numpyro.handlers.block():
+            return -potential_energy(self.program, (), {}, self._unconstrained(position))
 
     def _unconstrained(self, position: Any) -> dict[str, Any]:
         return unpacked(self.centre + self.scale * position, self.free_shapes)

@@ -42,6 +42,7 @@ def run_chains(
     dense: tuple[str, ...] = (),
     starts: Arrays | None = None,
     deterministic: bool = False,
+    acceptance: float = 0.8,
 ) -> tuple[Arrays, Arrays]:
     """The sites' draws and the sampler's statistics, each shaped (chain, draw, ...).
 
@@ -52,9 +53,12 @@ def run_chains(
         dense: The sites that share a dense mass matrix.
         starts: Where every chain starts, by site. Left out, each starts near the priors' medians.
         deterministic: Whether to keep the program's deterministic sites too.
+        acceptance: The target of the step size's adaptation.
     """
     energy = partial(potential_energy, program, (), {})
-    kernel = NUTS(potential_fn=energy, dense_mass=[dense] if dense else False)
+    kernel = NUTS(
+        potential_fn=energy, dense_mass=[dense] if dense else False, target_accept_prob=acceptance
+    )
 
     @jax.jit
     def start(chain: int) -> Any:

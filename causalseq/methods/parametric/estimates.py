@@ -90,7 +90,7 @@ def _averaged(peak: Peak, estimate: Estimate, seed: int) -> list[tuple[Peak, Sam
     rivals = sorted(near, key=lambda pair: pair[1])[:_MOST_RIVALS]
     found = [peak]
     for fitted, _ in rivals:
-        other = replace(target, likelihood=NoisyActions(fitted, target.likelihood.clusters), tilt=0)
+        other = replace(target, likelihood=NoisyActions(fitted, target.likelihood.clusters))
         found.append(centred(climb(other, other.start(peak.point.shared, peak.point))))
     samples = [approximate(each, seed + index) for index, each in enumerate(found)]
     counts = shares_of(samples[0].densities.shape[1], [0, *(deficit for _, deficit in rivals)])

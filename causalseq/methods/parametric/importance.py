@@ -122,7 +122,7 @@ def _remainders(
     target, points = peak.target, given.at(shared, own)
     values = target.values(points)
     outputs = map(target.outputs, values)
-    if not np.ptp(values, axis=0).any():  # as for the twins of a pooled fit
+    if (values == values[0]).all():  # as for the twins of a pooled fit
         outputs = [next(outputs)] * len(values)  # type: ignore[assignment]
     densities = np.array(list(map(target.densities, outputs, points.shared)))
     fit, prior = peak.quadratic.rises(points)

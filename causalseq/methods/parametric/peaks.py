@@ -12,6 +12,7 @@ from causalseq.methods.parametric.target import Target
 from causalseq.stats.hierarchy import Conditional, Point, Quadratic
 
 _MOST_STEPS, _MOST_DAMPING, _SETTLED, _SETTLED_SPREAD = 100, 1e8, 1e-3, 0.02
+_MOST_CENTRINGS, _CENTRED = 8, 0.01
 _SCREENED, _STARTS, _APART, _HOPELESS = 64, 4, 4.0, 50.0
 
 
@@ -96,18 +97,23 @@ def centred(peak: Peak) -> Peak:
     """With each group summed out, where a peak holds it at its best.
 
     That would fit the noise to what the groups have already taken up, and bias the rest. So the
-    gradient is averaged over one standard deviation of each group, as in variational inference.
+    expansion is averaged over each group's normal, by cubature, as in variational inference.
     """
-    for _ in range(2 if len(peak.target.varying) else 0):
-        target, point = replace(peak.target, tilt=0.0), peak.point
-        own, tilt = target.expansion(point)[0], 0.0
-        for move in np.moveaxis(peak.given.roots, -1, 0):
-            ends = (point._replace(deviations=point.deviations + x) for x in (move, -move))
-            with np.errstate(all="ignore"):
-                tilt += sum(target.expansion(each)[0] for each in ends) / 2 - own
-        if not np.isfinite(tilt).all():
+    target, point, varying = peak.target, peak.point, len(peak.target.varying)
+    for index in range(_MOST_CENTRINGS if varying else 0):
+        moves = np.sqrt(varying) * np.moveaxis(peak.quadratic.given(point.spreads).roots, -1, 0)
+        around = [point._replace(deviations=point.deviations + x) for x in (*moves, *-moves)]
+        with np.errstate(all="ignore"):
+            quadratic = target.quadratic(point, around)
+        if not np.isfinite(quadratic.informations.sum() + quadratic.gradients.sum()):
             break
-        peak = climb(replace(target, tilt=target.by_group(np.asarray(tilt))), point)
+        spreads = quadratic.likeliest_spreads()
+        peak = Peak(target, replace(quadratic, point=point._replace(spreads=spreads)))
+        mean = peak.given.at()
+        if _hoped(peak.quadratic, mean) < _CENTRED * np.sqrt(point.deviations.size):
+            break
+        share = 0.5 if index else 1  # since nothing checks that a step gains
+        point = Point(*(old + share * (new - old) for old, new in zip(point, mean, strict=True)))
     return peak
 
 

@@ -45,7 +45,9 @@ def by_nuts(peak: Peak, seed: int) -> Sample:
     target = peak.target
     with jax.enable_x64(True):
         model = partial(program, peak)
-        draws, statistics = run_chains(model, seed, _DRAWS, _WARMUP, _CHAINS, deterministic=True)
+        draws, statistics = run_chains(
+            model, seed, _DRAWS, _WARMUP, _CHAINS, deterministic=True, acceptance=0.9
+        )
     points = Point(*(draws[name] for name in Point._fields))
     densities = [
         list(map(target.densities, map(target.outputs, values), shared))

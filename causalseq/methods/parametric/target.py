@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,16 +24,13 @@ _LEAST_CURVATURE, _FIRST_SPREAD, _PLAIN_T = 0.1, 0.5, 3.0
 class Target:
     """Its shared unknowns are the law's position, and then the likelihood's nuisance.
 
-    Attributes:
-        temper: The log likelihood is divided by this.
-        tilt: (group, unknown) slopes that are added to it.
+    The log likelihood is divided by `temper`.
     """
 
     law: Declared
     demos: Demonstrations
     likelihood: Likelihood
     temper: float = 1.0
-    tilt: np.ndarray | float = 0.0
 
     @cached_property
     def size(self) -> int:
@@ -62,7 +60,7 @@ class Target:
         return groups_of(self.demos)[1][episodes] if self.law.varying else 0 * episodes
 
     def pooled(self) -> Target:
-        return replace(self, law=self.law._replace(varying=()), tilt=0.0)
+        return replace(self, law=self.law._replace(varying=()))
 
     def start(self, position: np.ndarray, like: Point | None = None) -> Point:
         """With the groups of a point `like` it, or else with all alike."""
@@ -99,8 +97,7 @@ class Target:
 
     def log_density(self, point: Point) -> float:
         fit = self.densities(self.outputs(self.values(point)), point.shared).sum() / self.temper
-        tilt = np.sum(self.tilt * point.by_group(self.varying))
-        return float(fit + tilt + self.log_prior(point.shared) + point.log_prior())
+        return float(fit + self.log_prior(point.shared) + point.log_prior())
 
     def linearised(self, point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The outputs, their slopes and the nuisance, as a likelihood takes them."""
@@ -125,15 +122,19 @@ class Target:
         np.add.at(sums, self.owners, by_cluster)
         return sums
 
-    def quadratic(self, point: Point) -> Quadratic:
-        gradients, informations = map(self.by_group, self.expansion(point))
+    def quadratic(self, point: Point, around: Sequence[Point] = ()) -> Quadratic:
+        """The likelihood's part is averaged over any points `around` this one."""
+        expansions = zip(
+            *(map(self.by_group, self.expansion(x)) for x in around or [point]), strict=True
+        )
+        gradients, informations = (np.mean(each, axis=0) for each in expansions)
         pull, hessian = self.law.priors.slopes(point.shared[: self.size])
         sizes, axes = np.linalg.eigh(-np.nan_to_num(hessian))
         precision = self.likelihood.scales**-2.0
         return Quadratic(
             point,
             self.varying,
-            gradients + self.tilt,
+            gradients,
             informations,
             np.append(pull, -precision * point.shared[self.size :]),
             block_diag(
