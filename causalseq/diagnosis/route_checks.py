@@ -54,10 +54,21 @@ def restriction_checks(demos: Demonstrations, route: Route, gain: np.ndarray) ->
     return checks
 
 
-def strength_check(solved: TwoStage) -> Check:
-    """Its effect size is the smallest canonical correlation of state and instruments."""
-    strong = solved.strength >= thresholds.FIRST_STAGE_F
-    return judged(Code.INSTRUMENT_STRENGTH, strong, solved.strength, effect_size=1 / solved.kappa)
+def strength_check(solved: TwoStage, groups: int = 1) -> Check:
+    """Its effect size is the smallest canonical correlation of state and instruments.
+
+    `groups` that may differ each have their own moments. The bias of many instruments is then about
+    groups / √F standard deviations, so the F that is needed grows with the square of their number.
+    """
+    needed = thresholds.FIRST_STAGE_F * groups**2
+    return judged(
+        Code.INSTRUMENT_STRENGTH,
+        solved.strength >= needed,
+        solved.strength,
+        effect_size=1 / solved.kappa,
+        needed=needed,
+        groups=groups,
+    )
 
 
 def independence_check(demos: Demonstrations, residuals: np.ndarray) -> Check:

@@ -43,7 +43,8 @@ def by_route(
     elif route.is_regression:
         findings = findings.adding(failure(Code.PROCESS_NOISE, adjusting=True))
     if not route.is_regression:
-        findings = findings.adding(strength_check(solved), strength=solved.strength)
+        groups = len(problem.tangent.policy.groups) if problem.tangent else 0
+        findings = findings.adding(strength_check(solved, groups or 1), strength=solved.strength)
     if findings.failed(Code.INSTRUMENT_STRENGTH) and not problem.tangent:
         findings = replace(findings, robust_intervals=anderson_rubin(demos, solved))
     for check in restriction_checks(demos, solved.route, weights.gain):

@@ -26,7 +26,7 @@ def steps_to_condition_on(demos: Demonstrations) -> int:
 
 def openings_at_stake(demos: Demonstrations) -> float:
     """The square of the bias, in standard errors, that cut episodes would cause."""
-    return len(_first_rows(demos)) ** 2 / demos.steps
+    return len(first_rows(demos)) ** 2 / demos.steps
 
 
 def opens_mid_noise(
@@ -42,7 +42,7 @@ def opens_mid_noise(
     `cloned` (action, state + 1) weights predict it better. A `pliant` expert's first response can
     be fitted to cloning's, so it must do plainly better than that.
     """
-    first, stakes = _first_rows(demos), openings_at_stake(demos)
+    first, stakes = first_rows(demos), openings_at_stake(demos)
     own = expert(demos.states[first])
     missed, bias = demos.actions[first] - own, with_constant(demos.states[first]) @ cloned.T - own
     variance = np.minimum((missed**2).mean(0), ((missed - bias) ** 2).mean(0))
@@ -56,6 +56,6 @@ def opens_mid_noise(
     return bool(likelier or seen > max(thresholds.OPENING_BIAS_SHARE * expected, plain))
 
 
-def _first_rows(demos: Demonstrations) -> np.ndarray:
+def first_rows(demos: Demonstrations) -> np.ndarray:
     usable = np.flatnonzero(demos.usable)
     return usable[np.diff(demos.episode[usable], prepend=-1) != 0]

@@ -29,7 +29,7 @@ from causalseq.methods.parametric.estimates import limits_of, policy_at, with_po
 from causalseq.methods.parametric.likelihood import clusters_of
 from causalseq.methods.parametric.moment_conditions import MomentConditions
 from causalseq.methods.parametric.noisy_actions import NoisyActions
-from causalseq.methods.parametric.peaks import Peak, climb, peaks
+from causalseq.methods.parametric.peaks import Peak, centred, climb, peaks
 from causalseq.methods.parametric.target import Target
 from causalseq.policies.base import Policy
 from causalseq.policies.parametric import Declared
@@ -45,6 +45,7 @@ from causalseq.stats.subsamples import study_sample
 _MOST_ROUNDS = 4
 _STILL = 0.05  # of the residuals: a tangent that moves less than this is not made anew
 _PILOT = Noise(autoregressive=1)
+_OWN_SEED = 2007  # not a small number, whose stream a simulated log might share
 
 
 class LinearMethod(Protocol):
@@ -89,7 +90,14 @@ def fit_law(method: LinearMethod, problem: Problem) -> Estimate:
 
 
 def tangent_at(peak: Peak) -> Tangent:
-    return Tangent(peak.target.policy(peak.point))
+    """With each group at one draw from its posterior, where a test has its usual distribution.
+
+    At their best, hundreds of groups would take up enough noise to fail every test (Johnson, 2007).
+    """
+    if not peak.target.law.varying:
+        return Tangent(peak.target.policy(peak.point))
+    normals = np.random.default_rng(_OWN_SEED).standard_normal(peak.point.deviations.shape)
+    return Tangent(peak.target.policy(centred(peak).given.at(own=normals)))
 
 
 def target_of(law: Declared, problem: Problem, estimate: Estimate) -> Target:

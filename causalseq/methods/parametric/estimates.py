@@ -15,6 +15,7 @@ from causalseq.methods.parametric.checks import mode_check, parameter_notes
 from causalseq.methods.parametric.importance import Sample, approximate
 from causalseq.methods.parametric.likelihood import StepLikelihood, by_episode
 from causalseq.methods.parametric.noisy_actions import NoisyActions
+from causalseq.methods.parametric.openings import over_all_openings
 from causalseq.methods.parametric.peaks import Peak, centred, climb
 from causalseq.methods.parametric.pointwise import pointwise
 from causalseq.methods.parametric.target import Target
@@ -76,7 +77,7 @@ def policy_at(peak: Peak, limits: np.ndarray | None) -> Policy:
         return own
     if not (likelihood.fitted.explanation.habits or is_limited(likelihood.fitted)):
         return own
-    habits = likelihood.drawn(peak.point.shared[target.size :]).law
+    habits = likelihood.drawn(target.nuisance(peak.point.shared)).law
     return DynamicPolicy(own.state_names, habits, limits, own)
 
 
@@ -109,10 +110,9 @@ def _posterior(samples: Sequence[tuple[Peak, Sample]], limits: np.ndarray | None
     def together(parts: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(parts, axis=1)[:, order]
 
-    own = ((x.shared[..., : target.size], *x[1:]) for x in (each.points for _, each in samples))
-    points = Point(*map(together, zip(*own, strict=True)))
-    values = target.law.priors.at(points.shared)[0]
-    parameters, coordinates = _named(target, points, values)
+    own = (_unknowns(each.target, drawn.points) for each, drawn in samples)
+    values, by_group, spreads = map(together, zip(*own, strict=True))
+    parameters, coordinates = _named(target, values, by_group, spreads)
     experts, extras = ParametricDraws(target.policy(peak.point), values), {}
     if isinstance(target.likelihood, NoisyActions):
         laws, noises = zip(*(_habits_and_noise(*pair) for pair in samples), strict=True)
@@ -140,15 +140,30 @@ def _habits_and_noise(peak: Peak, sample: Sample) -> tuple[Law, Variables]:
     """The first by (chain, draw), and the second with the chains end to end."""
     likelihood = peak.target.likelihood
     assert isinstance(likelihood, NoisyActions)
-    law, *noise = likelihood.drawn(sample.points.shared[..., peak.target.size :])
+    law, *noise = likelihood.drawn(peak.target.nuisance(sample.points.shared))
     return law, likelihood.fitted.explanation.noise.named(*map(np.concatenate, noise))
 
 
-def _named(target: Target, points: Point, values: np.ndarray) -> tuple[Variables, dict[str, Any]]:
+def _unknowns(target: Target, points: Point) -> tuple[np.ndarray, ...]:
+    """The population's values, each group's, and the spreads on the priors' unconstrained scales."""
+    priors, varying = target.law.priors, np.eye(target.size)[target.varying]
+    positions, spreads = points.shared[..., : target.size], points.spreads
+    if target.openings.size:
+        shift, spreads = over_all_openings(
+            target.slopes(points.shared), spreads, len(target.groups)
+        )
+        positions = positions + shift @ varying
+    return priors.at(positions)[0], target.values(points), spreads @ varying * priors.scale
+
+
+def _named(
+    target: Target, values: np.ndarray, own_values: np.ndarray, spreads: np.ndarray
+) -> tuple[Variables, dict[str, Any]]:
     law, priors = target.law, target.law.priors
-    spreads = points.spreads @ np.diag(priors.scale)[target.varying]
-    spreads_of = unpacked(spreads, priors.free_shapes)
-    by_group = unpacked(target.values(points), priors.shapes) if law.varying else {}
+    spreads_of, by_group = (
+        unpacked(spreads, priors.free_shapes),
+        unpacked(own_values, priors.shapes),
+    )
     named: Variables = {}
     coordinates: dict[str, Any] = {"group": _labels(target.groups)} if law.varying else {}
     for name, draws in unpacked(values, priors.shapes).items():

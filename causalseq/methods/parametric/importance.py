@@ -90,7 +90,7 @@ def approximate(peak: Peak, seed: int) -> Sample:
 def _weighed(peak: Peak, moves: np.ndarray, ratios: np.ndarray, random: Any) -> _Round:
     """`moves` are the population's standard normals, and `ratios` their own log weights."""
     quadratic, pairs = peak.quadratic, len(moves) // 2
-    shared = np.hstack([moves, _mirrored(random, pairs, len(peak.target.likelihood.start))])
+    shared = np.hstack([moves, _mirrored(random, pairs, len(peak.target.scales))])
     own = _mirrored(random, pairs, *peak.point.deviations.shape)
     strata = (np.arange(pairs) + 0.5) / pairs
     uniforms = random.permuted(np.outer(strata, np.ones(len(quadratic.varying))), axis=0)

@@ -89,7 +89,8 @@ def peaks(target: Target, near: Point | None = None) -> list[Peak]:
     hopeful = (
         each.point.shared for each in found[:2] if each.log_mass > found[0].log_mass - _HOPELESS
     )
-    starts = [target.start(shared)._replace(shared=shared) for shared in hopeful]
+    alike = target.start(draws[0])
+    starts = [alike._replace(shared=np.append(x, alike.shared[len(x) :])) for x in hopeful]
     return _from_each(target, [target.start(near.shared, near), *starts] if near else starts)
 
 

@@ -33,11 +33,12 @@ def program(peak: Peak) -> None:
     point = Point(*given.at(common, own.reshape(deviations.shape)))
     for name, part in point._asdict().items():
         numpyro.deterministic(name, part)
-    position, nuisance = jnp.split(point.shared, [target.size])
+    position, rest = jnp.split(point.shared, [target.size])
     factor("volume", given.log_volume)
     factor("priors", target.law.priors.log_density(position))
     factor("groups", point.log_prior())
-    factor("nuisance", dist.Normal(0, target.likelihood.scales).log_prob(nuisance).sum())
+    factor("nuisance", dist.Normal(0, target.scales).log_prob(rest).sum())
+    nuisance = target.nuisance(point.shared)
     factor("log", target.likelihood.traced(_outputs(target, point), nuisance) / target.temper)
 
 
@@ -61,8 +62,7 @@ def by_nuts(peak: Peak, seed: int) -> Sample:
 def _outputs(target: Target, point: Point) -> Any:
     """With forward slopes: a gradient taken backward is NaN if a branch that is not taken is."""
     formula, states = target.law.formula, target.likelihood.states
-    positions = point.by_group(target.varying)[:, : target.size]
-    values = jax.vmap(target.law.priors.values)(positions)[target.readers]
+    values = jax.vmap(target.law.priors.values)(target.positions(point))[target.readers]
     held = jax.lax.stop_gradient(values)
     slopes = jax.vmap(formula.step_slopes)(held, states)
     return jax.vmap(formula.step)(held, states) + (slopes * (values - held)[:, None]).sum(-1)

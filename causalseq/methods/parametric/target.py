@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -12,6 +13,7 @@ from scipy.linalg import block_diag
 from causalseq.data import Demonstrations
 from causalseq.diagnosis.tangent import groups_of
 from causalseq.methods.parametric.likelihood import Likelihood, StepLikelihood
+from causalseq.methods.parametric.openings import opening_features
 from causalseq.policies.parametric import Declared
 from causalseq.policies.parametric_policy import ParametricChoice, ParametricPolicy
 from causalseq.stats.hierarchy import Point, Quadratic
@@ -22,7 +24,7 @@ _LEAST_CURVATURE, _FIRST_SPREAD, _PLAIN_T = 0.1, 0.5, 3.0
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Its shared unknowns are the law's position, and then the likelihood's nuisance.
+    """Its shared unknowns are the law's position, the likelihood's nuisance and the openings' Γ.
 
     The log likelihood is divided by `temper`.
     """
@@ -59,20 +61,45 @@ class Target:
         episodes = self.demos.episode[self.likelihood.rows]
         return groups_of(self.demos)[1][episodes] if self.law.varying else 0 * episodes
 
+    @cached_property
+    def openings(self) -> np.ndarray:
+        return opening_features(self.law, self.demos)
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """Of the normal priors on all that follows the law's position."""
+        slopes = np.ones(len(self.varying) * self.openings.shape[1])
+        return np.append(self.likelihood.scales, slopes)
+
+    def nuisance(self, shared: Any) -> Any:
+        return shared[..., self.size :][..., : len(self.likelihood.start)]
+
+    def slopes(self, shared: Any) -> Any:
+        """(..., varying, feature) Γ."""
+        own = shared[..., self.size + len(self.likelihood.start) :]
+        return own.reshape(*shared.shape[:-1], len(self.varying), self.openings.shape[1])
+
+    def positions(self, point: Point) -> Any:
+        """(..., group, position)."""
+        deviations = point.deviations + self.openings @ self.slopes(point.shared).mT
+        return Point(point.shared[..., : self.size], deviations, None).by_group(self.varying)
+
     def pooled(self) -> Target:
         return replace(self, law=self.law._replace(varying=()))
 
     def start(self, position: np.ndarray, like: Point | None = None) -> Point:
         """With the groups of a point `like` it, or else with all alike."""
         shared = np.append(position[: self.size], self.likelihood.start)
+        slopes = len(self.scales) - len(self.likelihood.start)
         if like is not None and len(like.spreads) == len(self.varying):
-            return like._replace(shared=shared)
+            return like._replace(shared=np.append(shared, like.shared[len(like.shared) - slopes :]))
+        shared = np.pad(shared, (0, slopes))
         deviations = np.zeros((len(self.groups), len(self.varying)))
         return Point(shared, deviations, np.full(len(self.varying), _FIRST_SPREAD))
 
     def values(self, point: Point) -> np.ndarray:
         """(..., group, value)."""
-        return self.law.priors.at(point.by_group(self.varying)[..., : self.size])[0]
+        return self.law.priors.at(self.positions(point))[0]
 
     def policy(self, point: Point) -> ParametricPolicy:
         kind, law = ParametricChoice if self.demos.discrete else ParametricPolicy, self.law
@@ -87,11 +114,11 @@ class Target:
     def densities(self, outputs: np.ndarray, shared: np.ndarray) -> np.ndarray:
         """The untempered log likelihood of each cluster. Where the law has no value, it is nil."""
         with np.errstate(all="ignore"):
-            densities = self.likelihood.densities(outputs, shared[self.size :])
+            densities = self.likelihood.densities(outputs, self.nuisance(shared))
         return densities if np.isfinite(densities).all() else np.full(len(densities), -np.inf)
 
     def log_prior(self, shared: np.ndarray) -> np.ndarray:
-        nuisance = shared[..., self.size :] / self.likelihood.scales
+        nuisance = shared[..., self.size :] / self.scales
         own = self.law.priors.at(shared[..., : self.size])[1]
         return np.nan_to_num(own, nan=-np.inf, neginf=-np.inf) - (nuisance**2).sum(-1) / 2
 
@@ -101,7 +128,7 @@ class Target:
 
     def linearised(self, point: Point) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The outputs, their slopes and the nuisance, as a likelihood takes them."""
-        positions = point.by_group(self.varying)[:, : self.size]
+        positions = self.positions(point)
         values, chain = self.law.priors.at(positions)[0], self.law.priors.jacobians(positions)
         slopes = self.law.formula.slopes(self._by_row(values), self.likelihood.states)
         if (
@@ -111,11 +138,18 @@ class Target:
             slopes = slopes * self._by_row(np.linalg.diagonal(chain))[:, None]  # much the quicker
         else:
             slopes = slopes @ self._by_row(chain)
-        return self.outputs(values), slopes, point.shared[self.size :]
+        return self.outputs(values), slopes, self.nuisance(point.shared)
 
     def expansion(self, point: Point) -> list[np.ndarray]:
         """The tempered gradients and curvatures of the clusters."""
-        return [each / self.temper for each in self.likelihood.expansion(*self.linearised(point))]
+        gradients, informations = self.likelihood.expansion(*self.linearised(point))
+        if self.openings.size:
+            chain = self._chain[self.owners]
+            gradients, informations = (
+                (gradients[:, None] @ chain)[:, 0],
+                chain.mT @ informations @ chain,
+            )
+        return [gradients / self.temper, informations / self.temper]
 
     def by_group(self, by_cluster: np.ndarray) -> np.ndarray:
         sums = np.zeros((len(self.groups), *by_cluster.shape[1:]))
@@ -130,7 +164,7 @@ class Target:
         gradients, informations = (np.mean(each, axis=0) for each in expansions)
         pull, hessian = self.law.priors.slopes(point.shared[: self.size])
         sizes, axes = np.linalg.eigh(-np.nan_to_num(hessian))
-        precision = self.likelihood.scales**-2.0
+        precision, stiffness = self.scales**-2.0, self.likelihood.stiffness / self.temper
         return Quadratic(
             point,
             self.varying,
@@ -139,7 +173,7 @@ class Target:
             np.append(pull, -precision * point.shared[self.size :]),
             block_diag(
                 axes * np.maximum(sizes, _LEAST_CURVATURE) @ axes.T,
-                np.diag(precision) + self.likelihood.stiffness / self.temper,
+                np.diag(precision) + np.pad(stiffness, (0, len(precision) - len(stiffness))),
             ),
         )
 
@@ -151,14 +185,21 @@ class Target:
         if not isinstance(self.likelihood, StepLikelihood):
             return self
         root = self.quadratic(point).given(point.spreads).root
-        directions = root @ root[: self.size].T
+        directions = root[: self._chain.shape[1]] @ root[: self.size].T
         scores, claimed = np.zeros((len(self.demos.step), self.size)), np.zeros(self.size)
         for rows, own, roots in self.likelihood.terms(*self.linearised(point)):
             scores[rows] += own @ directions
-            claimed += ((roots.reshape(-1, len(root)) @ directions) ** 2).sum(0)
+            claimed += ((roots.reshape(-1, len(directions)) @ directions) ** 2).sum(0)
         seen = (scores**2).sum(0)
         plain = seen - claimed > _PLAIN_T * np.sqrt((scores**4).sum(0))
         return replace(self, temper=float(np.max(seen[plain] / claimed[plain], initial=1.0)))
+
+    @cached_property
+    def _chain(self) -> np.ndarray:
+        """(group, likelihood's unknown, shared unknown) derivatives."""
+        unit = np.eye(self.size + len(self.likelihood.start))
+        by_slope = np.kron(unit[None, :, self.varying], self.openings[:, None])
+        return np.concatenate([np.broadcast_to(unit, (len(by_slope), *unit.shape)), by_slope], -1)
 
     def _by_row(self, by_group: np.ndarray) -> np.ndarray:
         return by_group.take(self.readers, axis=0) if len(by_group) > 1 else by_group
