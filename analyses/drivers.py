@@ -14,6 +14,13 @@ PRIORS = {
     "standstill": dist.LogNormal(0.7, 0.7),
     "push": dist.LogNormal(0.0, 0.5),
 }
+OPTIMAL_TRUTH = {"headway": 1.3, "standstill": 4.0, "urgency": 0.4, "matching": 0.5}
+OPTIMAL_PRIORS = {
+    "headway": PRIORS["headway"],
+    "standstill": PRIORS["standstill"],
+    "urgency": dist.LogNormal(0, 1),
+    "matching": dist.LogNormal(0, 1),
+}
 STATE = ["speed", "lead", "gap"]
 
 
@@ -21,6 +28,12 @@ def idm(s, p, xp=jnp):
     closing = s["speed"] * (s["speed"] - s["lead"]) / (2 * xp.sqrt(p["push"] * BRAKING))
     wanted = p["standstill"] + s["speed"] * p["headway"] + closing
     return p["push"] * (1 - (s["speed"] / FREE_SPEED) ** 4 - (wanted / s["gap"]) ** 2)
+
+
+def optimal_velocity(s, p, xp=jnp):
+    """A law of another form: the driver seeks the speed that suits the gap, and the leader's."""
+    suited = FREE_SPEED * xp.tanh((s["gap"] - p["standstill"]) / (p["headway"] * FREE_SPEED))
+    return p["urgency"] * (suited - s["speed"]) + p["matching"] * (s["lead"] - s["speed"])
 
 
 def real_leaders(data=None):

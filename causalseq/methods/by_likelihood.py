@@ -150,7 +150,7 @@ def shares_of(draws: int, deficits: Sequence[float]) -> np.ndarray:
 
 
 def joined(noises: Sequence[Variables]) -> Variables:
-    """Several fits' (draw, ...) draws of the noise, in the first's shape. What one lacks is zero."""
+    """Several fits' (draw, ...) noise, in the first's shape. What one lacks is zero."""
 
     def like(own: np.ndarray, other: Variables, name: str) -> np.ndarray:
         values = np.zeros((len(other["noise_scale"][1]), *own.shape[1:]))

@@ -145,7 +145,7 @@ def _habits_and_noise(peak: Peak, sample: Sample) -> tuple[Law, Variables]:
 
 
 def _unknowns(target: Target, points: Point) -> tuple[np.ndarray, ...]:
-    """The population's values, each group's, and the spreads on the priors' unconstrained scales."""
+    """The population's values, each group's, and the spreads on the unconstrained scales."""
     priors, varying = target.law.priors, np.eye(target.size)[target.varying]
     positions, spreads = points.shared[..., : target.size], points.spreads
     if target.openings.size:

@@ -16,7 +16,7 @@ _GROUPS_A_FEATURE, _MOST_SLOPES = 20, 24
 
 
 def opening_features(law: Declared, demos: Demonstrations) -> np.ndarray:
-    """(group, feature), orthonormal: of the law's response at its priors' medians, and the state."""
+    """(group, feature), orthonormal: of the law's response at the priors' medians, and states."""
     if not law.varying:
         return np.zeros((1, 0))
     names, groups = groups_of(demos)
