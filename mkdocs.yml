@@ -52,6 +52,7 @@ nav:
       - Reading a diagnosis: diagnosis.md
       - Auditing a policy: audit.md
       - Experts with habits: habits.md
+      - Your own law: laws.md
       - The posterior: posterior.md
       - The report and the plots: report.md
       - Neural policies: neural.md

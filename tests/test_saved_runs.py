@@ -10,6 +10,7 @@ from pathlib import Path
 import equinox as eqx
 import jax
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 
 import causalseq as cs
@@ -18,11 +19,12 @@ from tests.codes import cause
 
 RUNS = Path(__file__).parent / "saved_runs"
 EXPECTED = json.loads((RUNS / "expected.json").read_text())
+LAW = cs.Parametric(lambda s, p: p["k"] * s["x"] ** 3, {"k": dist.Normal(0, 3)}, varying="k")
 
 
 def opened(name):
     like = eqx.nn.Linear(2, 1, key=jax.random.key(1)) if name.endswith("module") else None
-    return cs.load(RUNS / name, like=like)
+    return cs.load(RUNS / name, like=LAW if name.endswith("law") else like)
 
 
 @pytest.mark.filterwarnings("ignore:The verdict is")
@@ -77,3 +79,9 @@ def test_a_run_keeps_its_held_out_audit_and_an_older_one_makes_its_own():
     assert table["replay_error"].to_dict() == pytest.approx(EXPECTED["v2-audit"]["replay_error"])
     assert table.attrs["held_out"]
     assert not opened("v1-linear").audit.attrs["held_out"]
+
+
+def test_a_hierarchy_keeps_each_groups_parameters():
+    policy = opened("v2-law").policy
+    own = [policy.of(group).parameters["k"] for group in range(4)]
+    assert own == pytest.approx(EXPECTED["v2-law"]["by_group"])
