@@ -84,6 +84,8 @@ def _check_arguments(method: Method, problem: Problem) -> None:
         )
     if isinstance(method, type):
         raise InputError(f"The method must be an instance: write {method.__name__}().")
+    if isinstance(method, PolicyClass):
+        raise InputError(f"{type(method).__name__} is a policy, not a method. Pass it as policy=.")
     if not isinstance(method, Method):
         raise InputError(f"The method must be one such as causalseq.DoubIL(), not {method!r}.")
     name = type(method).__name__

@@ -90,6 +90,10 @@ def run(arguments: argparse.Namespace) -> Fit:
     demos = read_log(arguments)
     if is_law_file(policy):
         shape = policy_in(policy)
+        if habits is not None and isinstance(shape, causalseq.Dynamic):
+            raise InputError(
+                f"{policy} already has Dynamic. Set its habits there, not by --dynamic."
+            )
     else:
         shape = getattr(causalseq, policy)(**sizes) if policy else None
     fit = causalseq.fit(

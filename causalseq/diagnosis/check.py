@@ -91,6 +91,7 @@ class Code(StrEnum):
     ASSUMPTIONS_TESTED = "assumptions_tested", "weak"
     # Can the policy class follow the expert?
     LINEARITY = "linearity", "contradicted"
+    PRIORS_AGREE = "priors_agree", "contradicted"
     LAW_FORM = "law_form", "contradicted"
     CAPACITY = "capacity", "contradicted"
     GROUPS_ALIKE = "groups_alike", "contradicted"

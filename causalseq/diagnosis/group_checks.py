@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import betaincc, chdtrc, ndtr
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
@@ -61,37 +61,40 @@ def differences(
     demos: Demonstrations, by_action: Sequence[Scores], tangent: Tangent | None
 ) -> list[Check | Note]:
     """A failure and a warning that name what plainly differs; nothing if nothing does."""
-    labels, groups = groups_of(demos)
+    groups = groups_of(demos)[1]
     names = [*demos.state_names, "the intercept"]
     if tangent:
         names = [
             name for name, shape in tangent.policy.formula.shapes.items() for _ in np.ndindex(shape)
         ]
-    found = []
+    found, beyond_episodes = [], False
     for each in by_action:
         for name, *test in zip(names, *_cochran(demos, groups[demos.episode], each), strict=True):
-            statistic, p_value, share = test
-            p_value *= len(names) * len(by_action)
+            statistic, p_value, share, among_episodes = test
+            # An offset in each episode leaves Q little power, and the analysis of variance much.
+            p_value = min(p_value, among_episodes) * len(names) * len(by_action)
             plain = p_value < thresholds.PLAIN_LEVEL and share > thresholds.GROUP_DIFFERENCE
             if plain and not (tangent and name in tangent.policy.varying):
                 found.append((statistic, p_value, share, name))
+                beyond_episodes |= among_episodes * len(names) < thresholds.LEVEL
     if not found:
         return []
     found.sort(reverse=True)
+    # A linear policy's intervals allow for episodes that differ, and hold for their average.
+    allowed = not (tangent or beyond_episodes)
     facts = {
         "names": list(dict.fromkeys(each[-1] for each in found)),
-        "kind": "groups" if demos.group_labels else "episodes",
+        "kind": "groups" if demos.group_labels and not allowed else "episodes",
         "law": tangent is not None,
         "share": found[0][2],
     }
     check = judged(Code.GROUPS_ALIKE, False, *found[0][:3], **facts)
-    # A linear policy's intervals allow for episodes that differ, and hold for their average.
-    allowed = not tangent and len(labels) == len(np.unique(demos.episode[demos.usable]))
     return [advisory(check) if allowed else check, Note("groups_differ", **facts)]
 
 
 def _cochran(demos: Demonstrations, groups: np.ndarray, own: Scores) -> list[np.ndarray]:
-    """For each parameter: Q, its p-value, and the groups' spread as a share of the action's."""
+    """For each parameter: Q, its p-value, the groups' spread as a share of the action's, and the
+    p-value of an analysis of variance that takes episodes as the replicates."""
 
     def summed(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.column_stack([np.bincount(labels, column) for column in values.T])
@@ -109,7 +112,20 @@ def _cochran(demos: Demonstrations, groups: np.ndarray, own: Scores) -> list[np.
     statistics = (squares / np.where(told, variances, np.inf)).sum(0)
     excess = ((squares - variances) / np.where(told, informations, np.inf)).sum(0) / total
     p_values = np.where(told.sum(0) > 1, chdtrc(np.maximum(told.sum(0) - 1, 1), statistics), 1)
-    return [statistics, p_values, np.sqrt(np.maximum(excess, 0)) * own.effects]
+    # Q assumes symmetric scores, which a few lopsided choices lack. The excess is unbiased anyway.
+    noise = np.sqrt(2 * ((variances / np.where(told, informations, np.inf)) ** 2).sum(0)) / total
+    p_values = np.maximum(p_values, ndtr(-excess / (noise + 1e-300)))
+
+    def explained(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        known = summed(labels, own.informations)
+        shown = known > NEGLIGIBLE * total
+        return (summed(labels, scores) ** 2 / np.where(shown, known, np.inf)).sum(0), shown.sum(0)
+
+    (between, few), (whole, many) = explained(groups), explained(demos.episode[own.rows])
+    shares = np.clip(between / (whole + 1e-300), 0, 1)
+    replicated = np.nan_to_num(betaincc((few - 1) / 2, (many - few) / 2, shares), nan=1)
+    replicated[many <= few] = 1
+    return [statistics, p_values, np.sqrt(np.maximum(excess, 0)) * own.effects, replicated]
 
 
 def _under(fitted: Fitted) -> Iterator[Scores]:

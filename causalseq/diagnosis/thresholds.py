@@ -90,8 +90,9 @@ SHORTFALL, IMMATERIAL_SHORTFALL = 2, 1e-3
 LEAST_EFFICIENCY, LEAST_GROUP_EFFICIENCY = 0.2, 0.8
 # Weights that leave less of the normal's variance than this, in some direction, have missed a part.
 NARROWEST_CORRECTION = 0.6
-# The log says little of what keeps this share of its prior's variance.
-UNTOLD_VARIANCE = 0.5
+# The log says little of what keeps this share of its prior's variance, and lies within so many
+# standard deviations of that prior's median.
+UNTOLD_VARIANCE, UNMOVED_POSITION = 0.5, 1.0
 # Parameters are tied if knowing the others would divide the variance of each by this.
 TIED_INFLATION = 100
 # Groups plainly differ if their policies lie this share of the action's standard deviation apart.

@@ -40,6 +40,7 @@ _TESTS_OF_A_GRAPH = {*_REJECTIONS, Code.INDEPENDENT_ROWS, Code.MARKOV}
 # Groups that differ, or a wrong law, may be behind any of these, and are then named first.
 _MIMICS = (Code.GROUPS_ALIKE, Code.LAW_FORM)
 _MIMICKED = {*_REJECTIONS, *MISSHAPEN, Code.NO_HABITS, Code.EXPLAINED, Code.NO_RIVAL}
+_MIMICKED |= {Code.PAST_ADDS_NOTHING, Code.STEADY_EXPERT}
 
 
 @dataclass(frozen=True, kw_only=True)

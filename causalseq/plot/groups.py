@@ -52,4 +52,6 @@ def forest(fit: Fit, ax: Axes | None = None, *, parameter: str | None = None) ->
         labels = [canvas.short(group_names(fit)[at]) for at in order]
         ax.set_yticks(rows, labels, size="x-small", parse_math=False, usetex=False)
     kind = "Group" if fit.demos.group_labels else "Episode"
-    return canvas.finished(ax, canvas.short(own.name), kind if named else f"{kind}s, by rank")
+    name, bracket, index = own.name.partition("[")
+    label = canvas.wrapped(canvas.short(name), canvas.short(bracket + index)).strip()
+    return canvas.finished(ax, label, kind if named else f"{kind}s, by rank")

@@ -137,7 +137,7 @@ class Formula:
     @classmethod
     def _restored(cls, fields: dict[str, Any], like: Any) -> Formula:
         answers, given = fields.pop("answers"), getattr(like, "_inner", like)
-        function = _OWN.get(fields["function"]) or getattr(given, "law", None)
+        function = _OWN.get(fields["function"]) or getattr(given, "law", given)
         if not callable(function):
             raise WrongModule(
                 "This run's policy is your own law, and a run holds no code. Open it with "
@@ -169,6 +169,7 @@ class _Named(dict):
         raise InputError(
             f"The law reads {name!r}, and there is no {self._kind} of that name. "
             + suggest(str(name), self)
+            + " A lagged column must be listed in state= too." * ("[t" in str(name))
         )
 
 

@@ -30,7 +30,7 @@ class Declared(NamedTuple):
     dimensions: Mapping[str, Mapping[str, Sequence[Any]]] = {}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Parametric(PolicyClass):
     """The class of policies that follow your own law, with named parameters.
 
@@ -80,6 +80,9 @@ class Parametric(PolicyClass):
                     + suggest(str(name), self.priors)
                 )
         check_sampler(self.sampler)
+
+    def __repr__(self) -> str:
+        return f"Parametric({', '.join(self.priors)})"
 
     @property
     def traits(self) -> Traits:

@@ -11,10 +11,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from scipy.special import stdtrit
 
+from causalseq.data import select_rows
 from causalseq.diagnosis.route_checks import strength_check
+from causalseq.diagnosis.tangent import groups_of
 from causalseq.errors import InputError, TooFewSteps
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
+from causalseq.policies.parametric_policy import law_of
 from causalseq.policies.window import WindowPolicy
 from causalseq.stats.least_squares import NEGLIGIBLE
 from causalseq.stats.route import lagged_route
@@ -89,8 +92,16 @@ class Evidence:
 
     @cached_property
     def predictions(self) -> list[np.ndarray]:
-        """The policy's output at each row, and then cloning's if that is another policy."""
-        own = self.policy.predict(self.demos)
+        """The policy's output at each row, and then cloning's if that is another policy.
+
+        Where groups differ, each row has its own group's.
+        """
+        own, law = self.policy.predict(self.demos), law_of(self.policy)
+        if law and law.varying:
+            groups, owners = groups_of(self.demos)
+            for at, group in enumerate(groups):
+                rows = np.flatnonzero(owners[self.demos.episode] == at)
+                own[rows] = self.policy.of(group).predict(select_rows(self.demos, rows))
         cloned = own if self._bc is None else self._bc.predict(self.demos)
         return [own] if np.array_equal(own, cloned, equal_nan=True) else [own, cloned]
 

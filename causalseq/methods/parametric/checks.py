@@ -1,15 +1,34 @@
 """What a law's peaks say of its parameters."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy.special import chdtrc
 
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, failure
+from causalseq.diagnosis.check import Check, Code, failure, judged
 from causalseq.diagnosis.findings import Note
 from causalseq.methods.parametric.peaks import Peak
 from causalseq.policies.priors import labels_of
+
+_FLAT = 1e-6
+
+
+def prior_check(peak: Peak) -> Check | None:
+    """A failure if the log rejects the values at which the priors hold the law: a score test."""
+    quadratic, size = peak.quadratic, peak.target.size
+    kept = np.where(np.arange(len(quadratic.pull)) < size, _FLAT, 1)
+    freed = replace(quadratic, pull=kept * quadratic.pull, stiffness=kept * quadratic.stiffness)
+    given = freed.given(peak.point.spreads)
+    step, root = given.mean[:size], given.root[:size, :size]
+    statistic = np.sum(np.linalg.solve(root, step) ** 2)
+    if not peak.settled or (p_value := chdtrc(size, statistic)) >= thresholds.LEVEL:
+        return None
+    pulls = np.abs(quadratic.pull[:size]) * np.linalg.norm(root, axis=1)
+    names = compress(labels_of(peak.target.law.priors.free_shapes), pulls >= pulls.max() / 2)
+    return judged(Code.PRIORS_AGREE, False, statistic, p_value, names=list(names))
 
 
 def mode_check(found: Sequence[Peak]) -> Check | None:
@@ -37,6 +56,8 @@ def parameter_notes(peak: Peak) -> Iterator[Note]:
     tied = (untold | inflated) & ~alone
     if tied.sum() < 2:
         alone, tied = alone | (tied & untold), 0 * tied
+    # Far out in a prior's tail the likelihood may be flat too, but it was the log that led there.
+    alone &= np.abs(peak.point.shared[own]) < thresholds.UNMOVED_POSITION
     if alone.any():
         yield Note("left_at_prior", names=list(compress(labels, alone)))
     if tied.any() and not target.law.formula.linear:  # the log's reader names collinear columns

@@ -11,7 +11,7 @@ from causalseq.methods.by_likelihood import is_limited, joined, limits_reached, 
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.linear_estimates import named_habits
 from causalseq.methods.method import Problem
-from causalseq.methods.parametric.checks import mode_check, parameter_notes
+from causalseq.methods.parametric.checks import mode_check, parameter_notes, prior_check
 from causalseq.methods.parametric.importance import Sample, approximate
 from causalseq.methods.parametric.likelihood import StepLikelihood, by_episode
 from causalseq.methods.parametric.noisy_actions import NoisyActions
@@ -19,6 +19,7 @@ from causalseq.methods.parametric.openings import over_all_openings
 from causalseq.methods.parametric.peaks import Peak, centred, climb
 from causalseq.methods.parametric.pointwise import pointwise
 from causalseq.methods.parametric.target import Target
+from causalseq.methods.parametric.tempering import levelled, tempered
 from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.parametric_draws import ParametricDraws
@@ -33,9 +34,8 @@ _MOST_RIVALS, _FAIR_SHARE = 2, 20  # a rival is drawn from if it earns one draw 
 
 def with_posterior(problem: Problem, estimate: Estimate, found: Sequence[Peak]) -> Estimate:
     """`estimate` holds what the method found at the first peak's tangent."""
-    lead = found[0]
-    target = lead.target.tempered(lead.point)
-    peak = centred(climb(target, lead.point) if target.temper > 1 else lead)
+    mode = tempered(levelled(found[0]))
+    peak, target = centred(mode), mode.target
     if target.law.sampler:
         from causalseq.methods.parametric.program import by_nuts
 
@@ -54,6 +54,7 @@ def with_posterior(problem: Problem, estimate: Estimate, found: Sequence[Peak]) 
     )
     posterior = replace(_posterior(samples, limits), kind=kind)
     return replace(estimate, policy=policy, posterior=posterior).adding(
+        prior_check(mode),
         mode_check(found),
         next((each.check for _, each in samples if each.check.failed), sample.check),
         *parameter_notes(peak),
@@ -91,7 +92,9 @@ def _averaged(peak: Peak, estimate: Estimate, seed: int) -> list[tuple[Peak, Sam
     rivals = sorted(near, key=lambda pair: pair[1])[:_MOST_RIVALS]
     found = [peak]
     for fitted, _ in rivals:
-        other = replace(target, likelihood=NoisyActions(fitted, target.likelihood.clusters))
+        own = target.likelihood
+        assert isinstance(own, NoisyActions)
+        other = replace(target, likelihood=NoisyActions(fitted, own.clusters, own.levels))
         found.append(centred(climb(other, other.start(peak.point.shared, peak.point))))
     samples = [approximate(each, seed + index) for index, each in enumerate(found)]
     counts = shares_of(samples[0].densities.shape[1], [0, *(deficit for _, deficit in rivals)])

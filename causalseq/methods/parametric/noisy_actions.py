@@ -26,12 +26,17 @@ _NUDGE, _WIDEST_STEP = 1e-6, 0.1
 
 
 class NoisyActions(StepLikelihood):
-    """The nuisance is all of `fitted.unknowns` but the slopes of the tangent."""
+    """The nuisance is all of `fitted.unknowns` but the slopes of the tangent.
 
-    def __init__(self, fitted: Fitted, clusters: np.ndarray) -> None:
+    Any (action, cluster) `levels` multiply the size of the noise.
+    """
+
+    def __init__(
+        self, fitted: Fitted, clusters: np.ndarray, levels: np.ndarray | None = None
+    ) -> None:
         design = fitted.design
         assert design.tangent is not None
-        self.fitted, self.clusters = fitted, clusters
+        self.fitted, self.clusters, self.levels = fitted, clusters, levels
         # Actions with the same habits read the law at the same places.
         readers = {fitted.explanation.habits_of(action): action for action in design.actions}
         ends = np.cumsum([0, *(len(fitted.rows(action)) for action in readers.values())])
@@ -44,7 +49,9 @@ class NoisyActions(StepLikelihood):
             reader = list(readers).index(fitted.explanation.habits_of(action))
             own = np.concatenate(places)[fitted.inputs(action).tangents :]
             nuisance = slice(len(kept), len(kept) + len(own))
-            self._actions.append(_Action(fitted, action, slice(*ends[reader:][:2]), nuisance))
+            sites, at = slice(*ends[reader:][:2]), clusters[fitted.rows(action)]
+            level = np.ones(len(at)) if levels is None else levels[action, at]
+            self._actions.append(_Action(fitted, action, sites, nuisance, level))
             kept += list(own)
         self._placed = np.eye(len(fitted.unknowns))[kept]
         self.start, self.scales = fitted.unknowns[kept], noise_program.prior(fitted)[1][kept]
@@ -70,12 +77,14 @@ class NoisyActions(StepLikelihood):
             pushes, before = each.pushes(moved[each.sites, each.index, None])
             inputs = jnp.asarray(log.inputs).at[(*log.places, -1)].add(-pushes[:, 0])
             ahead = jnp.asarray(log.before).at[:, -1:].add(-before)
-            logs.append(log._replace(inputs=inputs, before=ahead))
+            level = each.levels[log.places[0] == 0]  # of each run
+            inputs, ahead = inputs / level[:, None], ahead / level[:, None]
+            logs.append(log._replace(inputs=inputs, before=ahead, action=log.action / level))
         steps = noise_program.step_densities(self.fitted, logs, nuisance @ self._placed)
         return sum(each.sum() for each in steps)
 
     def without(self, withheld: np.ndarray) -> NoisyActions:
-        return NoisyActions(self.fitted.without(withheld), self.clusters)
+        return NoisyActions(self.fitted.without(withheld), self.clusters, self.levels)
 
     def pointwise(self, densities: np.ndarray) -> np.ndarray:
         """Steps that were conditioned on, and not scored, are credited at their cluster's mean."""
@@ -84,6 +93,14 @@ class NoisyActions(StepLikelihood):
             np.bincount(self.clusters[x.rows], x.scored, self.count) for x in self._actions
         )
         return densities * usable * len(self._actions) / np.maximum(scored, 1)
+
+    def squared_errors(
+        self, outputs: np.ndarray, nuisance: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each action, the cluster and e² of each step that is scored and not clipped."""
+        for each in self._actions:
+            rows, squares = each.squared_errors(outputs - self._base, nuisance)
+            yield self.clusters[rows], squares
 
     def drawn(self, nuisance: np.ndarray) -> Draws:
         """The habits and the noise that (..., nuisance) values stand for."""
@@ -97,14 +114,13 @@ class NoisyActions(StepLikelihood):
 class _Action:
     """One action's equation. `moved` is how far the law's outputs lie from the tangent's."""
 
-    def __init__(self, fitted: Fitted, index: int, sites: slice, nuisance: slice) -> None:
+    def __init__(
+        self, fitted: Fitted, index: int, sites: slice, nuisance: slice, levels: np.ndarray
+    ) -> None:
+        self.levels, self._log_levels = levels, np.log(levels)
         design, self.equation = fitted.design, fitted.equations[index]
-        self.index, self.sites, self._nuisance, self.rows = (
-            index,
-            sites,
-            nuisance,
-            fitted.rows(index),
-        )
+        self.index, self.sites, self._nuisance = index, sites, nuisance
+        self.rows = fitted.rows(index)
         self._design, self._habits = design, fitted.explanation.habits_of(index)
         self._spread, self._regression = design.units.spread[index], self.equation.regression
         own = slice(fitted.inputs(index).tangents, None)
@@ -127,6 +143,10 @@ class _Action:
         densities = -self._graded * ((errors**2 + constant) / 2 + log_spread)
         densities[self._clipped] = log_ndtr(-self._sides * errors[self._clipped])
         return densities
+
+    def squared_errors(self, moved: np.ndarray, nuisance: np.ndarray) -> tuple[np.ndarray, ...]:
+        graded = self._graded > 0
+        return self.rows[graded], self._errors(moved, nuisance[self._nuisance])[0][graded] ** 2
 
     def terms(self, moved: np.ndarray, slopes: np.ndarray, nuisance: np.ndarray) -> Terms:
         own, laws = nuisance[self._nuisance], slopes.shape[-1]
@@ -195,8 +215,8 @@ class _Action:
             table[at] *= np.sqrt(total)[:, None]
             table[at, 0] += self._limits - regression.action[at]
             table[at] /= spread[:, None]
-        table *= np.exp(-own[-1])
-        return table[:, 0], log_scale + own[-1], table[:, 1:]
+        table *= (np.exp(-own[-1]) / self.levels)[:, None]
+        return table[:, 0], log_scale + own[-1] + self._log_levels, table[:, 1:]
 
 
 def _curvature(equation: Equation, axis: np.ndarray, curvature: float) -> float:

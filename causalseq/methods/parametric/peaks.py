@@ -13,7 +13,7 @@ from causalseq.stats.hierarchy import Conditional, Point, Quadratic
 
 _MOST_STEPS, _MOST_DAMPING, _SETTLED, _SETTLED_SPREAD = 100, 1e8, 1e-3, 0.02
 _MOST_CENTRINGS, _CENTRED = 8, 0.01
-_SCREENED, _STARTS, _APART, _HOPELESS = 64, 4, 4.0, 50.0
+_SCREENED, _STARTS, _APART, _HOPELESS, _PLAIN_GAIN = 64, 4, 4.0, 50.0, 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,8 @@ def peaks(target: Target, near: Point | None = None) -> list[Peak]:
     )
     alike = target.start(draws[0])
     starts = [alike._replace(shared=np.append(x, alike.shared[len(x) :])) for x in hopeful]
-    return _from_each(target, [target.start(near.shared, near), *starts] if near else starts)
+    found = _from_each(target, [target.start(near.shared, near), *starts] if near else starts)
+    return [_regrouped(found[0]), *found[1:]]
 
 
 def centred(peak: Peak) -> Peak:
@@ -116,6 +117,27 @@ def centred(peak: Peak) -> Peak:
         share = 0.5 if index else 1  # since nothing checks that a step gains
         point = Point(*(old + share * (new - old) for old, new in zip(point, mean, strict=True)))
     return peak
+
+
+def _regrouped(peak: Peak) -> Peak:
+    """A group may have a local peak of its own. One pass over the log tries a move for them all."""
+    target, point = peak.target, peak.point
+
+    def heights(deviations: np.ndarray) -> np.ndarray:
+        values = target.values(point._replace(deviations=deviations))
+        return target.by_group(target.densities(target.outputs(values), point.shared))
+
+    places = target.law.priors.draws[:_SCREENED, None, target.varying]
+    trials = np.broadcast_to(
+        places - point.shared[target.varying], (_SCREENED, *point.deviations.shape)
+    )
+    gains = np.array(list(map(heights, trials))) - heights(point.deviations)
+    if not (stuck := gains.max(0) > _PLAIN_GAIN).any():
+        return peak
+    best = trials[gains.argmax(0), np.arange(len(stuck))]
+    deviations = np.where(stuck[:, None], best, point.deviations)
+    other = climb(target, Point(point.shared, deviations, np.abs(deviations).max(0)))
+    return max(peak, other, key=lambda each: each.log_mass)
 
 
 def _hoped(quadratic: Quadratic, trial: Point) -> float:

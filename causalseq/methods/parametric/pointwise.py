@@ -1,5 +1,7 @@
 """The log likelihood of each episode, for leave-one-out cross-validation."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from causalseq.methods.parametric.importance import Sample
@@ -21,7 +23,8 @@ def pointwise(peak: Peak, sample: Sample) -> np.ndarray | None:
         return None
     densities = sample.densities.copy()
     if len(varying := target.varying):
-        gradients, informations = (each[:, varying] for each in target.expansion(peak.point))
+        expansion = replace(target, temper=1.0).expansion(peak.point)  # as the densities are
+        gradients, informations = (each[:, varying] for each in expansion)
         own = informations[..., varying]
         whole, centre = target.by_group(own)[target.owners], peak.point.by_group(varying)
         for draw in np.ndindex(densities.shape[:2]):

@@ -12,14 +12,14 @@ from scipy.linalg import block_diag
 
 from causalseq.data import Demonstrations
 from causalseq.diagnosis.tangent import groups_of
-from causalseq.methods.parametric.likelihood import Likelihood, StepLikelihood
+from causalseq.methods.parametric.likelihood import Likelihood
 from causalseq.methods.parametric.openings import opening_features
 from causalseq.policies.parametric import Declared
 from causalseq.policies.parametric_policy import ParametricChoice, ParametricPolicy
 from causalseq.stats.hierarchy import Point, Quadratic
 
 # A prior may be flat or convex in places. A step there treats it as a normal three times as wide.
-_LEAST_CURVATURE, _FIRST_SPREAD, _PLAIN_T = 0.1, 0.5, 3.0
+_LEAST_CURVATURE, _FIRST_SPREAD = 0.1, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,23 +176,6 @@ class Target:
                 np.diag(precision) + np.pad(stiffness, (0, len(precision) - len(stiffness))),
             ),
         )
-
-    def tempered(self, point: Point) -> Target:
-        """Widened, if the steps' scores plainly vary more than the likelihood says that they do.
-
-        They do under shocks of varying size, or shocks that several actions share.
-        """
-        if not isinstance(self.likelihood, StepLikelihood):
-            return self
-        root = self.quadratic(point).given(point.spreads).root
-        directions = root[: self._chain.shape[1]] @ root[: self.size].T
-        scores, claimed = np.zeros((len(self.demos.step), self.size)), np.zeros(self.size)
-        for rows, own, roots in self.likelihood.terms(*self.linearised(point)):
-            scores[rows] += own @ directions
-            claimed += ((roots.reshape(-1, len(directions)) @ directions) ** 2).sum(0)
-        seen = (scores**2).sum(0)
-        plain = seen - claimed > _PLAIN_T * np.sqrt((scores**4).sum(0))
-        return replace(self, temper=float(np.max(seen[plain] / claimed[plain], initial=1.0)))
 
     @cached_property
     def _chain(self) -> np.ndarray:

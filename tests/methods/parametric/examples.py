@@ -13,12 +13,13 @@ LEADERS = drivers.made_up_leaders(8, 200, seed=50)
 DRIVER = cs.Parametric(drivers.idm, drivers.PRIORS)
 DRIVERS = cs.Parametric(drivers.idm, drivers.PRIORS, varying="headway")
 POSITIVE, REAL = dist.LogNormal(0, 1), dist.Normal(0, 2)
+PROPORTIONAL = cs.Parametric(lambda s, p: p["gain"] * s["x"], {"gain": REAL})
 
 
 @functools.cache
 def unlike_drivers():
     """A hierarchical fit, and each driver's true headway."""
-    demos, headways = drivers.drive(LEADERS, 1, spread=0.25)
+    demos, headways = drivers.drive(LEADERS, 2, spread=0.25)
     return cs.fit(demos, policy=DRIVERS), headways
 
 
@@ -28,6 +29,15 @@ def scatter(response, noise=0.3, episodes=10, steps=40, seed=0):
     states = random.normal(size=(episodes, steps))
     actions = response(states) + noise * random.normal(size=states.shape)
     return cs.Demonstrations.from_arrays(states, actions, state="x", action="u")
+
+
+def grouped(demos, episodes):
+    """A `scatter`, with so many episodes to a group."""
+    frame = demos.to_frame()
+    frame["who"] = frame["episode"] // episodes
+    return cs.Demonstrations.from_frame(
+        frame, state="x", action="u", episode="episode", group="who"
+    )
 
 
 def saturating(s, p):

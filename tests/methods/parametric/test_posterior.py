@@ -1,5 +1,7 @@
 """A law's posterior against quadrature, and what it says when it cannot be trusted."""
 
+from pathlib import Path
+
 import arviz_stats
 import jax.numpy as jnp
 import numpy as np
@@ -9,8 +11,18 @@ from scipy import stats
 from scipy.special import softmax
 
 import causalseq as cs
-from tests.codes import cause, remarks
-from tests.methods.parametric.examples import POSITIVE, REAL, draws, saturating, scatter
+from tests import plant
+from tests.codes import cause, failed, remarks
+from tests.methods.parametric.examples import (
+    POSITIVE,
+    PROPORTIONAL,
+    REAL,
+    draws,
+    saturating,
+    scatter,
+)
+
+SENSED = Path(__file__).parents[3] / "graphs" / "noisy_sensor.dag"
 
 
 @pytest.mark.parametrize("sampler", [None, "nuts"])
@@ -73,3 +85,23 @@ def test_loo_counts_the_parameters_and_prefers_the_true_law():
     steps = stats.norm.logpdf(demos.actions, height * np.tanh(slope * demos.states), scale)
     pointwise = fit.posterior["log_likelihood"]["log"].values[0, 0]
     np.testing.assert_allclose(pointwise, steps.reshape(40, 10).sum(1), atol=1e-6)
+
+
+@pytest.mark.parametrize("prior", [dist.Normal(0.5, 0.03), dist.Uniform(0, 0.9)], ids=type)
+def test_a_prior_that_the_log_rejects_is_contradicted(prior):
+    law = cs.Parametric(lambda s, p: p["gain"] * s["x"], {"gain": prior})
+    assert cause(cs.fit(scatter(lambda x: x), cs.BC(), policy=law)) == "priors_agree"
+
+
+def test_episodes_that_differ_a_little_widen_the_interval_as_clustered_errors_do():
+    gains = np.random.default_rng(3).normal(1, 0.03, (10, 1))
+    demos = scatter(lambda x: gains * x, noise=0.1, steps=400)
+    fit = cs.fit(demos, cs.BC(), policy=PROPORTIONAL)
+    assert fit.verdict == "identified"
+    assert draws(fit, "gain").std() == pytest.approx(1.1 * stats.sem(gains)[0], rel=0.25)
+
+
+def test_a_curved_law_of_noisy_readings_is_weak():
+    law = cs.Parametric(lambda s, p: p["k"] * jnp.tanh(s["p"] + s["v"]), {"k": REAL})
+    fit = cs.fit(plant.log(sensor=0.1), cs.DoubIL(), policy=law, graph=cs.Graph.read(SENSED))
+    assert "exact_states" in failed(fit)
