@@ -15,7 +15,7 @@ from causalseq.policies.storage import fields_of
 from causalseq.stats.habits import Law
 from causalseq.stats.subsamples import at_most
 
-_MOST_ROWS = 4096
+_MOST_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""A law's priors as a NumPyro program, and the coordinates in which its parameters are fitted.
+"""A law's NumPyro priors, and the coordinates in which its parameters are fitted.
 
 A `position` holds every parameter on its prior's unconstrained scale, less that prior's median and
 over its scale. `values` are the parameters as the law reads them. Both are flat.
@@ -11,9 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
 from numpyro.distributions import biject_to
-from numpyro.infer.util import constrain_fn, potential_energy
 
 from causalseq.errors import InputError
 from causalseq.stats.rowwise import UNOPTIMISED, Rowwise
@@ -73,10 +71,6 @@ class Priors:
     def __len__(self) -> int:
         return len(self.centre)
 
-    def program(self) -> None:
-        for name, distribution in self._distributions.items():
-            numpyro.sample(name, distribution)
-
     def places(self, names: tuple[str, ...]) -> np.ndarray:
         """Where these parameters stand in a position."""
         places = unpacked(np.arange(len(self)), self.free_shapes)
@@ -100,21 +94,27 @@ class Priors:
 
     def values(self, position: Any) -> jax.Array:
         """In traced code."""
-        with numpyro.handlers.block():  # from any program that this is a part of
-            named = constrain_fn(self.program, (), {}, self._unconstrained(position))
-        named = self._derived(named)
-        return jnp.concatenate([jnp.ravel(named[name]) for name in self.shapes])
+        return self._constrained(position)[1]
 
     def log_density(self, position: Any) -> jax.Array:
         """In traced code, and but for a constant."""
-        with numpyro.handlers.block():
-            return -potential_energy(self.program, (), {}, self._unconstrained(position))
+        return self._constrained(position)[0]
 
-    def _unconstrained(self, position: Any) -> dict[str, Any]:
-        return unpacked(self.centre + self.scale * position, self.free_shapes)
+    def _constrained(self, position: Any) -> tuple[Any, jax.Array]:
+        named, density = {}, 0.0
+        for name, free in unpacked(self.centre + self.scale * position, self.free_shapes).items():
+            prior = self._distributions[name]
+            transform = biject_to(prior.support)
+            named[name] = value = transform(free)
+            density += (
+                prior.log_prob(value).sum() + transform.log_abs_det_jacobian(free, value).sum()
+            )
+        named = self._derived(named)
+        return density, jnp.concatenate([jnp.ravel(named[name]) for name in self.shapes])
 
     def _evaluated(self, position: Any) -> tuple[jax.Array, ...]:
-        return self.values(position), *jax.value_and_grad(self.log_density)(position)
+        (density, values), slopes = jax.value_and_grad(self._constrained, has_aux=True)(position)
+        return values, density, slopes
 
     def _unconstrained_draws(self) -> dict[str, jax.Array]:
         draws = {}

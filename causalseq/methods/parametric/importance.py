@@ -19,7 +19,7 @@ from causalseq.diagnosis.check import Check, Code, judged
 from causalseq.methods.parametric.peaks import Peak
 from causalseq.stats.hierarchy import Conditional, Point
 
-_DRAWS, _MOST_WORK = (400, 1000), 2e8
+_DRAWS, _MOST_WORK = (400, 800), 2e8
 _MOST_ROUNDS, _GOOD_ENOUGH, _TAILS, _AT_ONCE = 4, 0.7, 7, 100
 
 
