@@ -1,5 +1,6 @@
 """Laws of the user's own: recovery, the approximation beside NUTS, cost, and real drivers."""
 
+import gc
 import sys
 import time
 import warnings
@@ -149,6 +150,7 @@ def sampled_by_hand(demos, varies):
 def timed(work):
     """With its compilation, as a user meets it."""
     jax.clear_caches()
+    gc.collect()
     start = time.perf_counter()
     return work(), time.perf_counter() - start
 

@@ -130,8 +130,7 @@ class Equation:
     def slopes(self) -> np.ndarray:
         # The search's innermost step: one product of the table, where `least_squares` takes two.
         products = self._whitened[0].T @ self._whitened[0]
-        ridge = NEGLIGIBLE * np.eye(len(products) - 1)
-        return np.linalg.solve(products[:-1, :-1] + ridge, products[:-1, -1])
+        return np.linalg.solve(_ridged(products[:-1, :-1]), products[:-1, -1])
 
     def residuals(self, parameters: np.ndarray | None = None) -> np.ndarray:
         """(row, 1): the action less the policy's, with these slopes."""
@@ -234,7 +233,7 @@ class Equation:
         sizes, axes = np.linalg.eigh(products[own, own])
         floor = self.shock**2 * np.sqrt(self.regression.count)
         products[own, own] += axes * np.maximum(floor - sizes, 1e-3 * self.shock**2) @ axes.T
-        return np.linalg.inv(products + 1e-3 * self.shock**2 * np.eye(len(products)))
+        return np.linalg.inv(_ridged(products) + 1e-3 * self.shock**2 * np.eye(len(products)))
 
     def influence(self) -> np.ndarray:
         """(row, slope + parameter + 1) values of the influence function, which are uncorrelated.
@@ -272,6 +271,11 @@ class Equation:
         return known * (self.regression.scored * np.exp(-self._whitened[1]))[:, None]
 
 
+def _ridged(products: np.ndarray) -> np.ndarray:
+    """Invertible even if two columns are the same, as a law's slope and a derivative may be."""
+    return products + np.diag(NEGLIGIBLE + 1e-14 * np.diag(products))
+
+
 def maximised(start: Equation, needed: float = np.inf) -> Equation:
     """Levenberg-Marquardt steps on the parameters, until the deviance settles.
 
@@ -286,7 +290,7 @@ def maximised(start: Equation, needed: float = np.inf) -> Equation:
         if current.noise_free:
             return _polished(current)
         products, gradient = current.sensitivity.T @ current.sensitivity, current.gradient
-        products += NEGLIGIBLE * np.eye(len(products))
+        products = _ridged(products)
         ridge = np.diag(np.arange(len(products)) >= slopes) * start.regression.count
         while True:
             step = np.linalg.solve(products + damping * current.shock**2 * ridge, gradient)

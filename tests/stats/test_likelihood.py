@@ -11,6 +11,7 @@ from analyses.habitual import simulated
 from causalseq.methods.method import Problem
 from causalseq.methods.noise_program import padded, step_densities
 from causalseq.stats.arma import Blur, Noise, Runs, autoregression, unblurred, whiten
+from causalseq.stats.prediction_error import Equation, Regression
 from tests import plant
 
 NOISES = [Noise(), Noise(3), Noise(0, 2), Noise(2, 1), Noise(1, 3), Noise(2, 1, offset=True)]
@@ -137,3 +138,10 @@ def test_the_noise_model_agrees_with_statsmodels(order, settings):
     assert (abs(table.loc[names, "mean"] - other.params[:-1]) < 0.15 * errors).all()
     np.testing.assert_allclose(table.loc[names, "sd"], errors, rtol=0.2)
     assert table.loc["noise_scale[force]", "mean"] ** 2 == pytest.approx(other.params[-1], 0.01)
+
+
+def test_large_columns_that_are_the_same_share_their_slope():
+    column = 1e3 * np.random.default_rng(0).normal(size=100)
+    runs = Runs(np.zeros(100, int), np.arange(100))
+    regression = Regression.plain(runs, np.column_stack([column, column]), 2 * column, 0)
+    assert Equation(Noise(), np.zeros(0), regression).slopes.sum() == pytest.approx(2)
