@@ -63,24 +63,30 @@ def recovery():
     write_table("laws", pd.DataFrame(rows, columns=[*columns, "Covered", "`identified`"]), "idm")
 
 
+def coverage():
+    """Fifty seeds tell a coverage only to within about four points."""
+    leaders, seeds = drivers.real_leaders(), range(SEEDS.stop, SEEDS.stop + 200)
+    scores = [scored(cs.fit(drive(leaders, seed)[0], policy=POOLED), TRUTH) for seed in seeds]
+    row = summarised(scores)
+    columns = ["Headway", "Standstill", "Acceleration", "Covered", "`identified`"]
+    write_table("laws", pd.DataFrame([row[:3] + row[4:]], columns=columns), "coverage")
+
+
 def second_law():
-    leaders, rows, truth = drivers.real_leaders(), [], drivers.OPTIMAL_TRUTH
+    leaders, truth, limits = drivers.real_leaders(), drivers.OPTIMAL_TRUTH, (-1.5, 1.0)
     law = cs.Parametric(drivers.optimal_velocity, drivers.OPTIMAL_PRIORS)
-    settings = {"law": law.law, "truth": truth, "delay": 3, "limits": (-1.5, 1.0)}
-    logs = [drive(leaders, seed, **settings)[0] for seed in SEEDS]
-    print("clipped", np.mean([np.isin(demos.actions, settings["limits"]).mean() for demos in logs]))
-    for name, method, policy in (
-        ("Least squares", cs.BC(), law),
-        ("`Auto`, `Dynamic(law)`", cs.Auto(), cs.Dynamic(law)),
-    ):
-        scores, found = [], []
-        for demos in logs:
-            scores.append(scored(fit := cs.fit(demos, method, policy=policy), truth))
-            delay = fit.posterior["posterior"].get("delay")
-            limits = np.ravel(getattr(fit.policy, "limits", ())).tolist()
-            found.append(delay is not None and delay.median() == 3 and limits == [-1.5, 1.0])
-        row = summarised(scores)
-        rows.append([name, *row[:4], f"{np.mean(found):.0%}", *row[5:]])
+    scores, found, cloned = [], [], []
+    for seed in SEEDS:
+        demos = drive(leaders, seed, law=law.law, truth=truth, delay=3, limits=limits)[0]
+        scores.append(scored(fit := cs.fit(demos, policy=cs.Dynamic(law)), truth))
+        delay = fit.posterior["posterior"]["delay"].median()
+        found.append(delay == 3 and tuple(np.ravel(fit.policy.limits)) == limits)
+        cloned.append([abs(np.log(fit.bc.parameters[name] / truth[name])) for name in truth])
+    row = summarised(scores)
+    rows = [
+        ["Least squares", *(f"{x:.3f}" for x in np.median(cloned, axis=0)), "", "", ""],
+        ["`Auto`, `Dynamic(law)`", *row[:4], f"{np.mean(found):.0%}", *row[5:]],
+    ]
     columns = ["Fit", *map(str.capitalize, truth), "Delay and limits found", "Covered"]
     write_table("laws", pd.DataFrame(rows, columns=[*columns, "`identified`"]), "second")
 
@@ -231,11 +237,12 @@ def real_drivers():
         if fitter is fits["The law, with a hierarchy and a delay"]:
             write_figure("ngsim_headways", cs.plot.forest(fit, parameter="headway").figure)
     columns = ["Fit", "Headway (s)", "Standstill (m)", "Acceleration (m/s²)", "Braking (m/s²)"]
-    write_table("laws", pd.DataFrame(rows, columns=[*columns, "Gap (m)", "Verdict"]), "ngsim")
+    table = pd.DataFrame(rows, columns=[*columns, "Gap (m)", "Verdict"])
+    write_table("case_studies", table, "ngsim")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    for part in (recovery, second_law, linear, beside_nuts, many_groups, real_drivers):
+    for part in (recovery, coverage, second_law, linear, beside_nuts, many_groups, real_drivers):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()
