@@ -15,7 +15,7 @@ import numpy as np
 
 from causalseq.data import Demonstrations
 from causalseq.policies.parametric_policy import ParametricPolicy
-from causalseq.policies.priors import labels_of
+from causalseq.policies.shapes import labels_of
 from causalseq.stats.least_squares import Units, orthonormal, residualise, standardised
 from causalseq.stats.route import Route, Term, terms, values_of
 

@@ -14,7 +14,8 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.errors import InputError, WrongModule, suggest
 from causalseq.phrases import counted, listed
-from causalseq.policies.priors import Priors, Shapes, labels_of, unpacked
+from causalseq.policies.priors import Priors
+from causalseq.policies.shapes import Shapes, labels_of, unpacked
 from causalseq.policies.storage import fields_of
 from causalseq.stats.rowwise import Rowwise
 from causalseq.stats.subsamples import at_most

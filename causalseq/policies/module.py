@@ -26,9 +26,10 @@ class ModuleClass(PolicyClass):
     def __post_init__(self) -> None:
         if not isinstance(self.module, eqx.Module) or not callable(self.module):
             raise InputError(
-                "policy= takes a class such as Linear(), Dynamic() or MLP(), or a callable Equinox "
-                f"module, not a {type(self.module).__name__}. To fit a law of your own, wrap it in "
-                "Parametric(law, priors). To score a policy from another library, use fit.error_of."
+                "policy= takes Linear(), Dynamic(), MLP(), Recurrent(), Tabular() or a callable "
+                f"Equinox module, not a {type(self.module).__name__}. To fit a law of your own, "
+                "wrap it in Parametric(law, priors). To score a policy from another library, use "
+                "fit.error_of."
             )
 
     @property

@@ -12,6 +12,7 @@ from causalseq.errors import InputError, suggest
 from causalseq.policies.base import Controller, Policy, bound
 from causalseq.policies.choice import ChoicePolicy, Labels
 from causalseq.policies.linear import LinearPolicy
+from causalseq.policies.shapes import unpacked
 from causalseq.stats.logistic import softmax
 
 if TYPE_CHECKING:
@@ -37,8 +38,6 @@ class ParametricPolicy(Policy):
     @property
     def parameters(self) -> dict[str, Any]:
         """By name, as the law reads them."""
-        from causalseq.policies.priors import unpacked
-
         named = unpacked(self.values.copy(), self.formula.shapes)
         return {name: value if value.ndim else float(value) for name, value in named.items()}
 

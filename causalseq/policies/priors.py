@@ -5,7 +5,6 @@ over its scale. `values` are the parameters as the law reads them. Both are flat
 """
 
 from collections.abc import Callable, Mapping
-from math import prod
 from typing import Any
 
 import jax
@@ -14,28 +13,10 @@ import numpy as np
 from numpyro.distributions import biject_to
 
 from causalseq.errors import InputError
+from causalseq.policies.shapes import labels_of, unpacked
 from causalseq.stats.rowwise import UNOPTIMISED, Rowwise
 
-Shapes = Mapping[str, tuple[int, ...]]
 _DRAWS, _NORMAL_QUARTILES, _NUDGE = 4096, 1.349, 1e-5
-
-
-def unpacked(flat: Any, shapes: Shapes) -> dict[str, Any]:
-    """By name, from the last axis of a NumPy or JAX array."""
-    named, start = {}, 0
-    for name, shape in shapes.items():
-        named[name] = flat[..., start : start + prod(shape)].reshape((*flat.shape[:-1], *shape))
-        start += prod(shape)
-    return named
-
-
-def labels_of(shapes: Shapes) -> list[str]:
-    """A name for each number in a flat array."""
-    return [
-        f"{name}[{', '.join(map(str, index))}]" if shape else name
-        for name, shape in shapes.items()
-        for index in np.ndindex(shape)
-    ]
 
 
 class Priors:

@@ -11,7 +11,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, failure, judged
 from causalseq.diagnosis.findings import Note
 from causalseq.methods.parametric.peaks import Peak
-from causalseq.policies.priors import labels_of
+from causalseq.policies.shapes import labels_of
 
 _FLAT = 1e-6
 

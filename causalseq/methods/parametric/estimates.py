@@ -23,7 +23,7 @@ from causalseq.methods.parametric.tempering import levelled, tempered
 from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.parametric_draws import ParametricDraws
-from causalseq.policies.priors import unpacked
+from causalseq.policies.shapes import unpacked
 from causalseq.progress import working
 from causalseq.stats.chains import Variables, chain_dataset
 from causalseq.stats.habits import Law
