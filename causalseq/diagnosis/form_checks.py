@@ -10,6 +10,7 @@ from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_size, judged, skipped
 from causalseq.lags import unlagged
+from causalseq.stats.clusters import sums_by
 from causalseq.stats.departures import Columns, departure
 from causalseq.stats.least_squares import (
     NEGLIGIBLE,
@@ -79,8 +80,7 @@ def dynamics(demos: Demonstrations) -> Dynamics:
 
 def _within(episodes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Less each episode's mean."""
-    sums = np.column_stack([np.bincount(episodes, column) for column in values.T])
-    return values - sums[episodes] / np.bincount(episodes)[episodes, None]
+    return values - sums_by(episodes, values)[episodes] / np.bincount(episodes)[episodes, None]
 
 
 def linearity(demos: Demonstrations, gain: np.ndarray) -> Check:

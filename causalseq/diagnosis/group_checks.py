@@ -16,7 +16,7 @@ from causalseq.diagnosis.check import Check, Code, advisory, judged
 from causalseq.diagnosis.findings import Note
 from causalseq.diagnosis.tangent import Tangent, groups_of
 from causalseq.diagnosis.weighing.likelihood import Fitted
-from causalseq.stats.clusters import block_edges
+from causalseq.stats.clusters import block_edges, sums_by
 from causalseq.stats.least_squares import (
     NEGLIGIBLE,
     Units,
@@ -95,19 +95,15 @@ def differences(
 def _cochran(demos: Demonstrations, groups: np.ndarray, own: Scores) -> list[np.ndarray]:
     """For each parameter: Q, its p-value, the groups' spread as a share of the action's, and the
     p-value of an analysis of variance that takes episodes as the replicates."""
-
-    def summed(labels: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.column_stack([np.bincount(labels, column) for column in values.T])
-
     groups, blocks = groups[own.rows], np.arange(len(own.rows))
     if own.memory:
         edges = block_edges(demos, 4 * (1 + own.memory), len(demos.step))
         blocks = np.unique(np.searchsorted(edges, own.rows, side="right"), return_inverse=True)[1]
-    informations = summed(groups, own.informations)
+    informations = sums_by(groups, own.informations)
     total = informations.sum(0) + 1e-300
     scores = own.scores - own.informations * own.scores.sum(0) / total
     owners = groups[np.flatnonzero(np.diff(blocks, prepend=-1))]
-    squares, variances = summed(groups, scores) ** 2, summed(owners, summed(blocks, scores) ** 2)
+    squares, variances = sums_by(groups, scores) ** 2, sums_by(owners, sums_by(blocks, scores) ** 2)
     told = (informations > NEGLIGIBLE * total) & (variances > 0)
     statistics = (squares / np.where(told, variances, np.inf)).sum(0)
     excess = ((squares - variances) / np.where(told, informations, np.inf)).sum(0) / total
@@ -117,9 +113,9 @@ def _cochran(demos: Demonstrations, groups: np.ndarray, own: Scores) -> list[np.
     p_values = np.maximum(p_values, ndtr(-excess / (noise + 1e-300)))
 
     def explained(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        known = summed(labels, own.informations)
+        known = sums_by(labels, own.informations)
         shown = known > NEGLIGIBLE * total
-        return (summed(labels, scores) ** 2 / np.where(shown, known, np.inf)).sum(0), shown.sum(0)
+        return (sums_by(labels, scores) ** 2 / np.where(shown, known, np.inf)).sum(0), shown.sum(0)
 
     (between, few), (whole, many) = explained(groups), explained(demos.episode[own.rows])
     shares = np.clip(between / (whole + 1e-300), 0, 1)

@@ -58,9 +58,7 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
         audit, others = trial.audit, {}
         blind = findings.failed(Code.UNSEEN_INPUTS)
         if rejected and candidates and audit.informative and not blind:
-            others = (_law_challengers if estimate.refits else challengers)(
-                problem, estimate, audit
-            )
+            others = _challengers(problem, estimate, audit)
         for name, other in others.items():
             with suppress(InputError, LinAlgError):  # a fold has too little to fit it to
                 trial.enter_refits({} if name == own else {name: other})
@@ -106,7 +104,9 @@ def _in_place_of(estimate: Estimate, other: Estimate) -> Estimate:
     return replace(other, findings=findings.adding(*new.notes, *weak), graph=estimate.graph)
 
 
-def _law_challengers(problem: Problem, estimate: Estimate, audit: Audit) -> dict[str, Challenger]:
+def _challengers(problem: Problem, estimate: Estimate, audit: Audit) -> dict[str, Challenger]:
+    if not estimate.refits:
+        return challengers(problem, estimate, audit)
     from causalseq.methods.parametric.challengers import law_challengers  # it loads JAX
 
     return law_challengers(problem, estimate)

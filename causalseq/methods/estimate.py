@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -93,9 +93,9 @@ class Estimate:
 
     def errors(self, demos: Demonstrations) -> np.ndarray:
         """(chain, draw) distances of the policy from the expert. There must be a posterior."""
-        return np.sqrt(self.squared_errors(demos)[0].sum(-1))
+        return np.sqrt(next(self.squared_errors(demos)).sum(-1))
 
-    def squared_errors(self, demos: Demonstrations) -> Sequence[np.ndarray]:
+    def squared_errors(self, demos: Demonstrations) -> Iterator[np.ndarray]:
         """By (chain, draw, action): the policy's and then, if it is another, the clone's."""
         assert self.posterior is not None
         policies = list(dict.fromkeys(filter(None, [self.policy, self.bc])))

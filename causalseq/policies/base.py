@@ -1,7 +1,7 @@
 """What every fitted policy can do, and what posterior draws of one can."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -112,9 +112,9 @@ class ExpertDraws(ABC):
 
     def squared_errors_by_policy(
         self, demos: Demonstrations, policies: Sequence[Policy]
-    ) -> Sequence[np.ndarray]:
-        """`squared_errors_of` each."""
-        return [self.squared_errors_of(demos, policy) for policy in policies]
+    ) -> Iterator[np.ndarray]:
+        """`squared_errors_of` each, as it is asked for."""
+        return (self.squared_errors_of(demos, policy) for policy in policies)
 
     @abstractmethod
     def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:

@@ -14,7 +14,7 @@ from causalseq.errors import InputError, whole_number
 from causalseq.policies.agents import LONGEST_HISTORY, Agents
 from causalseq.policies.base import Agent, Controller, Policy, bound
 from causalseq.policies.choice import one_state
-from causalseq.policies.linear import Linear, LinearPolicy
+from causalseq.policies.linear import Linear, LinearPolicy, MaybeLinear
 from causalseq.policies.policy_class import PolicyClass, Trainable, Traits
 from causalseq.stats.arma import Runs
 from causalseq.stats.habits import OPENINGS, Law, Wanted, acting, seen, smoothed, time_constant
@@ -130,7 +130,7 @@ def _checked(habit: str, value: Any) -> Any:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DynamicPolicy(Policy):
+class DynamicPolicy(MaybeLinear):
     """A policy with habits. Deploy it with `start`: called on states, it has settled on each.
 
     Attributes:
@@ -143,15 +143,6 @@ class DynamicPolicy(Policy):
     law: Law
     limits: np.ndarray
     network: Policy | None = None
-
-    @property
-    def gain(self) -> np.ndarray:
-        """(action, state): the settled response of a linear policy."""
-        return self._linear.gain
-
-    @property
-    def intercept(self) -> np.ndarray:
-        return self._linear.intercept
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -224,12 +215,6 @@ class DynamicPolicy(Policy):
         """π, if it is linear."""
         linear = LinearPolicy(self.state_names, self.law.gain, self.law.intercept)
         return getattr(self.network, "_settled", None) if self.network else linear
-
-    @property
-    def _linear(self) -> LinearPolicy:
-        if self._settled is None:
-            raise AttributeError("Only a linear policy has a gain and an intercept.")
-        return self._settled
 
     def _saved(self) -> dict[str, Any]:
         """A linear policy's `gain` and `intercept` stand where those of the kind `linear` do."""

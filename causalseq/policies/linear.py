@@ -1,5 +1,6 @@
 """Linear policies."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,6 +58,31 @@ class LinearPolicy(Policy):
 
     def _controller(self, greedy: bool = False) -> Controller:
         return Controller((), bound(_step, self.gain, self.intercept))
+
+
+class MaybeLinear(Policy):
+    """A policy that has a gain and an intercept if its settled response is linear."""
+
+    @property
+    def gain(self) -> np.ndarray:
+        """(action, state): the settled response of a linear policy."""
+        return self._linear.gain
+
+    @property
+    def intercept(self) -> np.ndarray:
+        return self._linear.intercept
+
+    @property
+    @abstractmethod
+    def _settled(self) -> LinearPolicy | None: ...
+
+    @property
+    def _linear(self) -> LinearPolicy:
+        if (settled := self._settled) is None:
+            raise AttributeError(
+                "Only a linear policy has a gain and an intercept. A law has .parameters."
+            )
+        return settled
 
 
 @dataclass(frozen=True, eq=False)

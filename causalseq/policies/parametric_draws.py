@@ -34,11 +34,11 @@ class ParametricDraws(ExpertDraws):
 
     def squared_errors_by_policy(
         self, demos: Demonstrations, policies: Sequence[Policy]
-    ) -> Sequence[np.ndarray]:
+    ) -> Iterator[np.ndarray]:
         """Every draw must be run along the log, so the policies share one pass, which is kept."""
         if (key := (demos, *policies)) not in self._known:
             self._known[key] = self._squared(demos, [policy.predict(demos) for policy in policies])
-        return list(self._known[key] + self.misfit)
+        return iter(self._known[key] + self.misfit)
 
     def _squared(self, demos: Demonstrations, each: list[np.ndarray]) -> np.ndarray:
         rows, experts = self._along(demos)

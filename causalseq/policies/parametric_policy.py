@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from causalseq.errors import InputError, suggest
-from causalseq.policies.base import Controller, Policy, bound
+from causalseq.policies.base import Controller, bound
 from causalseq.policies.choice import ChoicePolicy, Labels
-from causalseq.policies.linear import LinearPolicy
+from causalseq.policies.linear import LinearPolicy, MaybeLinear
 from causalseq.policies.shapes import unpacked
 from causalseq.stats.logistic import softmax
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ParametricPolicy(Policy):
+class ParametricPolicy(MaybeLinear):
     """A law at the population's `values`.
 
     Attributes:
@@ -40,15 +40,6 @@ class ParametricPolicy(Policy):
         """By name, as the law reads them."""
         named = unpacked(self.values.copy(), self.formula.shapes)
         return {name: value if value.ndim else float(value) for name, value in named.items()}
-
-    @property
-    def gain(self) -> np.ndarray:
-        """(action, state), for `Linear(varying=True)`."""
-        return self._linear.gain
-
-    @property
-    def intercept(self) -> np.ndarray:
-        return self._linear.intercept
 
     def __call__(self, states: ArrayLike) -> np.ndarray:
         return self._outputs(self._checked(states))
@@ -79,12 +70,6 @@ class ParametricPolicy(Policy):
         if not self.formula.linear:
             return None
         return LinearPolicy(self.state_names, *self.parameters.values())
-
-    @property
-    def _linear(self) -> LinearPolicy:
-        if self._settled is None:
-            raise AttributeError("A law has no gain or intercept. See its .parameters.")
-        return self._settled
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(self.formula.shapes)})"

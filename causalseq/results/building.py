@@ -62,7 +62,7 @@ def _harmless(problem: Problem, estimate: Estimate) -> set[Code]:
 
 def _data_tree(demos: Demonstrations, estimate: Estimate, posterior: Posterior) -> xr.DataTree:
     """The posterior over the parameters, and over the errors of the policy and of cloning's."""
-    errors = estimate.squared_errors(demos)
+    errors = list(estimate.squared_errors(demos))
     own, cloned = errors[0], errors[-1]
     variables = dict(posterior.parameters)
     for name, squared in (("policy_error", own), ("bc_error", cloned)):

@@ -95,6 +95,11 @@ def student_draws(centre: np.ndarray, influence: np.ndarray, seed: int) -> np.nd
     return centre + np.concatenate([moves, -moves]).reshape(DRAWS, *centre.shape)
 
 
+def sums_by(labels: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """(label, column) sums of (row, column) values, for at least `count` labels."""
+    return np.column_stack([np.bincount(labels, column, count) for column in values.T])
+
+
 def block_scores(blocks: np.ndarray, columns: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """(block, column): the terms of each block in the mean of `columns * residual`."""
     count = len(blocks)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from causalseq.policies.tabular import StateIndex
+from causalseq.stats.clusters import sums_by
 from causalseq.stats.least_squares import least_squares, with_constant
 from causalseq.stats.logistic import log_loss, logistic_regression
 from causalseq.stats.subsamples import at_most
@@ -24,7 +25,7 @@ def linear_layer(
 def totals(index: StateIndex, states: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each row of a table, the sum of its targets and, as a column, their number."""
     rows, size = index.rows(states), len(index.states) + 1
-    sums = np.column_stack([np.bincount(rows, column, size) for column in targets.T])
+    sums = sums_by(rows, targets, size)
     return sums, np.bincount(rows, minlength=size)[:, None]
 
 

@@ -13,7 +13,7 @@ from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.weighing.design import Design, Inputs
 from causalseq.errors import TooFewSteps
 from causalseq.stats.arma import Blur, Noise, whiten
-from causalseq.stats.clusters import ClusteredWeights, Partition, student_draws
+from causalseq.stats.clusters import ClusteredWeights, Partition, student_draws, sums_by
 from causalseq.stats.habits import Habits, Law, smoothed
 from causalseq.stats.least_squares import orthonormal, standardised
 from causalseq.stats.prediction_error import Equation, maximised
@@ -293,13 +293,8 @@ class Fitted:
     def _summed(self, groups: np.ndarray) -> np.ndarray:
         """(group, unknown) sums of the rows' influence, given the group of each row of the log."""
         count = groups.max() + 1
-        return np.column_stack(
-            [
-                np.bincount(groups[self.rows(action)], column, count)
-                for action, table in enumerate(self._by_row)
-                for column in table.T
-            ]
-        )
+        tables = enumerate(self._by_row)
+        return np.hstack([sums_by(groups[self.rows(a)], table, count) for a, table in tables])
 
 
 def _level_terms(equation: Equation) -> tuple[float, np.ndarray]:

@@ -74,13 +74,16 @@ def fit_law(method: LinearMethod, problem: Problem) -> Estimate:
         # Cloning may be far off, and the search is costly. The commonest noise comes first.
         pilot = _under_noise(law, problem, tangent_at(clone), _PILOT)
         found, seen = [climb(pilot, pilot.start(clone.point.shared))], set()
+        tangent = tangent_at(found[0])
         for _ in range(_MOST_ROUNDS):
-            problem = problem.at(tangent := tangent_at(found[0]))
+            problem = problem.at(before := tangent)
             estimate = method._linear(problem)
             found = peaks(target_of(law, problem, estimate), found[0].point)
-            if _essence(estimate) in seen or _is_still(problem, tangent, tangent_at(found[0])):
+            if _essence(estimate) in seen:
                 break
             seen.add(_essence(estimate))
+            if _is_still(problem, before, tangent := tangent_at(found[0])):
+                break
     lead = found[0]
     estimate = with_posterior(problem, _checked(problem, estimate, lead), found)
     own = Refit(lead, limits_of(problem, lead.target))

@@ -10,6 +10,7 @@ from causalseq.data import Demonstrations
 from causalseq.diagnosis.tangent import groups_of
 from causalseq.diagnosis.weighing.openings import first_rows
 from causalseq.policies.parametric import Declared
+from causalseq.stats.clusters import sums_by
 from causalseq.stats.least_squares import orthonormal, standardised
 
 _GROUPS_A_FEATURE, _MOST_SLOPES = 20, 24
@@ -28,7 +29,7 @@ def opening_features(law: Declared, demos: Demonstrations) -> np.ndarray:
     first = first_rows(demos)
     states, owners = demos.states[first], groups[demos.episode[first]]
     responses = law.formula(law.priors.at(np.zeros((1, len(law.priors))))[0], states)
-    sums = np.column_stack([np.bincount(owners, x) for x in (*responses.T, *states.T)])
+    sums = sums_by(owners, np.hstack([responses, states]))
     means = standardised(sums / np.bincount(owners)[:, None])
     return orthonormal(means[:, means.any(0)][:, :count])
 

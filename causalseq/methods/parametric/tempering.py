@@ -10,6 +10,7 @@ from causalseq.diagnosis.tangent import groups_of
 from causalseq.methods.parametric.likelihood import StepLikelihood
 from causalseq.methods.parametric.noisy_actions import NoisyActions
 from causalseq.methods.parametric.peaks import Peak, climb
+from causalseq.stats.clusters import sums_by
 
 _PLAIN_T, _FEWEST_CLUSTERS = 3.0, 3
 
@@ -66,7 +67,7 @@ def _between(
 
     It is raised to give a normal the 90% interval of Student's t.
     """
-    sums, claims = (np.array([np.bincount(clusters, x) for x in y.T]) for y in (scores, claimed))
+    sums, claims = sums_by(clusters, scores).T, sums_by(clusters, claimed).T
     total = claims.sum(1) + 1e-300
     count = np.maximum(total**2 / ((claims**2).sum(1) + 1e-300), 1.5)
     ratios = (sums**2).sum(1) / total * count / (count - 1)
