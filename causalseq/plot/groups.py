@@ -53,5 +53,5 @@ def forest(fit: Fit, ax: Axes | None = None, *, parameter: str | None = None) ->
         ax.set_yticks(rows, labels, size="x-small", parse_math=False, usetex=False)
     kind = "Group" if fit.demos.group_labels else "Episode"
     name, bracket, index = own.name.partition("[")
-    label = canvas.wrapped(canvas.short(name), canvas.short(bracket + index)).strip()
+    label = canvas.short(name) + canvas.short(bracket + index)  # a second line meets the legend
     return canvas.finished(ax, label, kind if named else f"{kind}s, by rank")

@@ -92,17 +92,9 @@ class Evidence:
 
     @cached_property
     def predictions(self) -> list[np.ndarray]:
-        """The policy's output at each row, and then cloning's if that is another policy.
-
-        Where groups differ, each row has its own group's.
-        """
-        own, law = self.policy.predict(self.demos), law_of(self.policy)
-        if law and law.varying:
-            groups, owners = groups_of(self.demos)
-            for at, group in enumerate(groups):
-                rows = np.flatnonzero(owners[self.demos.episode] == at)
-                own[rows] = self.policy.of(group).predict(select_rows(self.demos, rows))
-        cloned = own if self._bc is None else self._bc.predict(self.demos)
+        """The policy's output at each row, and then cloning's if that is another policy."""
+        own = _by_own_group(self.policy, self.demos)
+        cloned = own if self._bc is None else _by_own_group(self._bc, self.demos)
         return [own] if np.array_equal(own, cloned, equal_nan=True) else [own, cloned]
 
     @property
@@ -197,6 +189,17 @@ class Evidence:
             ).point()[:, :-1]
         curvature = predicted - demos.states @ plane.T
         return replace(demos, actions=demos.actions - curvature), plane
+
+
+def _by_own_group(policy: Policy, demos: Demonstrations) -> np.ndarray:
+    """Its predictions. Where groups differ, each row has its own group's."""
+    predicted, law = policy.predict(demos), law_of(policy)
+    if law and law.varying:
+        groups, owners = groups_of(demos)
+        for at, group in enumerate(groups):
+            rows = np.flatnonzero(owners[demos.episode] == at)
+            predicted[rows] = policy.of(group).predict(select_rows(demos, rows))
+    return predicted
 
 
 def evidence(fit: Fit) -> Evidence:

@@ -69,6 +69,7 @@ def test_choosers_differ_too():
     fit = cs.fit(choices(slopes, steps=300), policy=law)
     assert fit.verdict == "identified"
     assert np.corrcoef(draws(fit, "slope_by_group").mean(0), slopes)[0, 1] > 0.9
+    assert evidence(fit).bc is None  # the fit is the clone, so its plots draw no other
 
 
 def test_hundreds_of_short_groups_keep_the_verdict():
