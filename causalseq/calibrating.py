@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalseq.comparing import measure_runs, true_error
+from causalseq.comparing import linear_gains, measure_runs, simulated, true_error
 from causalseq.errors import InputError, whole_number
+from causalseq.parallel import run_all
+from causalseq.policies.shapes import labels_of
 from causalseq.results.result import Fit
-from causalseq.scm.model import Model
+from causalseq.scm.model import Model, as_model
+from causalseq.scm.simulation import checked_sizes
+from causalseq.scm.system import Values
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
 _RANK = "rank of "
@@ -30,15 +36,17 @@ def calibrate(
 ) -> xr.DataTree:
     """Simulation-based calibration: fit many simulated logs, and rank the truth in each posterior.
 
-    The quantities are `policy_error`, `bc_error` and, where the expert is linear in the state,
-    each coefficient. A model with unknown parameters draws them anew for each run.
+    A model with unknown parameters draws them anew for each run. The quantities are those of them
+    that the posterior names, `policy_error`, `bc_error` and, where the expert is linear in the
+    state, each coefficient.
 
     Args:
         model: It gives the demonstrations and the truth.
-        method: The method to check. `Auto()` if left out.
+        method: The method to check; `Auto()` if left out. A `Model`, such as the same one, stands
+            for `fit(demos, model=...)`. Its `infer` is checked by passing `model.infer`.
         runs: How many logs to fit. Their seeds count up from `seed`.
         executor: As for `compare`.
-        **keywords: Further keywords of `fit`, such as `policy` or `graph`.
+        **keywords: Further keywords of `fit`, such as `policy` or `graph`; or of `infer`.
 
     Returns:
         The groups `prior_sbc` (for each run, the share of draws below the truth, which is uniform
@@ -47,10 +55,14 @@ def calibrate(
     """
     seed = whole_number("seed", seed, least=0)
     seeds = range(seed, seed + whole_number("runs", runs, least=2))
-    keywords["method"] = method
-    table = measure_runs(
-        model, keywords, steps, _ranks, episodes=episodes, seeds=seeds, executor=executor
-    )
+    if isinstance(getattr(method, "__self__", None), Model) and method.__name__ == "infer":
+        sizes = checked_sizes(as_model(model)._system, episodes, steps, seed)[:2]
+        table = _inferred(_Inference(as_model(model), method, *sizes, keywords), seeds, executor)
+    else:
+        keywords["method"] = method
+        table = measure_runs(
+            model, keywords, steps, _ranks, episodes=episodes, seeds=seeds, executor=executor
+        )
     done = table[table["failure"].isna()]
     if done.empty:
         raise InputError(f"Every run failed. The first said: {table['failure'].iloc[0]}")
@@ -69,31 +81,66 @@ def calibrate(
     )
 
 
-def _ranks(fit: Fit, truth: np.ndarray) -> dict[str, float]:
+@dataclass(frozen=True)
+class _Inference:
+    model: Model
+    infer: Any
+    episodes: int
+    steps: int
+    keywords: dict[str, Any]
+
+    def __call__(self, seed: int) -> dict[str, float]:
+        drawn, demos, _ = simulated(self.model, self.episodes, self.steps, seed)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the ranks will tell
+            tree = self.infer(demos, seed, **self.keywords)
+        return _ranked(_named(tree["posterior"], drawn))
+
+
+def _inferred(inference: _Inference, seeds: range, executor: Any) -> pd.DataFrame:
+    """A table like `compare`'s, in which there is no verdict and no policy."""
+    results = run_all(inference, list(seeds), executor, "Inferring")
+    rows = [
+        {"seed": seed, "verdict": None, "policy_error": np.nan, "failure": None}
+        | ({"failure": f"{type(x).__name__}: {x}"} if isinstance(x, Exception) else x)
+        for seed, x in zip(seeds, results, strict=True)
+    ]
+    return pd.DataFrame(rows)
+
+
+def _named(posterior: Any, drawn: Values) -> dict[str, Any]:
+    """The draws and the truth of each number that both the posterior and the model name."""
+    pairs = {}
+    for name, truth in drawn.items():
+        if name in posterior and posterior[name].shape[2:] == truth.shape:
+            for label, at in zip(
+                labels_of({name: truth.shape}), np.ndindex(truth.shape), strict=True
+            ):
+                pairs[label] = posterior[name][(..., *at)], truth[at]
+    return pairs
+
+
+def _ranks(fit: Fit, truth: np.ndarray, drawn: Values) -> dict[str, float]:
     if fit.posterior is None:
         raise InputError(f"This {fit.method} fit has no posterior to calibrate.")
     demos, posterior = fit.demos, fit.posterior["posterior"]
-    pairs = {"policy_error": (posterior["policy_error"], true_error(fit.policy, demos, truth))}
+    pairs = _named(posterior, drawn)
+    pairs["policy_error"] = posterior["policy_error"], true_error(fit.policy, demos, truth)
     if fit.bc is not None:
         pairs["bc_error"] = posterior["bc_error"], true_error(fit.bc, demos, truth)
-    gains = _linear_gains(demos.states, truth) if "coefficients" in posterior else None
+    gains = linear_gains(demos.states, truth) if "coefficients" in posterior else None
     if gains is not None:
         for (i, j), gain in np.ndenumerate(gains):
             name = f"{demos.action_names[i]} on {demos.state_names[j]}"
             pairs[name] = posterior["coefficients"].isel(action=i, state=j), gain
-    # A tie counts half, so that a posterior that sits on the truth is not called wrong.
+    return _ranked(pairs)
+
+
+def _ranked(pairs: dict[str, Any]) -> dict[str, float]:
+    """A tie counts half, so that a posterior that sits on the truth is not called wrong."""
     return {
         _RANK + name: float(np.mean(np.sign(value - draws.to_numpy()) + 1) / 2)
         for name, (draws, value) in pairs.items()
     }
-
-
-def _linear_gains(states: np.ndarray, truth: np.ndarray) -> np.ndarray | None:
-    """The expert's (action, state) gains, if it is linear and the states determine them."""
-    states, truth = states - states.mean(0), truth - truth.mean(0)
-    gains, _, rank, _ = np.linalg.lstsq(states, truth, rcond=1e-6)
-    exact = np.abs(truth - states @ gains).max() <= 1e-4 * np.abs(truth).max()
-    return gains.T if exact and rank == states.shape[1] else None
 
 
 def _coverage(ranks: pd.DataFrame, identified: pd.Series) -> xr.Dataset:

@@ -27,12 +27,13 @@ from causalseq.scm.evaluation import evaluate
 from causalseq.scm.logs import to_demonstrations
 from causalseq.scm.model import Model, as_model
 from causalseq.scm.simulation import checked_sizes, simulate
+from causalseq.scm.system import Values
 from causalseq.scm.truth import expert_actions
 
 Measure = Callable[[Fit, np.ndarray], Mapping[str, Any]]
 MOST_RUNS = 1_000_000
 _COLUMNS = ("method", "episodes", "seed", "verdict", "policy_error", "value", "seconds", "failure")
-_KEYWORDS = ("method", "policy", "graph", "columns", "env", "expert")
+_KEYWORDS = ("method", "policy", "graph", "columns", "env", "expert", "model")
 _UNSEEN = 2**32  # added to a seed, so that a policy is evaluated on noise that it was not fitted to
 
 
@@ -56,6 +57,7 @@ def compare(
     Args:
         model: It gives the demonstrations and the truth.
         methods: A list of methods, or a dictionary from a name to a method or to keywords of `fit`.
+            A `Model` in a method's place stands for `fit(demos, model=...)`.
         episodes: The sample sizes.
         steps: The length of each episode.
         seeds: The seeds, or how many.
@@ -70,7 +72,11 @@ def compare(
         mean return, NaN without a reward), `seconds` to fit, and `failure`, which is empty unless
         the run raised an error.
     """
-    study = _Study(as_model(model), _entries(methods, policy), steps, env, measure)
+
+    def further(fit: Fit, truth: np.ndarray, _: Values) -> Mapping[str, Any]:
+        return measure(fit, truth) if measure else {}
+
+    study = _Study(as_model(model), _entries(methods, policy), steps, env, further)
     return _run_study(study, episodes, seeds, executor)
 
 
@@ -86,14 +92,15 @@ class _Study:
     entries: dict[str, dict[str, Any]]
     steps: int
     env: Any
-    measure: Measure | None
+    measure: Callable[[Fit, np.ndarray, Values], Mapping[str, Any]]
     valued: bool = True
     in_parallel: bool = False
     x64: bool = dataclasses.field(default_factory=lambda: jax.config.read("jax_enable_x64"))
 
     def __call__(self, run: _Run) -> dict[str, Any]:
         with jax.enable_x64(self.x64):  # the caller's precision does not reach a worker by itself
-            model, demos, truth = _simulated(self.model, run.episodes, self.steps, run.seed)
+            drawn, demos, truth = simulated(self.model, run.episodes, self.steps, run.seed)
+            model = self.model.do(**drawn)
             keywords = self._keywords(model, run.method)
             start = time.perf_counter()
             result = fit(demos, seed=run.seed, **keywords)
@@ -103,7 +110,7 @@ class _Study:
                 "policy_error": true_error(result.policy, demos, truth),
                 "value": self._value(model, result.policy, run.seed),
                 "seconds": seconds,
-                **(self.measure(result, truth) if self.measure else {}),
+                **self.measure(result, truth, drawn),
             }
 
     def _keywords(self, model: Model, name: str) -> dict[str, Any]:
@@ -138,9 +145,9 @@ class _Study:
 
 
 def measure_runs(
-    model: Model, keywords: dict[str, Any], steps: int, measure: Measure, **runs: Any
+    model: Model, keywords: dict[str, Any], steps: int, measure: Any, **runs: Any
 ) -> pd.DataFrame:
-    """`compare` for one method, without the cost of measuring its value."""
+    """`compare` for one method, without its value. `measure` also takes the true unknowns."""
     study = _Study(
         as_model(model), _entries({"": keywords}, None), steps, None, measure, valued=False
     )
@@ -173,15 +180,23 @@ def true_error(policy: Policy, demos: Demonstrations, truth: np.ndarray) -> floa
     return float(np.sqrt(squares.mean()))
 
 
-def _simulated(
+def linear_gains(states: np.ndarray, truth: np.ndarray) -> np.ndarray | None:
+    """The expert's (action, state) gains, if it is linear and the states determine them."""
+    states, truth = states - states.mean(0), truth - truth.mean(0)
+    gains, _, rank, _ = np.linalg.lstsq(states, truth, rcond=1e-6)
+    exact = np.abs(truth - states @ gains).max() <= 1e-4 * np.abs(truth).max()
+    return gains.T if exact and rank == states.shape[1] else None
+
+
+def simulated(
     model: Model, episodes: int, steps: int, seed: int
-) -> tuple[Model, Demonstrations, np.ndarray]:
-    """The model with this seed's unknowns fixed, its log, and the truth at each row."""
+) -> tuple[Values, Demonstrations, np.ndarray]:
+    """This seed's unknowns, its log, and the truth at each row."""
     system = model._system
     arrays = simulate(system, episodes, steps, seed)
     drawn = {name: arrays[name] for name in system.parameters if system[name].words}
     truth = expert_actions(model.graph, system, arrays, seed)
-    return model.do(**drawn), to_demonstrations(system, arrays), truth.astype(float)
+    return drawn, to_demonstrations(system, arrays), truth.astype(float)
 
 
 def _numbers(name: str, values: Iterable[Any], least: int) -> list[int]:
@@ -202,13 +217,15 @@ def _entries(methods: Any, policy: Any) -> dict[str, dict[str, Any]]:
     entries = {}
     for name, entry in methods.items():
         keywords = dict(entry) if isinstance(entry, Mapping) else {"method": entry}
+        if isinstance(keywords.get("method"), Model):
+            keywords["model"] = keywords.pop("method")
         for keyword in keywords.keys() - _KEYWORDS:
             raise InputError(f"{name!r} has the keyword {keyword!r}. {suggest(keyword, _KEYWORDS)}")
         if not isinstance(keywords.get("method"), Method | None):
             raise InputError(
                 f"A method is an instance such as causalseq.DoubIL(), not {keywords['method']!r}."
             )
-        entries[name] = {"policy": policy} | keywords
+        entries[name] = {"policy": None if "model" in keywords else policy} | keywords
     return entries
 
 

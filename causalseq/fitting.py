@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,9 @@ from causalseq.results.building import build_fit
 from causalseq.results.result import Fit
 from causalseq.stats.habits import Wanted
 
+if TYPE_CHECKING:
+    from causalseq.scm.model import Model
+
 
 def fit(
     demos: Demonstrations,
@@ -31,6 +34,7 @@ def fit(
     env: Any = None,
     expert: Any = None,
     seed: int = 0,
+    model: Model | None = None,
 ) -> Fit:
     """Learn the expert's policy, with a verdict and a posterior over its error.
 
@@ -44,6 +48,8 @@ def fit(
         env: An environment to act in: a model's, or Gymnasium's.
         expert: An expert to ask: `expert(observation, info) -> action`.
         seed: Seeds everything random.
+        model: Your own `Model`, with unknowns in its `priors`. It takes the place of the method,
+            the policy and the graph: its decision is the policy.
 
     Examples:
         >>> import numpy as np
@@ -54,8 +60,11 @@ def fit(
         >>> result.verdict, result.policy([[1.0]]).round(1)
         ('identified', array([[-2.]]))
     """
-    method = Auto() if method is None else method
     seed = whole_number("seed", seed, least=0, most=2**32 - 1)
+    if model is not None:
+        others = {"method": method, "policy": policy, "graph": graph, "columns": columns}
+        return _fit_model(demos, model, seed, others | {"env": env, "expert": expert})
+    method = Auto() if method is None else method
     mapped = checked_columns(graph, columns)
     problem = Problem(demos, _policy_class(policy), graph, mapped, env, expert, seed)
     _check_arguments(method, problem)
@@ -63,6 +72,20 @@ def fit(
         from causalseq.scm.matching import in_observed_order  # it loads JAX
 
         problem = replace(problem, demos=in_observed_order(demos, env))
+    return build_fit(method, problem, method._estimate(problem))
+
+
+def _fit_model(demos: Demonstrations, model: Model, seed: int, others: Mapping[str, Any]) -> Fit:
+    for name in (name for name, given in others.items() if given is not None):
+        raise InputError(
+            f"A model has its own graph and policy, and is fitted from the log alone. Leave out "
+            f"the argument {name!r}."
+        )
+    from causalseq.methods.by_model import ByModel, as_modelled  # they load JAX
+    from causalseq.scm.model import as_model
+
+    method = ByModel(as_model(model))
+    problem = Problem(as_modelled(method.model, demos), seed=seed)
     return build_fit(method, problem, method._estimate(problem))
 
 
@@ -86,6 +109,8 @@ def _check_arguments(method: Method, problem: Problem) -> None:
         raise InputError(f"The method must be an instance: write {method.__name__}().")
     if isinstance(method, PolicyClass):
         raise InputError(f"{type(method).__name__} is a policy, not a method. Pass it as policy=.")
+    if hasattr(method, "infer"):
+        raise InputError("A Model is not a method. Pass it as model=.")
     if not isinstance(method, Method):
         raise InputError(f"The method must be one such as causalseq.DoubIL(), not {method!r}.")
     name = type(method).__name__

@@ -1,7 +1,9 @@
 import pytest
+from scipy import stats
 
 import causalseq as cs
 from causalseq.plot.calibration import calibration
+from models import gusts
 from tests.scm.examples import LQG
 
 
@@ -22,3 +24,13 @@ def test_cloning_a_confounded_log_is_not():
 def test_it_says_why_if_every_run_fails():
     with pytest.raises(cs.InputError, match=r"Every run failed.*Graph"):
         cs.calibrate(LQG, cs.BC(), runs=2, graph="s -> a")
+
+
+def test_infer_and_the_fit_of_a_model_rank_its_unknowns():
+    model, sizes = gusts.model(lasting=False), {"episodes": 20, "steps": 40}
+    result = cs.calibrate(model, model.infer, runs=12, draws=50, warmup=50, chains=1, **sizes)
+    assert set(result["prior_sbc"]) == {"gain", "gust"}
+    assert all(stats.kstest(x[0], "uniform").pvalue > 0.01 for x in result["prior_sbc"].values())
+    wrong = cs.calibrate(gusts.model(), model, runs=2, **sizes)
+    assert set(wrong["runs"]["verdict"].values) == {"contradicted"}
+    assert (wrong["prior_sbc"]["gain"] < 0.01).all()

@@ -76,7 +76,7 @@ def test_ctrl_c_is_no_failed_run_and_stops_the_rest(ctrl_c):
 
 
 def test_truth_is_the_expert_at_the_logged_reading():
-    def gap(fit, truth):
+    def gap(fit, truth, unknowns):
         return {"gap": np.abs(truth - fit.demos.states @ K.T).max()}
 
     model = lqg.model(sensor_noise=0.5)
@@ -90,7 +90,9 @@ def test_discrete_error_is_total_variation_from_the_experts_probabilities():
             policy = LinearPolicy(("s",), np.zeros((3, 1)), np.ones(3) / 3)
             return Estimate("Uniform", policy, Findings())
 
-    row = measure_runs(BANDIT, {"method": Uniform()}, 3, None, episodes=2, seeds=1, executor=None)
+    row = measure_runs(
+        BANDIT, {"method": Uniform()}, 3, lambda *_: {}, episodes=2, seeds=1, executor=None
+    )
     assert row["policy_error"][0] == pytest.approx(0.8 - 1 / 3, rel=1e-5)
 
 

@@ -14,6 +14,7 @@ from causalseq.interrupts import interruptible
 COMMANDS = {
     "fit": "learn a policy from logs, and say how wrong it may be",
     "identify": "say whether and how a causal graph identifies the policy",
+    "check": "test a log against the independences that a causal graph implies",
     "simulate": "write demonstrations drawn from a model",
     "predict": "apply a saved run's policy to a log",
     "audit": "replay a saved run's policy on a log, beside cloning and the baselines",

@@ -11,11 +11,16 @@ from typing import TYPE_CHECKING, Any
 
 import causalseq
 from causalseq.cli.law_file import is_law_file, policy_in
-from causalseq.cli.log_options import add_log_options, definitions, read_log
+from causalseq.cli.log_options import (
+    add_columns_option,
+    add_log_options,
+    definitions,
+    mapped_columns,
+    read_log,
+)
 from causalseq.errors import InputError, suggest, whole_number
 
 if TYPE_CHECKING:
-    from causalseq.data import Demonstrations
     from causalseq.results.result import Fit
 
 _OFFLINE = ("Auto", "BC", "Adjustment", "DoubIL", "ResiduIL", "NoiseModel", "Deconfounded")
@@ -61,13 +66,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the instruments' lags, or NoiseModel's order; with no --method, it selects DoubIL",
     )
     parser.add_argument("--graph", metavar="FILE", help="the causal graph that you believe")
-    parser.add_argument(
-        "--columns",
-        nargs="+",
-        action="extend",
-        metavar="VARIABLE=COL,COL",
-        help="the columns that a variable of the graph stands for, where its name does not say",
-    )
+    add_columns_option(parser)
     parser.add_argument("--seed", type=int, default=0, metavar="N", help="seeds everything random")
     parser.add_argument("--out", metavar="DIR", help="save the run and its report.html here")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
@@ -84,8 +83,7 @@ def run(arguments: argparse.Namespace) -> Fit:
 
         check_destination(arguments.out)
     graph = causalseq.Graph.read(arguments.graph) if arguments.graph is not None else None
-    columns = definitions("--columns", "VARIABLE=COL,COL", arguments.columns)
-    if columns and graph is None:
+    if definitions("--columns", "VARIABLE=COL,COL", arguments.columns) and graph is None:
         raise InputError("--columns maps a graph's variables to columns. Pass --graph too.")
     demos = read_log(arguments)
     if is_law_file(policy):
@@ -101,7 +99,7 @@ def run(arguments: argparse.Namespace) -> Fit:
         getattr(causalseq, method)(**settings),
         policy=shape if habits is None else causalseq.Dynamic(shape, **habits),
         graph=graph,
-        columns={name: _columns(typed, demos) for name, typed in columns.items()},
+        columns=mapped_columns(arguments, demos),
         seed=arguments.seed,
     )
     try:
@@ -196,8 +194,3 @@ def _habits(typed: list[str]) -> dict[str, Any]:
         else:
             habits[habit] = numbers
     return habits
-
-
-def _columns(typed: str, demos: Demonstrations) -> list[str]:
-    recorded = demos.state_names + demos.action_names + demos.extra_names
-    return [typed] if typed in recorded else [name.strip() for name in typed.split(",")]

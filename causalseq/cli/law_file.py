@@ -1,4 +1,4 @@
-"""`--policy LAW.py`: the user's own Python file, which is run only when they name it."""
+"""The user's own Python file of a law or a model, which is run only when they name it."""
 
 import argparse
 import runpy
@@ -17,14 +17,18 @@ def is_law_file(typed: str | None) -> TypeGuard[str]:
 
 
 def add_law_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--policy", metavar="LAW.py", help="the law that the run was fitted with")
+    parser.add_argument(
+        "--policy", metavar="LAW.py", help="the law or the model that the run was fitted with"
+    )
 
 
 def load_run(arguments: argparse.Namespace) -> Any:
-    return causalseq.load(arguments.folder, arguments.policy and policy_in(arguments.policy))
+    return causalseq.load(
+        arguments.folder, arguments.policy and policy_in(arguments.policy, "model")
+    )
 
 
-def policy_in(typed: str) -> Any:
+def policy_in(typed: str, otherwise: str = "policy") -> Any:
     """What the file defines as `policy`. It may import its neighbours, as a script may."""
     path = Path(typed).expanduser()
     if not path.is_file():
@@ -37,8 +41,8 @@ def policy_in(typed: str) -> Any:
         lines = [x.lineno for x in extract_tb(error.__traceback__) if x.filename == str(path)]
         where = f", line {lines[-1]}," if lines else ""
         raise InputError(f"{typed}{where} raised {type(error).__name__}: {error}") from error
-    if "policy" not in defined:
+    if not defined.keys() & {"policy", otherwise}:
         raise InputError(
             f"{typed} defines no `policy`. End it with policy = causalseq.Parametric(law, priors)."
         )
-    return defined["policy"]
+    return defined.get("policy", defined.get(otherwise))

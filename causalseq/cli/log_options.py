@@ -39,6 +39,26 @@ def add_log_options(parser: argparse.ArgumentParser) -> None:
     _add_file_options(options)
 
 
+def add_columns_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--columns",
+        nargs="+",
+        action="extend",
+        metavar="VARIABLE=COL,COL",
+        help="the columns that a variable of the graph stands for, where its name does not say",
+    )
+
+
+def mapped_columns(arguments: argparse.Namespace, demos: Demonstrations) -> dict[str, list[str]]:
+    recorded = demos.state_names + demos.action_names + demos.extra_names
+    return {
+        variable: [typed] if typed in recorded else [name.strip() for name in typed.split(",")]
+        for variable, typed in definitions(
+            "--columns", "VARIABLE=COL,COL", arguments.columns
+        ).items()
+    }
+
+
 def add_like_options(parser: argparse.ArgumentParser) -> None:
     """For a log that is read like a saved run's own."""
     for name in _ORDER:

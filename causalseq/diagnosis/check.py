@@ -70,6 +70,7 @@ class Code(StrEnum):
     PROCESS_NOISE = "process_noise", "unidentified"
     DECLARED_PROCESS_NOISE = "declared_process_noise", "unidentified"
     RANK = "rank", "unidentified"
+    POLICY_TOLD = "policy_told", "unidentified"
     # Do the data bear it out?
     INSTRUMENT_STRENGTH = "instrument_strength", "weak"
     LAG_VALID = "lag_valid", "contradicted"
@@ -95,7 +96,13 @@ class Code(StrEnum):
     LAW_FORM = "law_form", "contradicted"
     CAPACITY = "capacity", "contradicted"
     GROUPS_ALIKE = "groups_alike", "contradicted"
-    # Does a law's posterior hold?
+    # Could the user's own model have made the log?
+    MODEL_MEMORY = "model_memory", "contradicted"
+    MODEL_FORM = "model_form", "contradicted"
+    MODEL_NOISE = "model_noise", "contradicted"
+    MODEL_SIMULATIONS = "model_simulations", "contradicted"
+    # Does a law's posterior hold, or a model's?
+    FEW_GAPS = "few_gaps", "weak"
     EXACT_STATES = "exact_states", "weak"
     SINGLE_MODE = "single_mode", "weak"
     APPROXIMATION = "approximation", "weak"

@@ -10,6 +10,7 @@ from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_p_value, failure, judged
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.stats.arma import Runs
+from causalseq.stats.chains import mixing
 from causalseq.stats.significance import Significance
 
 _PER_CHAIN, _LAGS, _BURN_IN = 100, 20, 500
@@ -18,12 +19,7 @@ _NAME = "residual_autocorrelation"
 
 def sampler_check(draws: Iterable[np.ndarray], diverging: np.ndarray) -> Check:
     """Whether the chains agree on some (chain, draw, ...) quantities, and ran smoothly."""
-    from arviz_stats.base import array_stats
-
-    columns = np.concatenate([each.reshape(*diverging.shape, -1) for each in draws], axis=-1)
-    columns = np.moveaxis(columns, -1, 0)
-    columns = columns[np.ptp(columns, axis=(1, 2)) > 0]
-    r_hat, effective = np.max(array_stats.rhat(columns)), np.min(array_stats.ess(columns))
+    r_hat, effective = mixing(draws)
     return judged(
         Code.SAMPLER,
         r_hat < thresholds.WORST_R_HAT

@@ -98,12 +98,26 @@ TIED_INFLATION = 100
 # Groups plainly differ if their policies lie this share of the action's standard deviation apart.
 GROUP_DIFFERENCE = 0.05
 
+# Models
+
+# Parameters that fit a log equally well matter if their policies lie this share of the actions'
+# standard deviation apart.
+UNTOLD_POLICY = 0.05
+# No real noise has quite the shape that a model gives it. A departure counts from this share of the
+# variance of the ranks' moments, which is about where it begins to move an interval's coverage.
+MATERIAL_SHAPE = 0.02
+
+# Graphs
+
+# The chance that any of a true graph's independences is rejected, by Holm's correction.
+GRAPH_LEVEL = 0.05
+# A column that keeps less than this share of its variance is fixed, but for a log's rounding.
+EXACT_RELATION = 1e-6
+
 # Markov chains
 
 # Beyond these R-hat, effective sample size and share of divergences, the draws mislead.
 WORST_R_HAT, FEWEST_EFFECTIVE, MOST_DIVERGENT = 1.05, 100, 0.02
-# What Vehtari et al. (2021) advise for reporting, to which the report compares every unknown.
-ADVISED_R_HAT, ADVISED_EFFECTIVE = 1.01, 400
 
 # Hidden contexts
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -13,7 +13,10 @@ from causalseq.graph.structure import Node, Variable, at_present, check_lag, che
 
 if TYPE_CHECKING:
     import networkx as nx
+    import pandas as pd
     from matplotlib.axes import Axes
+
+    from causalseq.data import Demonstrations
 
 Nodes = str | Iterable[str]
 Mark = Literal["exposure", "outcome"]
@@ -114,6 +117,25 @@ class Graph:
         from causalseq.graph.separation import separated
 
         return separated(self, first, second, given)
+
+    def test(
+        self, demos: "Demonstrations", columns: Mapping[str, str | Sequence[str]] | None = None
+    ) -> "pd.DataFrame":
+        """Test a log against the independences that the graph implies among its observed nodes.
+
+        Args:
+            demos: The log. Variables beyond the state and the action are its extra columns.
+            columns: The columns that a variable stands for, where its name does not say.
+
+        Returns:
+            A row for each `claim`: the partial `correlation`, its 90% interval (`low`, `high`), a
+            `p_value` that is corrected for their number, and the `outcome`, which is `passed`,
+            `failed` or `skipped`. `detail` names the missing edge, or says why there was no test.
+        """
+        from causalseq.diagnosis.binding import checked_columns
+        from causalseq.diagnosis.graph_tests import graph_tests
+
+        return graph_tests(self, demos, checked_columns(self, columns))
 
     def draw(self, steps: int | None = None, ax: "Axes | None" = None) -> "Axes":
         """Draw the last few steps, with time running to the right.

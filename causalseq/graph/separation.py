@@ -104,7 +104,7 @@ def pruned(
     """A separator without the deterministic members that the others make needless."""
     for node in sorted(given.difference(keep), reverse=True):
         rest = given - {node}
-        if not dag.noisy[node] and _fixed(dag, node, rest) and not joined(dag, far, near, rest):
+        if not dag.noisy[node] and is_fixed(dag, node, rest) and not joined(dag, far, near, rest):
             given = rest
     return given
 
@@ -135,7 +135,7 @@ def open_path(
     return []
 
 
-def _fixed(dag: Dag, node: int, given: Collection[int]) -> bool:
+def is_fixed(dag: Dag, node: int, given: Collection[int]) -> bool:
     """Whether `node` is a function of `given`: no noise reaches it except through them."""
     seen, queue = {node}, deque([node])
     while queue:

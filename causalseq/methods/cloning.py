@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, failure, skipped
 from causalseq.diagnosis.copycat import copycat_note, echo_check, echoes
@@ -17,12 +18,14 @@ from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
 from causalseq.methods.simplest_class import simplest
 from causalseq.policies.base import ExpertDraws, Policy
+from causalseq.policies.linear import Linear, LinearPolicy
 from causalseq.policies.recurrent import Recurrent
 from causalseq.policies.softmax import SoftmaxDraws
 from causalseq.policies.tabular import StateIndex, TabularDraws
 from causalseq.stats.least_squares import with_constant
 from causalseq.stats.logistic import information, softmax
 from causalseq.stats.subsamples import at_most
+from causalseq.stats.two_stage import ordinary_least_squares
 from causalseq.training.coding import Coding
 from causalseq.training.exact_fits import PRIOR_PRECISION, linear_layer, mean_table, totals
 from causalseq.training.splits import held_out
@@ -117,6 +120,16 @@ def _hidden_inputs(problem: Problem) -> Check:
     safe = imitable(problem.graph, action, str(reward.now)) if reward and rewarded else None
     names = problem.hidden.known
     return failure(Code.EXPERT_INPUTS_LOGGED, names=names, rewarded=rewarded, safe=safe)
+
+
+def plain_clone(demos: Demonstrations) -> Policy:
+    """A regression of the action on the state, with no checks."""
+    if not demos.discrete:
+        weights = ordinary_least_squares(demos).point()
+        return LinearPolicy(demos.state_names, weights[:, :-1], weights[:, -1])
+    shape = simplest(demos)
+    coding = Coding.of(demos, shape if shape.traits.tabular else Linear())
+    return _exact(coding, np.flatnonzero(demos.usable))
 
 
 def _exact(coding: Coding, rows: np.ndarray) -> Policy:

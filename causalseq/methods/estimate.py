@@ -54,7 +54,8 @@ class Estimate:
         route: The moment conditions that a linear estimate solves, if it solves any.
         fitted: Otherwise, its likelihood.
         rivals: For a law, the other likelihoods that the log supports, and how far each trails.
-        refits: For a law, its clone and itself, as functions of the rows to leave out.
+        columns: For a model, the log's columns for each variable of its `graph`.
+        refits: For a law or a model, its clone and itself, as functions of the rows to leave out.
         audited: Its audit on held-out episodes, if the choice of the policy needed one.
     """
 
@@ -72,6 +73,7 @@ class Estimate:
     audited: Audited | None = None
     rivals: tuple[tuple[Fitted, float], ...] = ()
     refits: tuple[Any, Any] | None = None
+    columns: Mapping[str, tuple[str, ...]] | None = None
 
     @property
     def noise(self) -> Noise:

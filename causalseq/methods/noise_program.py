@@ -13,6 +13,7 @@ import numpy as np
 import numpyro
 import xarray as xr
 from numpyro import distributions as dist
+from scipy.stats import norm
 
 from causalseq.diagnosis.check import Check
 from causalseq.diagnosis.posterior_checks import predictive_check, predictive_groups, sampler_check
@@ -117,6 +118,9 @@ def by_nuts(fitted: Fitted, seed: int) -> tuple[Draws, dict[str, xr.Dataset], li
         groups = {
             "sample_stats": chain_dataset({name: ((), each) for name, each in statistics.items()}),
             "log_likelihood": _pointwise(fitted, logs, unknowns),
+            "log_prior": chain_dataset(
+                {"unknowns": ((), norm.logpdf(unknowns, *prior(fitted)).sum(-1))}
+            ),
         }
     judged = fitted.drawn(unknowns).law
     checks = [sampler_check([judged.weights, judged.inertia], statistics["diverging"])]

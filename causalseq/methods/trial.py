@@ -89,7 +89,7 @@ class Pending:
         plain = cls.as_they_are(
             demos, name_of(estimate.method, estimate.lag), estimate.policy, estimate.bc
         )
-        if problem.env is not None:
+        if problem.env is not None or (estimate.columns and not estimate.refits):
             return plain
         candidates = refits(problem, estimate)
         # A copy of the problem leaves behind all that the fit had cached in it.

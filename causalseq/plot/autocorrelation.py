@@ -8,6 +8,7 @@ import numpy as np
 
 from causalseq.errors import InputError
 from causalseq.plot import canvas
+from causalseq.plot.simulations import simulations
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,16 +49,22 @@ def residuals(fit: Fit, ax: Axes | None = None, *, action: str | None = None) ->
 def predictive_check(fit: Fit, ax: Axes | None = None, *, action: str | None = None) -> Axes:
     """The log's residual autocorrelation against the 90% band of logs that the model simulates.
 
+    For your own model it is the action at each step instead, averaged over the episodes.
+
     Args:
-        fit: One made by `NoiseModel(sampler="nuts")`.
+        fit: One made by `NoiseModel(sampler="nuts")`, or with `model=`.
         ax: Where to draw. A new figure if left out.
         action: The action to show. Left out, the one that leaves the band most often.
     """
     names = canvas.evidence_of(fit).demos.action_names
     row = canvas.position("action", action, names)
     if not has_predictive_check(fit):
-        raise InputError("This fit has no predictive draws. Fit with NoiseModel(sampler='nuts').")
+        raise InputError(
+            "This fit has no predictive draws. Fit with NoiseModel(sampler='nuts'), or with model=."
+        )
     assert fit.posterior is not None
+    if "by_step" in fit.posterior.children:
+        return simulations(fit, canvas.opened(fit, ax), row or 0)
     seen, simulated = (
         fit.posterior[group].to_dataset()[_CHECKED].transpose(..., "action", "residual_lag")
         for group in ("observed_data", "posterior_predictive")
@@ -74,7 +81,7 @@ def predictive_check(fit: Fit, ax: Axes | None = None, *, action: str | None = N
 
 def has_predictive_check(fit: Fit) -> bool:
     groups = {} if fit.posterior is None else fit.posterior.children
-    return all(
+    return "by_step" in groups or all(
         _CHECKED in groups.get(name, ()) for name in ("observed_data", "posterior_predictive")
     )
 

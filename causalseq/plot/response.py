@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from causalseq.results.evidence import Evidence
     from causalseq.results.result import Fit
 
-_POINTS, _TRACED_STEPS, _STAGES = 250, 150, 25
+_POINTS, _TRACED_STEPS, _STAGES, _THINNING = 250, 150, 25, 10
 
 
 def policy(
@@ -70,15 +70,19 @@ def _against_state(fit: Fit, found: Evidence, ax: Axes, action: int, state: int)
 
 
 def _drawn(fit: Fit, sweep: np.ndarray, action: int) -> np.ndarray | None:
-    """(draw, point): the settled response of a linear policy or a law. None for any other."""
+    """(draw, point): the settled response of a linear policy, a law or a model; or None."""
     from causalseq.policies.parametric_draws import ParametricDraws
 
     if isinstance(experts := fit._experts, ParametricDraws):
         values = np.concatenate(experts.values)
         return np.array([experts.fitted._at(each)(sweep)[:, action] for each in values])
-    if fit.posterior is None or "coefficients" not in (draws := fit.posterior["posterior"]):
+    if fit.method == "Model" and experts is not None and fit.posterior is not None:
+        draws = list(np.ndindex(fit.posterior["posterior"]["policy_error"].shape))[::_THINNING]
+        names = fit.demos.state_names
+        return np.array([experts.policy(draw, names)(sweep)[:, action] for draw in draws])
+    if fit.posterior is None or "coefficients" not in (found := fit.posterior["posterior"]):
         return None
-    gains, levels = (np.asarray(draws[x])[:, :, action] for x in ("coefficients", "intercepts"))
+    gains, levels = (np.asarray(found[x])[:, :, action] for x in ("coefficients", "intercepts"))
     return np.concatenate(gains @ sweep.T + levels[..., None])
 
 

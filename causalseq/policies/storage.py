@@ -24,6 +24,8 @@ KINDS = {
     "linear/draws": "causalseq.policies.linear:LinearDraws",
     "mlp/units": "causalseq.stats.least_squares:Units",
     "mlp": "causalseq.policies.mlp:MLPPolicy",
+    "model": "causalseq.scm.model_policy:ModelPolicy",
+    "model/draws": "causalseq.scm.model_draws:ModelDraws",
     "module": "causalseq.policies.module:ModulePolicy",
     "parametric": "causalseq.policies.parametric_policy:ParametricPolicy",
     "parametric/choice": "causalseq.policies.parametric_policy:ParametricChoice",

@@ -8,11 +8,10 @@ import numpy as np
 from numpyro.distributions import Distribution
 
 from causalseq.data import Demonstrations
-from causalseq.data.arrays import part_names
 from causalseq.errors import InputError
 from causalseq.replay.plant import Plant
 from causalseq.replay.roles import Roles, moved_by
-from causalseq.scm.logs import check_widths, columns, extras
+from causalseq.scm.logs import check_widths, logged_columns
 from causalseq.scm.model import Model
 from causalseq.scm.system import lag_of, name_of
 from causalseq.stats.route import Term
@@ -25,18 +24,13 @@ class ModelPlant:
         self.system = system = model._system
         check_widths(system, demos)
         self.demos, self.moved = demos, moved_by(model.graph, [system.action])
-        own = columns(system, *system.state)
-        self.order = own if sorted(own) == sorted(demos.state_names) else demos.state_names
-        names = iter(self.order)
-        self.logged = {v: tuple(next(names) for _ in range(system[v].size)) for v in system.state}
-        for variable in extras(system):
-            parts = part_names(variable.name, variable.size)
-            if variable.name not in self.moved and set(parts) <= set(demos.extra_names):
-                self.logged[variable.name] = parts
-        self.exogenous = [
-            part for name, parts in self.logged.items() if name not in self.moved for part in parts
-        ]
-        self.logged[system.action] = demos.action_names
+        logged, own = logged_columns(system, demos), (*system.state, system.action)
+        self.logged = {
+            name: x for name, x in logged.items() if name in own or name not in self.moved
+        }
+        self.order = [part for name in system.state for part in logged[name]]
+        fixed = (name for name in logged if name not in self.moved and name != system.action)
+        self.exogenous = [part for name in fixed for part in logged[name]]
 
     def plant(self, roles: Roles) -> Plant:
         inputs: dict[Term, None] = {}

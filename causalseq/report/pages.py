@@ -35,6 +35,7 @@ def page(fit: Fit) -> str:
         gains=tables.gains(fit, _GAINS_IN_PAGE),
         by_action=tables.errors_by_action(fit),
         chains=tables.chains(fit),
+        independences=tables.independences(fit),
         pictures=pictures(fit),
         roles=_latent_roles(fit),
     )

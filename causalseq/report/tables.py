@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from causalseq.diagnosis.thresholds import ADVISED_EFFECTIVE, ADVISED_R_HAT
+from causalseq.errors import InputError
 from causalseq.policies.linear import LinearPolicy
 from causalseq.results.audit_table import brief, caveats, notes_of
 from causalseq.results.description import briefly
 from causalseq.results.evidence import draws_of, error_draws, evidence, has_draws
+from causalseq.stats.chains import ADVISED_EFFECTIVE, ADVISED_R_HAT
 
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
@@ -127,6 +128,18 @@ def errors_by_action(fit: Fit) -> list[dict[str, Any]]:
         }
         for action in np.argsort(-own.mean((0, 1)), kind="stable")[:_MOST_ACTIONS]
     ]
+
+
+def independences(fit: Fit) -> list[dict[str, Any]] | None:
+    """`graph.test`, failures first. None unless the graph is the user's, and can be tested."""
+    if fit.graph is None or fit._columns is None:
+        return None
+    try:
+        table = fit.graph.test(fit.demos, fit._columns)
+    except InputError:  # too large a graph, or one that a learner in an environment never bound
+        return None
+    table = table.sort_values("correlation", key=abs, ascending=False, kind="stable")
+    return table.sort_values("outcome", kind="stable").to_dict("records")
 
 
 def chains(fit: Fit) -> dict[str, Any] | None:

@@ -45,6 +45,7 @@ def build_fit(method: Method, problem: Problem, estimate: Estimate) -> Fit:
         posterior.experts if posterior else None,
         record_of(estimate.audited) if estimate.audited else Pending.of(method, problem, estimate),
         problem.replayed.exogenous_names,
+        problem.columns if problem.graph else estimate.columns,
     )
 
 

@@ -166,13 +166,13 @@ def _parameters(fit: Fit) -> str:
     """A law's, and then the spreads of those that vary."""
     found = parameters(fit)
     if len(found) > _MOST_COEFFICIENTS:
-        return f"The law has {len(found):,} parameters: see fit.summary() or --json."
+        return f"There are {len(found):,} parameters: see fit.summary() or --json."
     rows = []
     if found and not _linear(fit.policy):
         rows = [["Parameter", "estimate", "90% interval", "cloned" * (found[0].cloned is not None)]]
         for each in found:
             cloned = "" if each.cloned is None else f"{each.cloned:.4g}"
-            rows.append([f"  {each.name}", *_figures(each.estimate), cloned])
+            rows.append([f"  {each.title}", *_figures(each.estimate), cloned])
     if spreads := [[f"  {x.name}", *_figures(x.spread), ""] for x in found if x.spread]:
         among = counted(len(group_names(fit)), "group" if fit.demos.group_labels else "episode")
         rows += [[f"Spread among {among}", "estimate", "90% interval", ""], *spreads]

@@ -1,12 +1,14 @@
-"""A law's parameters, and how they differ between groups."""
+"""A law's parameters or a model's, and how they differ between groups."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from causalseq.policies.parametric_policy import law_of
+from causalseq.policies.shapes import labels_of
 from causalseq.stats.chains import interval
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ class Parameter(NamedTuple):
         value, cloned: The policy's own, and that of the clone if it is another policy.
         spreads: The draws of its spread, if it varies. An element of a simplex has none.
         by_group: If it varies, (chain, draw, group) draws, and `values` each group's policy's.
+        typical: Whether it is no parameter, but the median of the episodes' own values.
     """
 
     name: str
@@ -29,6 +32,11 @@ class Parameter(NamedTuple):
     spreads: np.ndarray | None = None
     by_group: np.ndarray | None = None
     values: np.ndarray | None = None
+    typical: bool = False
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}, median episode" if self.typical else self.name
 
     @property
     def estimate(self) -> dict[str, float]:
@@ -40,7 +48,9 @@ class Parameter(NamedTuple):
 
 
 def parameters(fit: Fit) -> list[Parameter]:
-    """Empty unless the policy is `Parametric` or `Linear(varying=True)`."""
+    """Empty unless the policy is a model's, `Parametric` or `Linear(varying=True)`."""
+    if fit.method == "Model":
+        return list(_of_model(fit))
     law, clone = law_of(fit.policy), None if fit.method == "BC" else law_of(fit.bc)
     if law is None or fit.posterior is None:
         return []
@@ -68,9 +78,28 @@ def parameters(fit: Fit) -> list[Parameter]:
     return found
 
 
+def _of_model(fit: Fit) -> Iterator[Parameter]:
+    """Its unknowns; then each episode's continuous latent constants, by their median episode."""
+    policy: Any = fit.policy
+    groups: Any = fit.posterior
+    for name, variable in groups["posterior"].data_vars.items():
+        if name in policy.parameters:
+            value = np.asarray(policy.parameters[name])
+            for label, at in zip(
+                labels_of({name: value.shape}), np.ndindex(value.shape), strict=True
+            ):
+                yield Parameter(label, float(value[at]), None, variable.values[(..., *at)])
+        elif "episode" in variable.dims and variable.dtype.kind == "f":
+            shape = variable.shape[3:]
+            for label, at in zip(labels_of({name: shape}), np.ndindex(shape), strict=True):
+                middle = np.median(each := variable.values[(..., *at)], axis=-1)
+                own = Parameter(label, float(middle.mean()), None, middle, typical=True)
+                yield own._replace(by_group=each, values=each.mean((0, 1)))
+
+
 def group_names(fit: Fit) -> list[str]:
     law = law_of(fit.policy)
-    return list(map(str, law.groups)) if law else []
+    return list(map(str, law.groups if law else getattr(fit.policy, "episodes", ())))
 
 
 def parameters_as_json(fit: Fit) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -64,6 +64,8 @@ class Fit:
     _audit: Record | Pending | None = None
     # The log's exogenous columns, and those of the declared graph.
     _exogenous: tuple[str, ...] = ()
+    # The columns of the graph's variables, as `fit` was given them. None unless it is the user's.
+    _columns: Mapping[str, Sequence[str]] | None = None
 
     @property
     def verdict(self) -> Verdict | None:

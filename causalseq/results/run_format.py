@@ -48,8 +48,8 @@ def write_contents(fit: Fit, contents: Path) -> dict[str, Any]:
     groups = None
     if fit.posterior is not None:
         groups = {
-            name: group.to_dataset().to_dict(data="array")
-            for name, group in fit.posterior.children.items()
+            group.path.lstrip("/"): group.to_dataset().to_dict(data="array")
+            for group in fit.posterior.leaves
         }
     audited = fit._doubted or isinstance(fit._audit, dict) or "_record" in vars(fit)
     manifest = {
@@ -63,6 +63,7 @@ def write_contents(fit: Fit, contents: Path) -> dict[str, Any]:
         **{key: pack(getattr(fit, name), key, arrays) for key, name in _PACKED.items()},
         "posterior": pack(groups, "posterior", arrays),
         "exogenous": fit._exogenous,
+        "columns": fit._columns,
         "audit": fit._record if audited else None,
     }
     # pandas holds labels as objects, which NumPy could only pickle.
@@ -106,6 +107,7 @@ def read_contents(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
         posterior=posterior,
         _audit=manifest.get("audit"),
         _exogenous=tuple(manifest.get("exogenous", demos.exogenous_names)),
+        _columns=manifest.get("columns"),
         **packed,
     )
     _try_out(fit)

@@ -64,8 +64,8 @@ def load(path: str | os.PathLike[str], like: Any = None) -> Fit:
 
     Args:
         path: The run's folder.
-        like: If the policy is your own law, its `Parametric`. If it is your own Equinox module, a
-            module of the same structure.
+        like: If the policy is your own law, its `Parametric`; and if it is a model's, that
+            `Model`. If it is your own Equinox module, a module of the same structure.
     """
     folder = Path(path).expanduser()
     with attempting(f"open the run in {folder}"):

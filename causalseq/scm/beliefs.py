@@ -16,9 +16,10 @@ from causalseq.data import Demonstrations
 from causalseq.errors import InputError
 from causalseq.policies.belief import BeliefPolicy
 from causalseq.scm import filtering
-from causalseq.scm.elimination import Plan, make_plan, options
+from causalseq.scm.elimination import Plan, checked, make_plan, options
+from causalseq.scm.entries import Masked, MaskedValues, first_given, masked, values_in
 from causalseq.scm.environment import check_interactive
-from causalseq.scm.filtering import Hypotheses, Masked, MaskedValues
+from causalseq.scm.filtering import Branches, Hypotheses
 from causalseq.scm.logs import columns, from_demonstrations
 from causalseq.scm.system import ModelVariable, System, name_of
 from causalseq.scm.truth import noise_free
@@ -43,8 +44,15 @@ def belief_policy(system: System, on_policy: bool, likeliest: bool) -> BeliefPol
     """See `Model.belief_policy`."""
     check_interactive(system, "A belief policy")
     plan = _plan(system, (*system.state, system.action), on_policy, deciding=True)
-    tracker = _Filter(system, plan, bool(likeliest))
-    return BeliefPolicy(columns(system, *system.state), system.actions, tracker, tracker.start())
+    return tracking(system, plan, columns(system, *system.state), bool(likeliest))
+
+
+def tracking(
+    system: System, plan: Plan, state_names: tuple[str, ...], likeliest: bool = False
+) -> BeliefPolicy:
+    """The policy that acts on the belief of a plan in which nothing is sampled."""
+    tracker = _Filter(system, plan, likeliest)
+    return BeliefPolicy(state_names, system.actions, tracker, tracker.start())
 
 
 @dataclass(frozen=True)
@@ -112,7 +120,7 @@ def _labels(context: ModelVariable) -> list[Any]:
 def _plan(system: System, logged: Any, on_policy: bool, deciding: bool = False) -> Plan:
     names = [context.name for context in _contexts(system)]
     plan = make_plan(system, logged, names, [system.action] * bool(on_policy), deciding)
-    for variable in plan.sampled:
+    for variable in checked(system, plan).sampled:
         name = name_of(variable.name)
         raise InputError(
             f"An exact belief cannot integrate over {name!r}, which is continuous and unknown. "
@@ -123,11 +131,8 @@ def _plan(system: System, logged: Any, on_policy: bool, deciding: bool = False) 
 
 def _before_action(system: System, scores: dict[str, Any]) -> list[Any]:
     """The scores of the present step's variables that the action has not touched."""
-    after = {system[system.decision].key, system[system.action].key}
-    for variable in system.timed:
-        if after.intersection(variable.reads):
-            after.add(variable.key)
-    return [score for name, score in scores.items() if system[name].key not in after]
+    after = system.after(system.decision, system.action)
+    return [score for name, score in scores.items() if name not in after]
 
 
 def _scored(plan: Plan) -> set[str]:
@@ -137,7 +142,7 @@ def _scored(plan: Plan) -> set[str]:
 def _log_beliefs(system: System, logged: dict[str, np.ndarray], on_policy: bool) -> np.ndarray:
     """(episode, step, context, ...), and NaN once no context allows the history."""
     plan = _plan(system, tuple(logged), on_policy)
-    return np.asarray(_filtered(system, plan, filtering.masked(system, logged)), dtype=float)
+    return np.asarray(_filtered(system, plan, masked(system, logged)), dtype=float)
 
 
 @jax.jit
@@ -148,17 +153,17 @@ def _filtered(system: System, plan: Plan, logged: MaskedValues) -> jax.Array:
 
     def step(carry: Any, given: MaskedValues) -> tuple[Any, jax.Array]:
         state, allowed = carry
-        entries, scores = filtering.branch(system, plan, state, given, _scored(plan))
+        scores = (branches := filtering.branch(system, plan, state, given, _scored(plan))).scores
         before, evidence = filtering.weigh(plan, state, _before_action(system, scores))
         joint = before.reshape(*map(options, constants), -1)
         marginal = logsumexp(joint, axis=(*others, len(constants)))
         allowed &= filtering.possible(evidence)
         after, evidence = filtering.weigh(plan, state, scores.values())
-        carry = filtering.merge(state, after, entries), allowed & filtering.possible(evidence)
+        carry = filtering.merge(state, after, branches), allowed & filtering.possible(evidence)
         return carry, jnp.where(allowed, marginal, jnp.nan)
 
     def episode(logged: MaskedValues) -> jax.Array:
-        first = filtering.first_given(system, jax.tree.map(lambda x: x[0], logged))
+        first = first_given(system, jax.tree.map(lambda x: x[0], logged))
         state = filtering.begin(system, plan, first, _scored(plan))
         return jax.lax.scan(step, (state, True), logged)[1]
 
@@ -179,9 +184,9 @@ class _Filter:
 
     def propose(self, memory: Hypotheses, state: Masked) -> tuple[jax.Array, jax.Array]:
         unknown = Masked(self.system[self.system.action].zeros(), False)
-        memory, entries, scores = self._branch(memory, state, unknown)
+        memory, (entries, scores, _) = self._branch(memory, state, unknown)
         weights, _ = filtering.weigh(self.plan, memory, _before_action(self.system, scores))
-        values = jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), filtering.values_in(entries))
+        values = jax.tree.map(lambda x: x.reshape(-1, *x.shape[3:]), values_in(entries))
         actions = jax.vmap(lambda values: noise_free(self.system, values, memory.step))(values)
         if not self.likeliest:
             return jnp.exp(weights).ravel(), actions
@@ -189,10 +194,9 @@ class _Filter:
         return best / best.sum(), actions
 
     def update(self, memory: Hypotheses, state: Masked, action: Masked) -> Hypotheses:
-        memory, entries, scores = self._branch(memory, state, action)
-        return filtering.merge(
-            memory, filtering.weigh(self.plan, memory, scores.values())[0], entries
-        )
+        memory, branches = self._branch(memory, state, action)
+        weights, _ = filtering.weigh(self.plan, memory, branches.scores.values())
+        return filtering.merge(memory, weights, branches)
 
     def _given(self, state: Masked, action: Masked) -> MaskedValues:
         system = self.system
@@ -201,17 +205,17 @@ class _Filter:
         return given | {system.action: Masked(system[system.action].cast(action[0]), action[1])}
 
     def _begin(self, given: MaskedValues) -> Hypotheses:
-        first = filtering.first_given(self.system, given)
+        first = first_given(self.system, given)
         return filtering.begin(self.system, self.plan, first, _scored(self.plan))
 
     def _branch(
         self, memory: Hypotheses, state: Masked, action: Masked
-    ) -> tuple[Any, MaskedValues, Any]:
+    ) -> tuple[Hypotheses, Branches]:
         given = self._given(state, action)
         # The first observation is itself evidence about the constants, so they wait for it.
         choose = memory.step == 0
         memory = jax.tree.map(lambda a, b: jnp.where(choose, a, b), self._begin(given), memory)
-        return memory, *filtering.branch(self.system, self.plan, memory, given, _scored(self.plan))
+        return memory, filtering.branch(self.system, self.plan, memory, given, _scored(self.plan))
 
 
 @jax.jit

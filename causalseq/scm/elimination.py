@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import jax
 
 from causalseq.errors import InputError
-from causalseq.scm.system import ModelVariable, Steered, System, lag_of, name_of, node
+from causalseq.scm.linear_gaussian import GaussianPart, gaussian_part
+from causalseq.scm.system import ModelVariable, Steered, System, lag_of, lags_to, name_of
 
 MOST_HYPOTHESES = 10_000
 
@@ -23,9 +24,11 @@ class Plan:
         logged: The names whose values the log holds.
         scored: The logged names whose probability depends on the unknowns.
         summed: Discrete latent variables, whose values are enumerated.
-        sampled: Continuous latent variables and parameters, whose values a sampler supplies.
+        gaussian: The continuous ones that a Kalman filter sums out.
+        sampled: The other continuous latent variables, and the parameters. A sampler supplies them.
         past: Each remembered key with the constant that fills it at step 0, as `System.origins`.
         reach: For how many steps a summed variable stays relevant.
+        gapless: Whether each episode is whole until it ends. Then all share one covariance.
     """
 
     constants: tuple[ModelVariable, ...]
@@ -33,9 +36,11 @@ class Plan:
     logged: frozenset[str]
     scored: frozenset[str]
     summed: tuple[ModelVariable, ...]
+    gaussian: GaussianPart
     sampled: tuple[ModelVariable, ...]
     past: tuple[tuple[str, str | None], ...]
     reach: int
+    gapless: bool = False
 
 
 def options(variable: ModelVariable) -> int:
@@ -48,21 +53,25 @@ def make_plan(
     unknowns: Iterable[str],
     cut: Collection[str] = (),
     deciding: bool = False,
+    *,
+    required: Collection[str] = (),
+    integrating: bool = True,
 ) -> Plan:
-    """The plan for learning about `unknowns` from the `logged` variables.
+    """The plan for learning about `unknowns` from the `logged` variables, to be `checked`.
 
     Args:
         cut: Logged variables that were set from outside, and so are no evidence.
         deciding: Whether the decision's parents are needed too.
+        required: Logged variables to score even if they tell nothing of the unknowns.
+        integrating: Whether to sum out linear-Gaussian variables, and not sample them.
     """
     logged = {*logged, *(f"{name}[0]" for name in logged if system[name].starts)}
     evidence = {name for name in logged if name_of(name) not in cut}
-    hidden = {name: _hidden_causes(system, name, logged) for name in evidence}
-    active = set(unknowns) | (
-        _hidden_causes(system, system.decision, logged) if deciding else set()
-    )
-    active |= {cause for name in tuple(active) for cause in _hidden_causes(system, name, logged)}
-    scored: set[str] = set()
+    hidden = {name: system.hidden_causes(name, logged) for name in evidence}
+    active = set(unknowns) | (system.hidden_causes(system.decision, logged) if deciding else set())
+    active |= {cause for name in tuple(active) for cause in system.hidden_causes(name, logged)}
+    scored = set(required)
+    active = active.union(*(hidden[name] for name in scored))
     while linked := {
         name for name in evidence - scored if any(system[c].words for c in hidden[name] & active)
     }:
@@ -73,43 +82,36 @@ def make_plan(
     random = [v for v in needed if v.name in active and v.words]
     summed = tuple(v for v in random if v.kind is not float)
     readers = [system[name] for name in (*active, *scored, *([system.decision] * deciding))]
-    remembered = {key for reader in readers for read in reader.reads for key in _lags_to(read)}
-    plan = Plan(
+    remembered = {key for reader in readers for read in reader.reads for key in lags_to(read)}
+    past = tuple(
+        (key, origin if origin in active | logged else None)
+        for key, origin in system.origins.items()
+        if key in remembered
+    )
+    gaussian = (
+        gaussian_part(system, needed, logged, scored, past) if integrating else GaussianPart()
+    )
+    return Plan(
         constants=tuple(v for v in needed if not v.timed),
         timed=tuple(v for v in needed if v.timed),
         logged=frozenset(logged),
         scored=frozenset(scored),
         summed=summed,
-        sampled=tuple(v for v in random if v.kind is float),
-        past=tuple(item for item in system.origins.items() if item[0] in remembered),
+        gaussian=gaussian,
+        sampled=tuple(v for v in random if v.kind is float and v.name not in gaussian.latent),
+        past=past,
         reach=_reach(system, readers, summed, logged),
     )
-    _check(system, plan)
-    return plan
 
 
-def _lags_to(key: str) -> list[str]:
-    return [node(name_of(key), lag) for lag in range(1, lag_of(key) + 1)]
-
-
-def _causes(system: System, name: str) -> set[str]:
-    """The names that a variable's value is made from, with their stand-ins before step 0."""
-    variable = system[name]
-    causes = {name_of(key) for key in variable.reads}
-    causes |= {system.origins[key] or name_of(key) for r in variable.reads for key in _lags_to(r)}
-    return causes | ({f"{name}[0]"} if variable.starts else set())
-
-
-def _hidden_causes(
-    system: System, name: str, logged: Collection[str], past_noise: bool = True
-) -> set[str]:
-    """The ancestors that reach a variable through nothing logged; or nothing random either."""
-    found: set[str] = set()
-    pending = [name]
-    while pending:
-        fresh = _causes(system, pending.pop()) - found - set(logged)
-        found |= fresh
-        pending += [cause for cause in fresh if past_noise or not system[cause].words]
+def exact_relations(system: System, plan: Plan) -> dict[str, str]:
+    """The logged variables that are exact functions of what is sampled, each with a cause."""
+    found = {}
+    for name in sorted(plan.scored - plan.gaussian.observed):
+        causes = system.hidden_causes(name, plan.logged, past_noise=False)
+        smooth = [variable.name for variable in plan.sampled if variable.name in causes]
+        if smooth and not system[name].words:
+            found[name] = min(smooth, key=lambda cause: system[cause].shared)
     return found
 
 
@@ -138,22 +140,21 @@ def _reach(
     )
 
 
-def _check(system: System, plan: Plan) -> None:
+def checked(system: System, plan: Plan) -> Plan:
+    """The plan, refused unless it gives the log a likelihood."""
     for variable in (*plan.constants, *plan.timed):
         if variable.mechanism is Steered and variable.name not in plan.logged:
             raise InputError(
                 f"A policy sets {variable.name!r}, and the log does not hold it, so there is no "
                 "likelihood. Use the model as it was before do."
             )
-    for name in sorted(plan.scored):
-        causes = _hidden_causes(system, name, plan.logged, past_noise=False)
-        smooth = [variable.name for variable in plan.sampled if variable.name in causes]
-        if smooth and not system[name].words:
-            raise InputError(
-                f"Inference needs a distribution on {name_of(name)!r}: it is observed and depends "
-                f"on the unknown {name_of(smooth[0])!r}, but its mechanism returns an array. "
-                "Return a distribution around that value, such as dist.Normal(value, scale)."
-            )
+    for name, cause in exact_relations(system, plan).items():
+        raise InputError(
+            f"Inference needs a distribution on {name_of(name)!r}: it is observed and depends on "
+            f"the unknown {name_of(cause)!r}, but its mechanism returns an array to which no "
+            "normal latent variable adds. Return a distribution around that value, such as "
+            "dist.Normal(value, scale)."
+        )
     for variable in plan.summed:
         if variable.levels is None or variable.shared:
             raise InputError(
@@ -166,3 +167,4 @@ def _check(system: System, plan: Plan) -> None:
             f"The discrete latent variables ({', '.join(v.name for v in plan.summed)}) have more "
             f"than {MOST_HYPOTHESES:,} joint values, which is the limit. Give them fewer."
         )
+    return plan

@@ -1,139 +1,243 @@
-"""The likelihood of a log as a NumPyro program, and the posterior of a model's unknowns."""
+"""The posterior of a model's unknowns, with all that ArviZ needs to criticise it."""
 
 from __future__ import annotations
 
-from functools import partial
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
 import xarray as xr
-from numpyro import distributions as dist
 
 from causalseq.data import Demonstrations
-from causalseq.errors import InputError, whole_number
+from causalseq.errors import InputError
+from causalseq.phrases import counted, listed
+from causalseq.progress import track
 from causalseq.scm import filtering
-from causalseq.scm.elimination import Plan, make_plan
-from causalseq.scm.filtering import Masked, MaskedValues
-from causalseq.scm.logs import axes, from_demonstrations
+from causalseq.scm.entries import all_known
+from causalseq.scm.likelihood import Likelihood
+from causalseq.scm.logs import axes, columns, from_demonstrations
+from causalseq.scm.marginal import Marginal, integrable
+from causalseq.scm.predictive import replicated
+from causalseq.scm.sampling import Sample, Settings, sample
 from causalseq.scm.system import ModelVariable, System, Values, name_of
-from causalseq.stats.chains import chain_dataset
-from causalseq.stats.nuts import factor, run_chains
+from causalseq.scm.unknowns import Unknowns, unknown_names
+from causalseq.stats.chains import (
+    ADVISED_EFFECTIVE,
+    ADVISED_R_HAT,
+    Variables,
+    chain_dataset,
+    mixing,
+)
 
-_MOST_DENSE = 50  # parameters whose correlations the sampler learns
-
-
-def prepare(system: System, demos: Demonstrations) -> tuple[Plan, MaskedValues]:
-    logged = from_demonstrations(system, demos)
-    unknowns = [name for name in system.parameters if system[name].words]
-    return make_plan(system, tuple(logged), unknowns), filtering.masked(system, logged)
-
-
-def conditioned(system: System, plan: Plan, logged: MaskedValues) -> None:
-    """Sample the parameters and the continuous latent variables, and score the log."""
-    episodes, steps = logged[system.action].known.shape
-    unknowns: Values = {}
-    for variable in (system[name] for name in system.parameters):
-        outcome = system.outcome(variable, unknowns)
-        name = variable.name
-        unknowns[name] = numpyro.sample(name, outcome.to_event()) if variable.words else outcome
-    for variable in plan.sampled:
-        if not variable.shared:  # its own density depends on the hypothesis, so the factor has it
-            shape = (episodes, *([steps] if variable.timed else []), *variable.shape)
-            flat = dist.ImproperUniform(_support(system, variable), (), shape)
-            unknowns[variable.name] = numpyro.sample(variable.name, flat)
-    factor("log", _by_episode(system, plan, logged, unknowns, True).sum())
+_TRIED_DRAWS = 64
+# How many simulated logs to keep step by step: at most this many, and this many numbers.
+_KEPT_LOGS, _KEPT_NUMBERS, _FEWEST_LOGS = 400, 2_000_000, 40
+# A second mode counts if it has at least a twentieth of the first one's mass.
+_RIVAL_MASS = np.log(20)
 
 
-def infer(
-    system: System, demos: Demonstrations, seed: int, draws: int, warmup: int, chains: int
-) -> xr.DataTree:
+def infer(system: System, demos: Demonstrations, settings: Settings) -> xr.DataTree:
     """See `Model.infer`."""
-    plan, logged = prepare(system, demos)
-    names = tuple(variable.name for variable in plan.sampled if variable.shared)
-    if not names:
-        raise InputError(
-            "The model has no unknown parameter to infer. Declare one with priors=, as in "
-            'priors={"K": dist.Normal(0, 1)}.'
-        )
-    samples, statistics = run_chains(
-        partial(conditioned, system, plan, logged),
-        dense=names if sum(system[name].size for name in names) <= _MOST_DENSE else (),
-        seed=whole_number("seed", seed, least=0, most=2**32 - 1),
-        draws=whole_number("draws", draws),
-        warmup=whole_number("warmup", warmup),
-        chains=whole_number("chains", chains, most=64),
-    )
-    pointwise = np.asarray(_log_likelihood(system, plan, logged, samples))
-    if not filtering.possible(pointwise.max(axis=(0, 1))).all():
-        label = demos.episode_labels[int(pointwise.max(axis=(0, 1)).argmin())]
-        raise InputError(
-            f"The model cannot produce episode {label!r}, whatever its parameters. Widen the "
-            "distribution of the variable that it rules out."
-        )
-
-    groups = {
-        "posterior": chain_dataset({n: (tuple(axes(system[n])), samples[n]) for n in names}),
-        "sample_stats": chain_dataset({name: ((), values) for name, values in statistics.items()}),
-        "log_likelihood": chain_dataset(
-            {"log": (("episode",), pointwise)}, episode=list(demos.episode_labels)
-        ),
-    }
+    with jax.enable_x64(True):
+        drawn = sampled(system, demos, settings)
+        variables = posterior_variables(drawn)
+        groups = {"posterior": chain_dataset(variables, **episodes_of(demos, variables))}
+        groups |= further_groups(drawn, demos)
+        doubts = list(_doubts(drawn, demos))
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=3)
     return xr.DataTree.from_dict(
         {name: group.assign_attrs(inference_library="numpyro") for name, group in groups.items()}
     )
 
 
-@partial(jax.jit, static_argnames="with_log")
-def _by_episode(
-    system: System, plan: Plan, logged: MaskedValues, unknowns: Values, with_log: bool
-) -> jax.Array:
-    """Each episode's log probability of its continuous latent variables, and of its log too."""
-    latent = [variable for variable in (*plan.summed, *plan.sampled) if not variable.shared]
-    scored = {*(variable.name for variable in latent), *(plan.scored if with_log else ())}
-    shared = {v.name: Masked(unknowns[v.name]) for v in plan.sampled if v.shared}
-    steps = logged[system.action].known.shape[1]
+def sampled(system: System, demos: Demonstrations, settings: Settings, **options: Any) -> Sample:
+    """Refused if the model rules the log out. `options` are those of `make_plan`."""
+    logged = from_demonstrations(system, demos)
+    unknown_names(system)
+    likelihood = jax.device_put(Likelihood.of(system, logged, **options))
+    unknowns, prior = Unknowns.of(system, settings.seed)
+    own = {name: np.zeros((demos.episodes, *x)) for name, x in likelihood.own_shapes().items()}
+    tried = [_by_episode(likelihood, unknowns, position, own) for position in prior[:_TRIED_DRAWS]]
+    best = np.max(np.nan_to_num(tried, nan=0.0), axis=0)
+    if not likelihood.sampled and not filtering.possible(best).all():
+        raise InputError(
+            f"The model cannot produce episode {demos.episode_labels[int(best.argmin())]!r}, "
+            "whatever its parameters. Widen the distribution of the variable that it rules out."
+        )
+    return sample(likelihood, unknowns, prior, settings)
 
-    def episode(logged: MaskedValues, own: Values) -> jax.Array:
-        constants = shared | filtering.first_given(system, jax.tree.map(lambda x: x[0], logged))
-        series = dict(logged)
-        for name, value in own.items():
-            if system[name].timed:
-                series[name] = Masked(value, jnp.ones(steps, bool))
-            else:
-                constants[name] = Masked(value)
-        return filtering.log_probability(system, plan, constants, series, scored, steps)
 
-    own = {v.name: unknowns[v.name] for v in plan.sampled if not v.shared}
-    return jax.vmap(episode)(logged, own)
+def lasting(likelihood: Likelihood) -> list[ModelVariable]:
+    """The latent variables that have one value in each episode, and bear on the log."""
+    constants = likelihood.plan.constants
+    return [v for v in constants if v.latent and not v.shared and v.name == name_of(v.name)]
+
+
+def posterior_variables(drawn: Sample) -> Variables:
+    """The unknown parameters, and each episode's `lasting` variables."""
+    likelihood, system = drawn.likelihood, drawn.likelihood.system
+    variables = {name: (tuple(axes(system[name])), x) for name, x in drawn.parameters.items()}
+    if lasting(likelihood):
+        found = drawn.over_draws(_constants, "Drawing the latent variables")
+        variables |= {v.name: (("episode", *axes(v)), found[v.name]) for v in lasting(likelihood)}
+    return variables
+
+
+def episodes_of(demos: Demonstrations, variables: Variables) -> dict[str, list[Any]]:
+    """The coordinate `episode`, if any variable has that axis."""
+    needed = any("episode" in dimensions for dimensions, _ in variables.values())
+    return {"episode": list(demos.episode_labels)} if needed else {}
+
+
+def further_groups(drawn: Sample, demos: Demonstrations) -> dict[str, xr.Dataset]:
+    """All groups but `posterior`, by their paths."""
+    system, log_priors = drawn.likelihood.system, drawn.unknowns.named(drawn.positions)[1]
+    groups = {
+        "sample_stats": chain_dataset({name: ((), x) for name, x in drawn.statistics.items()}),
+        "log_likelihood": _log_likelihood(drawn, demos),
+        "log_prior": chain_dataset({name: ((), x) for name, x in log_priors.items()}),
+        **_predictive(drawn, demos),
+    }
+    if drawn.unknowns.proper:
+        prior = drawn.unknowns.named(drawn.prior[None])[0]
+        groups["prior"] = chain_dataset({n: (tuple(axes(system[n])), x) for n, x in prior.items()})
+    return groups
+
+
+def rival_modes(drawn: Sample) -> Iterator[tuple[np.ndarray, list[str]]]:
+    """Each mode that the chains should have visited and did not, and what differs there."""
+    positions = np.concatenate(drawn.positions)
+    for mode in drawn.modes[1:]:
+        outside = (mode.position < positions.min(0)) | (mode.position > positions.max(0))
+        if outside.any() and mode.log_mass > drawn.modes[0].log_mass - _RIVAL_MASS:
+            yield mode.position, np.array(drawn.unknowns.labels)[outside].tolist()
+
+
+def unscored(drawn: Sample) -> int:
+    """How many logged actions the likelihood leaves out, because they read a gap."""
+    likelihood, acted = drawn.likelihood, np.asarray(drawn.likelihood.acted)
+    if not likelihood.system[likelihood.system.action].timed:
+        return int(acted[:, 1:].sum())
+    if likelihood.plan.gapless or likelihood.system.action not in likelihood.plan.scored:
+        return 0
+    return int((acted & ~np.asarray(_informed(likelihood, *drawn.at((0, 0))))).sum())
+
+
+def _doubts(drawn: Sample, demos: Demonstrations) -> Iterator[str]:
+    statistics, settings = drawn.statistics, drawn.settings
+    if divergences := int(statistics["diverging"].sum()):
+        yield (
+            f"{counted(divergences, 'draw')} diverged, so the posterior may be biased. Raise "
+            "target_accept_prob toward 1, or tighten the priors."
+        )
+    if (cut := np.mean(statistics["n_steps"] >= 2**settings.depth - 1)) > 0.1:
+        yield f"{cut:.0%} of the draws reached max_tree_depth, which slows mixing. Raise it."
+    r_hat, effective = mixing([drawn.positions])
+    if r_hat > ADVISED_R_HAT or not effective >= ADVISED_EFFECTIVE:
+        yield (
+            f"The chains have not mixed well: R-hat is up to {r_hat:.3f} ({ADVISED_R_HAT} is "
+            f"advised), and the effective sample size as low as {effective:,.0f} "
+            f"({ADVISED_EFFECTIVE}). Take more draws, or see model.identifiable."
+        )
+    for _, names in list(rival_modes(drawn))[:1]:
+        yield (
+            f"The posterior has a second mode, with other values of {listed(names)}, and the draws "
+            "cover only one. Rule one out with a prior, such as one that fixes a sign or an order."
+        )
+    if not integrable(drawn.likelihood):
+        yield (
+            f"The pointwise log likelihood is conditional on {_sampled_names(drawn)}, which could "
+            "not be summed out. LOO and compare do not hold for it."
+        )
+    if lost := unscored(drawn):
+        yield (
+            f"{lost:,} of the log's {demos.steps:,} actions are left out, as their mechanism reads "
+            "a step that the log lacks. Fill the gaps, or start a new episode after each."
+        )
+
+
+def _sampled_names(drawn: Sample) -> str:
+    return listed(sorted({name_of(variable.name) for variable in drawn.likelihood.sampled}))
+
+
+def _log_likelihood(drawn: Sample, demos: Demonstrations) -> xr.Dataset:
+    if marginal := drawn.marginal:
+        positions = track(list(np.concatenate(drawn.positions)), "Scoring the episodes")
+        values = np.array([_marginal_by_episode(marginal, each) for each in positions])
+        values = values.reshape(*drawn.positions.shape[:2], -1)
+    else:
+        values = drawn.over_draws(_conditional_by_episode, "Scoring the episodes")
+    group = chain_dataset({"log": (("episode",), values)}, episode=list(demos.episode_labels))
+    return group.assign_attrs(conditional_on="" if marginal else _sampled_names(drawn))
+
+
+def _predictive(drawn: Sample, demos: Demonstrations) -> dict[str, xr.Dataset]:
+    """Each episode's mean action at every draw, and under `by_step` each action at some."""
+    likelihood, system = drawn.likelihood, drawn.likelihood.system
+    acted, (chains, draws) = np.asarray(likelihood.acted), drawn.positions.shape[:2]
+    logged = np.asarray(likelihood.logged[system.action].value, float).reshape(*acted.shape, -1)
+    count = np.clip(_KEPT_NUMBERS // logged[acted].size, _FEWEST_LOGS, _KEPT_LOGS) // chains
+    chosen = np.unique(np.linspace(0, draws - 1, max(count, 1)).astype(int))
+
+    def mean(actions: np.ndarray) -> np.ndarray:
+        return np.where(acted, actions[..., 0], 0).sum(1) / np.maximum(acted.sum(1), 1)
+
+    means, kept = [], []
+    for index, draw in enumerate(track(list(np.ndindex(chains, draws)), "Simulating new logs")):
+        # Beyond any seed of `demonstrate`, or a simulated log would meet its own noise again.
+        actions = replicated(likelihood, drawn.at(draw)[0], (drawn.settings.seed + 1 << 32) + index)
+        with np.errstate(invalid="ignore", over="ignore"):  # a draw's closed loop may diverge
+            means.append(mean(actions))
+            kept += [actions[acted].astype(np.float32)] * (draw[1] in chosen)
+    labels, (episode, step) = list(demos.episode_labels), np.nonzero(acted)
+    rows = {"episode": ("row", np.array(labels)[episode]), "step": ("row", step)}
+    simulated = np.reshape(kept, (chains, len(chosen), len(step), -1))
+    names = list(enumerate(columns(system, system.action)))
+    by_episode: Variables = {"log": (("episode",), np.reshape(means, (chains, draws, -1)))}
+    by_row: Variables = {name: (("row",), simulated[..., at]) for at, name in names}
+    seen = {name: ("row", logged[acted][:, at]) for at, name in names}
+    return {
+        "observed_data": xr.Dataset({"log": ("episode", mean(logged))}, {"episode": labels}),
+        "posterior_predictive": chain_dataset(by_episode, episode=labels),
+        "by_step/observed_data": xr.Dataset(seen, rows),
+        "by_step/posterior_predictive": chain_dataset(by_row, **rows).assign_coords(draw=chosen),
+    }
 
 
 @jax.jit
-def _log_likelihood(system: System, plan: Plan, logged: MaskedValues, samples: Values) -> jax.Array:
-    """(chain, draw, episode), given each draw's parameters and continuous latent variables."""
-
-    def one(unknowns: Values) -> jax.Array:
-        joint = _by_episode(system, plan, logged, unknowns, True)
-        if all(variable.shared for variable in plan.sampled):
-            return joint
-        return joint - _by_episode(system, plan, logged, unknowns, False)
-
-    return jax.lax.map(lambda chain: jax.lax.map(one, chain), samples)
+def _by_episode(
+    likelihood: Likelihood, unknowns: Unknowns, position: Any, own: Values
+) -> jax.Array:
+    parameters = unknowns.at(position)[0]
+    return likelihood.each(lambda episode, own: episode.terms(parameters, own).sum(), own)
 
 
-def _support(system: System, variable: ModelVariable) -> Any:
-    """A latent variable's support, or all reals if that moves with its parents."""
+def _marginal_by_episode(marginal: Marginal, position: np.ndarray) -> jax.Array:
+    if marginal.grid is None:
+        return _by_episode(marginal.likelihood, marginal.unknowns, position, {})
+    return _integrated(marginal, position)
 
-    def support_at(level: int) -> Any:
-        values = {key: system[name_of(key)].zeros() + level for key in variable.reads}
-        with jax.ensure_compile_time_eval(), dist.distribution.validation_enabled(False):
-            support = system.outcome(variable, values).support
-        return getattr(support, "base_constraint", support)
 
-    with jax.ensure_compile_time_eval():
-        first, second = support_at(1), support_at(2)
-        pairs = zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True)
-        fixed = all(not isinstance(a, jax.core.Tracer) and np.array_equal(a, b) for a, b in pairs)
-    return first if fixed else dist.constraints.real
+@jax.jit
+def _integrated(marginal: Marginal, position: jax.Array) -> jax.Array:
+    return marginal.refined(position).terms(position).sum(1)
+
+
+@jax.jit
+def _conditional_by_episode(likelihood: Likelihood, parameters: Values, own: Values, _: Any) -> Any:
+    return likelihood.each(lambda episode, own: episode.given_own(parameters, own), own)
+
+
+@jax.jit
+def _constants(likelihood: Likelihood, parameters: Values, own: Values, key: jax.Array) -> Values:
+    first = likelihood.completed(parameters, own, key, lambda *_: ())[0]
+    return {variable.name: first[variable.name].value for variable in lasting(likelihood)}
+
+
+@jax.jit
+def _informed(likelihood: Likelihood, parameters: Values, own: Values, key: jax.Array) -> jax.Array:
+    reads = likelihood.system[likelihood.system.action].reads
+    return likelihood.completed(parameters, own, key, lambda known, *_: all_known(known, reads))[1]

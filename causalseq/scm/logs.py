@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from causalseq.data.arrays import part_names
 from causalseq.errors import InputError
 from causalseq.scm.simulation import MOST_NUMBERS
 from causalseq.scm.system import ModelVariable, System
+from causalseq.stats.route import column_of
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -68,20 +70,28 @@ def to_demonstrations(system: System, arrays: Mapping[str, np.ndarray]) -> Demon
     )
 
 
-def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
-    """The logged variables as floats shaped (episode, step, ...), with NaN where none was logged.
+def logged_columns(system: System, demos: Demonstrations) -> dict[str, tuple[str, ...]]:
+    """The log's columns for each variable that it holds.
 
     Extras go by name, and so do states that bear the model's names. The rest go by position.
     """
-    check_widths(system, demos)
-    demos = with_state_order(demos, columns(system, *system.state))
-    ends = np.cumsum([system[name].size for name in system.state])[:-1]
-    rows = dict(zip(system.state, np.split(demos.states, ends, axis=1), strict=True))
-    rows[system.action] = _actions(system, demos)
+    names = iter(with_state_order(demos, columns(system, *system.state)).state_names)
+    found = {name: tuple(islice(names, system[name].size)) for name in system.state}
+    found[system.action] = demos.action_names
     for variable in extras(system):
-        parts = part_names(variable.name, variable.size)
-        if set(parts) <= set(demos.extra_names):
-            rows[variable.name] = demos.extras[:, [demos.extra_names.index(p) for p in parts]]
+        if set(parts := part_names(variable.name, variable.size)) <= set(demos.extra_names):
+            found[variable.name] = parts
+    return found
+
+
+def from_demonstrations(system: System, demos: Any) -> dict[str, np.ndarray]:
+    """The logged variables as floats shaped (episode, step, ...), with NaN in the gaps."""
+    check_widths(system, demos)
+    rows = {
+        name: np.column_stack([column_of(demos, part) for part in parts])
+        for name, parts in logged_columns(system, demos).items()
+    }
+    rows[system.action] = _actions(system, demos)
     longest, width = int(demos.step.max()) + 1, sum(system[name].size for name in rows)
     if demos.episodes * longest * width > MOST_NUMBERS:
         raise InputError(

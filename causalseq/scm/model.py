@@ -19,6 +19,7 @@ from causalseq.scm.intervention import intervene
 from causalseq.scm.simulation import simulate
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
     from causalseq.policies.base import Policy
@@ -130,15 +131,44 @@ class Model:
         draws: int = 1000,
         warmup: int = 500,
         chains: int = 4,
+        target_accept_prob: float = 0.8,
+        max_tree_depth: int = 10,
     ) -> xr.DataTree:
-        """The posterior of the unknowns in `priors`, by NUTS, with discrete latents summed out.
+        """The posterior of the unknowns in `priors`, and of each episode's latent constants.
+
+        Discrete and linear-Gaussian latent variables are summed out, and NUTS samples the rest. It
+        warns of divergences, poor mixing and a second mode. It does not test the model:
+        `causalseq.fit(demos, model=model)` does.
+
+        Args:
+            draws: How many to keep of each chain, after `warmup` more.
+            target_accept_prob: Nearer to 1, NUTS takes smaller steps and diverges less.
+            max_tree_depth: A draw takes fewer than 2 to this power of steps.
 
         Returns:
-            The groups `posterior`, `sample_stats`, and `log_likelihood` by episode.
+            The groups `posterior`, `prior`, `log_prior` and `sample_stats`. By episode,
+            `log_likelihood`, and the mean action in `observed_data` and `posterior_predictive`.
+            `by_step` has those last two for every logged action.
         """
         from causalseq.scm.inference import infer
+        from causalseq.scm.sampling import Settings
 
-        return infer(self._system, demos, seed, draws, warmup, chains)
+        settings = seed, draws, warmup, chains, target_accept_prob, max_tree_depth
+        return infer(self._system, demos, Settings(*settings).checked())
+
+    def identifiable(self, episodes: int = 20, steps: int = 200, seed: int = 0) -> pd.DataFrame:
+        """Before any data are recorded: which unknowns a log of this size would pin down.
+
+        It simulates logs at several draws from the priors.
+
+        Returns:
+            By parameter: `identified`, which is false if no length of log would tell it;
+            `contraction`, the share of its prior's variance that a log of this size removes; and
+            `tied_with`, the parameters with which that log tells it only in combination.
+        """
+        from causalseq.scm.identifiability import identifiable
+
+        return identifiable(self._system, episodes, steps, seed)
 
     def belief(self, demos: Demonstrations, on_policy: bool = True) -> xr.DataArray:
         """The exact posterior of the discrete context, given all that came before each action.

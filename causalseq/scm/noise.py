@@ -22,7 +22,9 @@ from causalseq.scm.system import ModelVariable, Values
 KEY_WORDS = 2
 _BINARY = (dist.BernoulliProbs, dist.BernoulliLogits)
 _CATEGORICAL = (dist.CategoricalProbs, dist.CategoricalLogits)
-_INVERTED = (dist.Normal, dist.MultivariateNormal, dist.Uniform, *_BINARY, *_CATEGORICAL)
+GAUSSIAN = (dist.Normal, dist.MultivariateNormal)
+SHOCKED = (*GAUSSIAN, dist.LogNormal)
+_INVERTED = (*GAUSSIAN, dist.Uniform, *_BINARY, *_CATEGORICAL)
 
 
 def stream(name: str, seed: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -66,16 +68,34 @@ def realise(distribution: dist.Distribution, words: Any) -> jax.Array:
         return distribution.sample(as_key(words))
     # 23 bits and a half are exact in single precision, and keep clear of both 0 and 1.
     uniform = (((words >> 9).astype(float) + 0.5) / 2**23).reshape(distribution.shape())
-    if isinstance(core, dist.Normal):
-        return core.loc + core.scale * ndtri(uniform)
-    if isinstance(core, dist.MultivariateNormal):
-        return core.loc + (core.scale_tril @ ndtri(uniform)[..., None])[..., 0]
+    if isinstance(core, GAUSSIAN):
+        return shocked(core, ndtri(uniform))
     if isinstance(core, dist.Uniform):
         return core.low + (core.high - core.low) * uniform
     if isinstance(core, _BINARY):
         return (uniform < core.probs).astype(int)
     below = jnp.cumsum(core.probs, axis=-1)
     return jnp.sum(below < uniform[..., None] * below[..., -1:], axis=-1)
+
+
+def family(distribution: Any) -> type:
+    """A distribution's class, whatever its shape."""
+    return type(_core(distribution))
+
+
+def shocked(distribution: dist.Distribution, shock: Any) -> jax.Array:
+    """The draw that standard normals stand for, in one of the families that are `SHOCKED`."""
+    core = _core(distribution)
+    if isinstance(core, dist.MultivariateNormal):
+        return core.loc + (core.scale_tril @ shock[..., None])[..., 0]
+    normal = core.loc + core.scale * shock
+    return jnp.exp(normal) if isinstance(core, dist.LogNormal) else normal
+
+
+def normal_parts(distribution: dist.Distribution) -> tuple[jax.Array, jax.Array]:
+    """The mean of a `GAUSSIAN` distribution, and the root of its variance."""
+    core = _core(distribution)
+    return core.loc, core.scale if isinstance(core, dist.Normal) else core.scale_tril
 
 
 def _core(distribution: dist.Distribution) -> Any:

@@ -13,23 +13,51 @@ from numpyro.contrib.control_flow import scan
 from numpyro.primitives import _PYRO_STACK
 
 from causalseq.data import Demonstrations
-from causalseq.scm.inference import conditioned, prepare
+from causalseq.scm.elimination import exact_relations, make_plan
+from causalseq.scm.likelihood import Likelihood, support_of
+from causalseq.scm.logs import from_demonstrations
 from causalseq.scm.simulation import World, checked_sizes, next_step, opened
 from causalseq.scm.system import ModelVariable, Steered, System, Values
+from causalseq.scm.unknowns import through_priors
+from causalseq.stats.nuts import factor
 
 
 def program(system: System, episodes: int, steps: int, demos: Demonstrations | None) -> Any:
     """See `Model.program`."""
     episodes, steps, _ = checked_sizes(system, episodes, steps, 0)
-    prepared = None if demos is None else prepare(system, demos)
+    likelihood = None if demos is None else _likelihood(system, demos)
 
     def bound() -> None:
-        if prepared is None:
+        if likelihood is None:
             _generate(system, episodes, steps)
         else:
-            conditioned(system, *prepared)
+            _conditioned(likelihood)
 
     return bound() if _PYRO_STACK else bound
+
+
+def _likelihood(system: System, demos: Demonstrations) -> Likelihood:
+    """Continuous latent variables stay sites, unless the log is an exact function of them."""
+    logged = from_demonstrations(system, demos)
+    unknowns = [name for name in system.parameters if system[name].words]
+    plain = make_plan(system, tuple(logged), unknowns, integrating=False)
+    return Likelihood.of(system, logged, integrating=bool(exact_relations(system, plain)))
+
+
+def _conditioned(likelihood: Likelihood) -> None:
+    system, (episodes, steps) = likelihood.system, likelihood.acted.shape
+    parameters = through_priors(system, lambda name, prior: numpyro.sample(name, prior.to_event()))
+    values = {}
+    for variable in likelihood.sampled:  # its density depends on the hypothesis: the factor has it
+        shape = (episodes, *([steps] if variable.timed else []), *variable.shape)
+        flat = dist.ImproperUniform(support_of(system, variable), (), shape)
+        values[variable.name] = numpyro.sample(variable.name, flat)
+    factor("log", _log_density(likelihood, parameters, values))
+
+
+@jax.jit
+def _log_density(likelihood: Likelihood, parameters: Values, values: Values) -> jax.Array:
+    return likelihood.each(lambda episode, own: episode.terms_at(parameters, own), values).sum()
 
 
 def _generate(system: System, episodes: int, steps: int) -> None:

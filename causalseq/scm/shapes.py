@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from numpyro import distributions as dist
 
 from causalseq.errors import InputError
-from causalseq.scm.noise import words_for
+from causalseq.scm.noise import family, words_for
 from causalseq.scm.system import Given, ModelVariable, Parents, Steered, name_of
 
 Known = Mapping[str, ModelVariable]
@@ -57,7 +57,7 @@ def settle(variables: Sequence[ModelVariable]) -> tuple[ModelVariable, ...]:
 
 def trace(variable: ModelVariable, known: Known) -> ModelVariable:
     """The variable with what its mechanism reads and returns, given its parents' shapes."""
-    found: dict[str, Any] = {"words": 0, "levels": None}
+    found: dict[str, Any] = {"words": 0, "levels": None, "family": None}
     reads: dict[str, None] = {}
 
     def read(key: str) -> jax.Array:
@@ -69,7 +69,7 @@ def trace(variable: ModelVariable, known: Known) -> ModelVariable:
         outcome = variable.mechanism(Parents(variable, parameters, read))
         if not isinstance(outcome, dist.Distribution):
             return jnp.asarray(outcome)
-        found.update(words=words_for(outcome), levels=_levels(outcome))
+        found.update(words=words_for(outcome), levels=_levels(outcome), family=family(outcome))
         return jnp.zeros(outcome.shape(), int if outcome.support.is_discrete else float)
 
     try:

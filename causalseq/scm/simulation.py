@@ -15,6 +15,7 @@ from causalseq.scm.noise import as_key, from_seed, realise
 from causalseq.scm.system import ModelVariable, Steered, System, Values, lag_of, name_of, node
 
 MOST_NUMBERS = 1_000_000_000
+_DIVERGED = 100.0
 
 
 class World(NamedTuple):
@@ -120,6 +121,12 @@ def simulate(system: System, episodes: int, steps: int, seed: int) -> dict[str, 
             array = np.repeat(array[:, None], steps, axis=1)
         arrays[variable.name] = array
     return arrays
+
+
+def diverges(values: np.ndarray) -> bool:
+    """Whether (episode, step, ...) values grow far beyond those of the first ten steps."""
+    sizes = np.abs(values.astype(float))
+    return not sizes.max() <= _DIVERGED * (sizes[:, :10].max() or 1) < np.inf
 
 
 @partial(jax.jit, static_argnames=("episodes", "steps"))

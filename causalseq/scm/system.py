@@ -8,7 +8,7 @@ is the draw from `initial`, and `u[-1]` is a parentless variable's draw for the 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -35,6 +35,11 @@ def lag_of(key: str) -> int:
     return split_index(key)[1] or 0
 
 
+def lags_to(key: str) -> list[str]:
+    """The past keys through which a value moves until it stands under this one."""
+    return [node(name_of(key), lag) for lag in range(1, lag_of(key) + 1)]
+
+
 class Given:
     """The mechanism of a variable whose value is in `System.settings`."""
 
@@ -54,6 +59,7 @@ class ModelVariable:
         kind: `bool`, `int` or `float`.
         words: How many random 32-bit words one draw takes; 0 if the mechanism is not random.
         levels: The values of a discrete distribution with finitely many.
+        family: The class of its distribution, if it has one.
     """
 
     name: str
@@ -69,6 +75,7 @@ class ModelVariable:
     kind: type = int
     words: int = 0
     levels: range | None = None
+    family: type | None = None
 
     @property
     def key(self) -> str:
@@ -187,6 +194,43 @@ class System:
                 drawn = f"{variable.name}[-{lag}]"
                 found[node(variable.name, lag)] = start if variable.parents else drawn
         return found
+
+    def causes(self, name: str) -> set[str]:
+        """The names that a variable's value is made from, with their stand-ins before step 0."""
+        variable = self[name]
+        found = {source for key in variable.reads for source in self.sources(key, variable.starts)}
+        return found | ({f"{name}[0]"} if variable.starts else set())
+
+    def sources(self, key: str, from_step: int = 0) -> set[str]:
+        """The names whose values may stand under a key."""
+        own, earlier = name_of(key), lags_to(key)
+        return {own, *(self.origins[k] or own for k in earlier[: len(earlier) - from_step])}
+
+    def hidden_causes(
+        self, name: str, logged: Collection[str], past_noise: bool = True
+    ) -> set[str]:
+        """The ancestors that reach a variable through nothing logged; or nothing random either."""
+        found: set[str] = set()
+        pending = [name]
+        while pending:
+            fresh = self.causes(pending.pop()) - found - set(logged)
+            found |= fresh
+            pending += [cause for cause in fresh if past_noise or not self[cause].words]
+        return found
+
+    def after(self, *names: str) -> set[str]:
+        """These variables, and those that they move within the same step."""
+        keys = {self[name].key for name in names}
+        for variable in self.variables:
+            if keys.intersection(variable.reads):
+                keys.add(variable.key)
+        return set(map(name_of, keys))
+
+    def fixing(self, values: Values) -> System:
+        """The system in which some parameters or constants have these values, traced or not."""
+        given = {"mechanism": Given, "reads": (), "words": 0, "family": None}
+        variables = (replace(v, **given) if v.name in values else v for v in self.variables)  # type: ignore[arg-type]
+        return replace(self, variables=tuple(variables), settings=self.settings | values)
 
     def outcome(self, variable: ModelVariable, values: Values) -> Any:
         """What the variable's mechanism returns: a distribution or an array."""

@@ -13,8 +13,6 @@ import jax.numpy as jnp
 from jax.scipy.linalg import block_diag
 from jax.scipy.stats import norm
 
-_JITTER = 1e-9
-
 
 class StateSpace(NamedTuple):
     """F, Q, P, H and r, in that order."""
@@ -42,33 +40,36 @@ def log_densities(
     """
 
     def step(belief: Belief, row: tuple[Any, ...]) -> tuple[Belief, jax.Array]:
-        belief, density = _condition_on(model, belief, row[0], row[2])
-        return _predict(model, belief, row[1]), density
+        belief, densities = condition_on(model, belief, row[0], row[2])
+        return predict(model, belief, row[1]), sum(densities, jnp.zeros(()))
 
     mean = jnp.zeros((observed.shape[1], len(model.transition)))
     return jax.lax.scan(step, Belief(mean, model.first_covariance), (observed, inputs, sides))[1]
 
 
-def _predict(model: StateSpace, belief: Belief, inputs: jax.Array) -> Belief:
+def predict(model: StateSpace, belief: Belief, inputs: jax.Array) -> Belief:
     """m ← F m + input,  P ← F P F' + Q."""
     forward = model.transition
     covariance = forward @ belief.covariance @ forward.T + model.process_covariance
     return Belief(belief.mean @ forward.T + inputs, covariance)
 
 
-def _condition_on(
-    model: StateSpace, belief: Belief, values: jax.Array, sides: jax.Array | None
-) -> tuple[Belief, jax.Array]:
-    """For each row h of H in turn, so that nothing is inverted:
+def condition_on(
+    model: StateSpace, belief: Belief, values: jax.Array, sides: jax.Array | None = None
+) -> tuple[Belief, list[jax.Array]]:
+    """The belief after y, and each y's log density. For each row h of H, so nothing is inverted:
 
     S = h'P h + r,  K = P h / S,  m ← m + K (y − h'm),  P ← P − δ K S K'.
 
-    δ is 1, unless y is censored. Then it and the innovation are as in `censoring`.
+    δ is 1, unless y is censored. Then it and the innovation are as in `censoring`. A y that is
+    known already tells nothing, and has no density.
     """
-    (mean, covariance), density = belief, jnp.zeros(())
+    (mean, covariance), densities = belief, []
     for index, row in enumerate(model.emission):
         shared = covariance @ row
-        variance = row @ shared + model.emission_variances[index] + _JITTER
+        variance = row @ shared + model.emission_variances[index]
+        fresh = variance > rounding(row, belief.covariance)
+        shared, variance = jnp.where(fresh, shared, 0), jnp.where(fresh, variance, 1)
         innovation, learned = values[:, index] - mean @ row, jnp.ones(1)
         own = -(jnp.log(2 * jnp.pi * variance) + innovation**2 / variance) / 2
         if sides is not None:
@@ -79,10 +80,15 @@ def _condition_on(
             own = jnp.where(side == 0, own, beyond)
             innovation = jnp.where(side == 0, innovation, side * spread * hazard)
             learned = jnp.where(side == 0, 1, hazard * (hazard - alpha))
-        density += own
+        densities.append(jnp.where(fresh, own, 0))
         mean += jnp.outer(innovation, shared / variance)
         covariance -= learned * jnp.outer(shared, shared / variance)
-    return Belief(mean, covariance), density
+    return Belief(mean, covariance), densities
+
+
+def rounding(rows: jax.Array, covariance: jax.Array) -> jax.Array:
+    """The most variance that rounding leaves in `rows @ z`, once conditioning has fixed that."""
+    return jnp.finfo(covariance.dtype).eps ** 0.75 * (rows**2 @ jnp.abs(jnp.diag(covariance)))
 
 
 def arma(feedback: jax.Array, weights: jax.Array, scale: jax.Array) -> StateSpace:

@@ -1,0 +1,140 @@
+"""`fit(demos, model=model)`."""
+
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from scipy import stats
+
+import causalseq as cs
+from causalseq.comparing import simulated, true_error
+from causalseq.results.description import as_json
+from causalseq.scm.model_policy import ModelPolicy
+from models import gusts, inertia, lqg, two_loads
+from tests.codes import cause, failed, remarks
+from tests.scm.examples import BANDIT
+
+RIGHT, FRESH = gusts.model(), gusts.model(lasting=False)
+SIZE = 20, 40
+
+
+def log(model, seed=1, **values):
+    return model.do(**{"gain": -2.0, "gust": 1.0} | values).demonstrate(*SIZE, seed)
+
+
+@pytest.fixture(scope="module")
+def fit():
+    return cs.fit(log(RIGHT), model=RIGHT)
+
+
+def test_the_manuals_first_model_recovers_its_gain_and_knows_its_error(fit):
+    assert (fit.verdict, fit.method, fit.graph) == ("identified", "Model", RIGHT.graph)
+    posterior, gain = fit.posterior["posterior"], fit.policy([[1.0]]).item()
+    assert abs(gain + 2) < 3 * posterior["gain"].std() < 0.3 < abs(fit.bc.gain.item() + 2)
+    assert gain == pytest.approx(as_json(fit)["parameters"]["gain"]["mean"])
+    size = np.sqrt(np.mean(fit.demos.states**2))
+    np.testing.assert_allclose(
+        posterior["policy_error"], abs(posterior["gain"] - gain) * size, 1e-6
+    )
+    np.testing.assert_allclose(
+        fit.error_of(lambda s: -2 * s), abs(posterior["gain"] + 2) * size, 1e-6
+    )
+
+
+def test_it_is_audited_on_held_out_episodes_reported_and_saved(fit, tmp_path):
+    missed = np.sqrt(np.mean((fit.policy.predict(fit.demos) - fit.demos.actions) ** 2))
+    assert 0 < abs(fit.audit.loc["Model", "action_error"] - missed) < 0.03
+    fit.save(tmp_path)
+    opened = cs.load(tmp_path, like=RIGHT)
+    assert (str(opened), opened.posterior.equals(fit.posterior)) == (str(fit), True)
+    opened.report(tmp_path / "report.html")
+    assert "s[t] _||_ a[t-2] | a[t-1], s[t-1]" in (tmp_path / "report.html").read_text()
+    for other in (None, two_loads.model(), RIGHT.do(pi=lambda v: 2 * v["gain"] * v["s[t]"])):
+        with pytest.raises(cs.InputError, match="model"):
+            cs.load(tmp_path, like=other)
+
+
+def test_gaps_in_a_log_with_a_latent_chain_make_it_weak():
+    demos = log(RIGHT)
+    holed = replace(demos, actions=np.where(demos.step[:, None] % 10 == 5, np.nan, demos.actions))
+    assert cause(cs.fit(holed, model=RIGHT)) == "few_gaps"
+
+
+@pytest.mark.parametrize(
+    ("demos", "code"),
+    [
+        (lambda: log(FRESH), None),
+        (lambda: log(RIGHT), "model_memory"),
+        (
+            lambda: log(FRESH, pi=lambda v: -2 * v["s[t]"] + 2 * jnp.tanh(3 * v["s[t]"]) ** 2),
+            "model_form",
+        ),
+        (lambda: log(FRESH, a=lambda v: dist.StudentT(2.0, v["pi[t]"], 0.5)), "model_noise"),
+        (lambda: log(FRESH, s=lambda v: dist.Normal(v["s[t-1]"], 0.5)), "model_simulations"),
+    ],
+    ids=["right", "confounded", "curved", "heavy tails", "wrong plant"],
+)
+def test_each_fault_of_a_model_is_named(demos, code):
+    assert cause(cs.fit(demos(), model=FRESH)) == code
+
+
+def test_a_prior_that_the_log_rejects_is_named():
+    assert (
+        cause(cs.fit(log(FRESH, gain=-4.0), model=FRESH.do(gain=dist.Uniform(-3.0, 0.0))))
+        == "priors_agree"
+    )
+
+
+def test_parameters_with_a_twin_leave_the_policy_unidentified():
+    model = inertia.model()
+    demos = model.do(gain=-0.05, inertia=0.2, memory=0.6, scale=0.6).demonstrate(10, 80)
+    fit = cs.fit(demos, model=model)
+    assert (fit.verdict, "policy_told" in failed(fit), "start_it" in remarks(fit)) == (
+        "unidentified",
+        True,
+        True,
+    )
+
+
+def test_with_a_hidden_context_the_policy_is_the_on_policy_filter():
+    model, values = two_loads.model(), {"gain": -1.0, "trim": -1.5, "memory": 0.7, "scale": 0.5}
+    demos = model.do(**values).demonstrate(3, 20)
+    policy = ModelPolicy(("s",), model, values)
+    s, a = demos.states.reshape(3, 20), demos.actions.reshape(3, 20)
+    moves = stats.norm(0.8 * s[:, :-1] + 0.3 * a[:, :-1], 0.3)
+    odds = np.cumsum(moves.logpdf(s[:, 1:] - 0.2) - moves.logpdf(s[:, 1:]), axis=1)
+    expected = -s - 1.5 / (1 + np.exp(-np.pad(odds, ((0, 0), (1, 0)))))
+    np.testing.assert_allclose(policy.predict(demos).reshape(3, 20), expected, atol=1e-6)
+    with pytest.raises(cs.InputError, match="memory"):
+        policy([[1.0]])
+    agent, agents = policy.start(greedy=True), policy._agents(2)
+    for state in s[0, :4, None]:
+        np.testing.assert_allclose(agents.act(np.array([1]), state[None])[0], agent(state))
+
+
+def test_the_policy_reads_a_noisy_sensor_as_the_expert_reads_the_state():
+    model = lqg.model(sensor_noise=0.3, process_noise=0.1)
+    _, demos, truth = simulated(model, 2, 10, 0)
+    policy = ModelPolicy(demos.state_names, model, {})
+    np.testing.assert_allclose(policy(np.eye(2)).T, lqg.K, rtol=1e-6)
+    assert true_error(policy, demos, truth) < 1e-5
+
+
+def test_what_a_model_cannot_fit_is_refused_before_sampling():
+    demos = log(RIGHT)
+    with pytest.raises(cs.InputError, match="'policy'"):
+        cs.fit(demos, model=RIGHT, policy=cs.Linear())
+    with pytest.raises(cs.InputError, match="model="):
+        cs.fit(demos, RIGHT)
+    with pytest.raises(cs.InputError, match="no unknown"):
+        cs.fit(BANDIT.demonstrate(3, 10), model=BANDIT)
+    mechanisms = {
+        "s": dist.Normal(),
+        "w": dist.Normal(),
+        "a": lambda v: dist.Normal(v["k"] * v["w[t]"]),
+    }
+    model = cs.Model(cs.Graph.parse("{s[t] w[t]} -> a[t]"), mechanisms, priors={"k": dist.Normal()})
+    with pytest.raises(cs.InputError, match="reads 'w'"):
+        cs.fit(model.demonstrate(3, 10), model=model)
