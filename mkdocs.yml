@@ -53,6 +53,7 @@ nav:
       - Auditing a policy: audit.md
       - Experts with habits: habits.md
       - Your own law: laws.md
+      - Fitting your own model: model-fits.md
       - The posterior: posterior.md
       - The report and the plots: report.md
       - Neural policies: neural.md

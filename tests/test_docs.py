@@ -28,6 +28,7 @@ PYTHON, SHELL = ("python", "py"), ("bash", "sh", "")
 # A block that holds one of these has only its syntax checked.
 EXCUSED = {
     "torch.no_grad()": "PyTorch is no dependency",
+    "rlddm_data.csv": "it takes minutes; analyses/own_model.py runs this very block",
     "tcp://scheduler": "it needs a cluster; test_comparison.py runs both executors",
 }
 

@@ -8,9 +8,11 @@ from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc, stdtr
 
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, by_p_value, judged, skipped
+from causalseq.diagnosis.check import Check, Code, by_p_value, failure, judged, skipped
 from causalseq.diagnosis.form_checks import shapes
+from causalseq.scm.likelihood import Likelihood
 from causalseq.scm.residuals import Residuals
+from causalseq.scm.system import name_of
 from causalseq.stats.least_squares import (
     orthonormal,
     residualise,
@@ -129,6 +131,20 @@ def _earlier(values: np.ndarray, lag: int) -> np.ndarray:
 def _so_far(values: np.ndarray) -> np.ndarray:
     """The sum over each episode's earlier steps, scaled as chance would scale it."""
     return _earlier(values.cumsum(1), 1) / np.sqrt(1 + np.arange(values.shape[1]))[:, None]
+
+
+def gap_check(likelihood: Likelihood) -> Check | None:
+    """A failure if gaps are frequent, and the model has a latent variable that outlasts a step."""
+    plan = likelihood.plan
+    whole = np.all([np.asarray(each.known) for each in likelihood.logged.values()], axis=0)
+    gaps = int(np.count_nonzero(whole[:, 1:] & ~whole[:, :-1] & (whole.cumsum(1)[:, :-1] > 0)))
+    drawn = any(v.words and v.name not in plan.logged for v in plan.timed)
+    lasting = drawn and any(name_of(key) not in plan.logged for key, _ in plan.past)
+    return (
+        failure(Code.FEW_GAPS, gaps)
+        if lasting and gaps * thresholds.STEPS_PER_GAP > whole.sum()
+        else None
+    )
 
 
 def prior_check(slopes: np.ndarray, labels: Sequence[str]) -> Check | None:

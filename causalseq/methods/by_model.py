@@ -17,7 +17,12 @@ from causalseq.data import Demonstrations, select_rows, with_state_order
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, failure, judged
 from causalseq.diagnosis.findings import Findings, Note
-from causalseq.diagnosis.model_checks import prior_check, residual_checks, simulation_check
+from causalseq.diagnosis.model_checks import (
+    gap_check,
+    prior_check,
+    residual_checks,
+    simulation_check,
+)
 from causalseq.diagnosis.posterior_checks import precision_check, sampler_check, step_count_check
 from causalseq.errors import InputError
 from causalseq.graph.causal_graph import with_variables
@@ -218,7 +223,7 @@ class _Fitting:
             ]
             starts = [*(each.position for each in drawn.modes[1:]), *drawn.prior[:_TWIN_STARTS]]
             twins = told.twins(np.clip(starts, -3, 3))
-            moves += [(self._distance(self._policy(twin)), differs) for twin, differs in twins]
+            moves += [(self._distance(self._policy(x.position)), x.differs) for x in twins]
             share, differs = max(moves, key=lambda move: move[0], default=(0.0, tied))
             passed, names = share <= thresholds.UNTOLD_POLICY, labels[differs].tolist()
             yield judged(Code.POLICY_TOLD, passed, effect_size=share, names=names)
@@ -229,15 +234,11 @@ class _Fitting:
         if (untold := untold & ~tied & (np.abs(self.centre) < thresholds.UNMOVED_POSITION)).any():
             yield Note("left_at_prior", names=labels[untold].tolist())
 
-    def _of_the_gaps(self) -> Iterator[Check | Note]:
+    def _of_the_gaps(self) -> Iterator[Check | Note | None]:
         likelihood, demos = self.drawn.likelihood, self.demos
         if lost := inference.unscored(self.drawn):
             yield Note("unscored", lost=lost, steps=demos.steps)
-        plan, acted = likelihood.plan, np.asarray(likelihood.acted)
-        gaps = np.count_nonzero(acted[:, 1:] & ~acted[:, :-1])
-        changing = any(v.words and v.name not in plan.logged for v in plan.timed)
-        if changing and gaps * thresholds.STEPS_PER_GAP > demos.steps:
-            yield failure(Code.FEW_GAPS, int(gaps))
+        yield gap_check(likelihood)
         if demos.steps - lost < thresholds.FEWEST_STEPS <= demos.steps:
             yield failure(Code.STEP_COUNT, demos.steps - lost, needed=thresholds.FEWEST_STEPS)
 

@@ -12,11 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from numpyro import distributions as dist
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import structural_rank
 
 from causalseq.errors import InputError, whole_number
 from causalseq.phrases import listed
 from causalseq.progress import track
-from causalseq.scm.elimination import exact_relations, make_plan
+from causalseq.scm.elimination import Plan, exact_relations, make_plan
 from causalseq.scm.entries import Masked, masked
 from causalseq.scm.information import Information
 from causalseq.scm.likelihood import Likelihood
@@ -50,17 +52,19 @@ def identifiable(system: System, episodes: int, steps: int, seed: int) -> pd.Dat
         starts = starts.reshape(len(logs), _TWIN_STARTS, -1)
         work = track(list(zip(logs, starts, strict=True)), "Simulating logs")
         found = [design.judged(*log, own, episodes, steps) for log, own in work]
-    blind, twinned, covariances = map(np.array, zip(*found, strict=True))
+    blind, twinned, nearly, covariances = map(np.array, zip(*found, strict=True))
     # A direction that is blind at only some values is not blind for ever.
     never = blind[blind.diagonal(axis1=1, axis2=2).sum(1).argmin()] | twinned.any(0)
     variances = covariances.diagonal(axis1=1, axis2=2)
-    inflation = np.median(variances * np.linalg.inv(covariances).diagonal(axis1=1, axis2=2), axis=0)
+    inflation = np.median(
+        variances * np.linalg.pinv(covariances, hermitian=True).diagonal(axis1=1, axis2=2), axis=0
+    )
     correlations = np.abs(covariances) / np.sqrt(variances[:, :, None] * variances[:, None])
     close = (inflation > _TIED_INFLATION)[:, None] & (
         np.median(correlations, 0) > _TIED_CORRELATION
     )
     labels = np.array(unknowns.labels)
-    tied = (never | close | close.T) & ~np.eye(len(labels), dtype=bool)
+    tied = (never | nearly.any(0) | close | close.T) & ~np.eye(len(labels), dtype=bool)
     table = {
         "identified": ~never.diagonal(),
         "contraction": np.clip(1 - np.median(variances, axis=0), 0, 1),
@@ -84,6 +88,7 @@ class _Design:
         system = unknowns.system
         plan = make_plan(system, _logged(system), unknown_names(system))
         exact = tuple(n for n, by in exact_relations(system, plan).items() if system[by].shared)
+        exact += _outnumbering(system, plan)
         steps = int(np.clip(steps, *_STEPS)) if system[system.action].timed else 1
         needed = _TERMS_PER_UNKNOWN * prior.shape[1]
         episodes = max(_FEWEST_EPISODES, -(-max(_FEWEST_TERMS, needed) // steps))
@@ -114,8 +119,8 @@ class _Design:
 
     def judged(
         self, position: np.ndarray, log: Any, starts: np.ndarray, episodes: int, steps: int
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pairs that are blind, those that differ in a twin, and the posterior's covariance."""
+    ) -> tuple[np.ndarray, ...]:
+        """The pairs that are blind, twinned or nearly twinned; and the posterior's covariance."""
         likelihood = Likelihood.of(self.system, log, cut=tuple(map(name_of, self.exact)))
         if not integrable(likelihood):
             names = listed(sorted({name_of(variable.name) for variable in likelihood.sampled}))
@@ -131,15 +136,35 @@ class _Design:
             cut = {n: Masked(x.value, x.known & early) for n, x in masked(self.system, log).items()}
             asked = self._information(replace(likelihood, logged=cut), position)
         size = episodes / self.episodes * (max(steps / self.steps, 1) if self.steps > 1 else 1)
-        twinned = np.zeros((len(position),) * 2, bool)
-        for _, differs in whole.twins(starts):
-            twinned |= np.outer(differs, differs)
-        covariance = np.linalg.inv(size * asked.matrix + np.eye(len(position)))
-        return whole.blind_pairs(), twinned, covariance
+        blind = whole.blind_pairs()
+        twinned, nearly = np.zeros((2, *blind.shape), bool)
+        for twin in whole.twins(starts):
+            if (twin.differs & ~blind.diagonal()).any():
+                (twinned if twin.exact else nearly)[np.outer(twin.differs, twin.differs)] = True
+        sizes, axes = np.linalg.eigh(size * asked.matrix)
+        return blind, twinned, nearly, axes / (1 + np.maximum(sizes, 0)) @ axes.T
 
     def _information(self, likelihood: Likelihood, position: np.ndarray) -> Information:
         marginal = Marginal(jax.device_put(likelihood), self.unknowns)
         return Information(marginal.near(position), position)
+
+
+def _outnumbering(system: System, plan: Plan) -> tuple[str, ...]:
+    """Logged sums of latent variables, if they outnumber those: then some are exact relations."""
+    timed = system[system.action].timed
+    sums, shocks = (
+        [
+            v
+            for v in map(system.__getitem__, sorted(names))
+            if v.timed == timed
+            for _ in range(v.size)
+        ]
+        for names in (plan.gaussian.observed, plan.gaussian.latent)
+    )
+    sums, names = [v for v in sums if not v.words], [v.name for v in shocks]
+    reach = [np.isin(names, [*system.hidden_causes(v.name, plan.logged)]) for v in sums]
+    enough = not sums or (shocks and structural_rank(csr_array(np.array(reach))) == len(sums))
+    return () if enough else tuple(dict.fromkeys(v.name for v in sums))
 
 
 def _logged(system: System) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -18,10 +19,19 @@ from causalseq.scm.marginal import Marginal, scores
 # Shares of the information that are only rounding, or only the error of a quadrature.
 _ROUNDING, _QUADRATURE = 1e-11, 1e-5
 # A twin changes the steps' log densities by less than this share of what its distance foretells.
-_SAME = 1e-5
+# Millions of steps would tell one that is near the first share, and none one below the second.
+_SAME, _EXACTLY_SAME = 1e-5, 1e-12
 _MOST_EVALUATIONS, _WALL = 30, 1e3
 # A twin counts unless the priors make it this many nats less likely.
 _PRIOR_ODDS = 6.0
+
+
+class Twin(NamedTuple):
+    """Where it is, a mask of the parameters that differ there, and whether it is exact."""
+
+    position: np.ndarray
+    differs: np.ndarray
+    exact: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +80,8 @@ class Information:
         axes = self._null[1]
         return np.abs(axes @ axes.T) > 10 * np.sqrt(self._tolerance)
 
-    def twins(self, starts: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Those that a search from these starts finds, each with a mask of what differs."""
+    def twins(self, starts: np.ndarray) -> Iterator[Twin]:
+        """Those that a search from these starts finds."""
         acted = np.asarray(self.marginal.likelihood.acted)
         if self.marginal.grid is not None:
             return
@@ -94,9 +104,11 @@ class Information:
             )
             move = found.x - self.position
             differs = np.sum(slopes**2, axis=0) * move**2 > 1
-            alike = 2 * found.cost < _SAME * min(np.sum((slopes @ move) ** 2), len(own))
-            if alike and differs.any() and self._log_prior(found.x) > self._least_log_prior:
-                yield found.x, differs
+            if not differs.any():
+                continue
+            share = 2 * found.cost / (min(np.sum((slopes @ move) ** 2), len(own)) + 1)
+            if share < _SAME and self._log_prior(found.x) > self._least_log_prior:
+                yield Twin(found.x, differs, share < _EXACTLY_SAME)
 
     @cached_property
     def _least_log_prior(self) -> float:

@@ -89,7 +89,7 @@ def test_exact_relations_are_skipped_with_the_reason():
     model = lqg.model(order=0)
     table = model.graph.test(model.demonstrate())
     skipped = table[table["outcome"] == "skipped"]
-    assert "s[t] _||_ s[t-2] | a[t-1], s[t-1]" in set(skipped["claim"])
+    assert "s[t] _||_ s[t-1] | a[t-2], s[t-2]" in set(skipped["claim"])
     assert skipped["detail"].str.contains("exact function").all()
     assert skipped["p_value"].isna().all()
     assert set(table["outcome"]) == {"passed", "skipped"}

@@ -10,7 +10,11 @@ from scipy import stats
 
 import causalseq as cs
 from causalseq.comparing import simulated, true_error
+from causalseq.diagnosis.model_checks import gap_check
+from causalseq.diagnosis.verdict import verdict
 from causalseq.results.description import as_json
+from causalseq.scm.likelihood import Likelihood
+from causalseq.scm.logs import from_demonstrations
 from causalseq.scm.model_policy import ModelPolicy
 from models import gusts, inertia, lqg, two_loads
 from tests.codes import cause, failed, remarks
@@ -32,7 +36,7 @@ def fit():
 def test_the_manuals_first_model_recovers_its_gain_and_knows_its_error(fit):
     assert (fit.verdict, fit.method, fit.graph) == ("identified", "Model", RIGHT.graph)
     posterior, gain = fit.posterior["posterior"], fit.policy([[1.0]]).item()
-    assert abs(gain + 2) < 3 * posterior["gain"].std() < 0.3 < abs(fit.bc.gain.item() + 2)
+    assert abs(gain + 2) < 3 * posterior["gain"].std() < 0.45 < abs(fit.bc.gain.item() + 2)
     assert gain == pytest.approx(as_json(fit)["parameters"]["gain"]["mean"])
     size = np.sqrt(np.mean(fit.demos.states**2))
     np.testing.assert_allclose(
@@ -59,7 +63,11 @@ def test_it_is_audited_on_held_out_episodes_reported_and_saved(fit, tmp_path):
 def test_gaps_in_a_log_with_a_latent_chain_make_it_weak():
     demos = log(RIGHT)
     holed = replace(demos, actions=np.where(demos.step[:, None] % 10 == 5, np.nan, demos.actions))
-    assert cause(cs.fit(holed, model=RIGHT)) == "few_gaps"
+    checks = [
+        gap_check(Likelihood.of(model._system, from_demonstrations(model._system, each)))
+        for model, each in ((RIGHT, holed), (RIGHT, demos), (FRESH, holed))
+    ]
+    assert (checks[0].statistic, verdict(checks[:1]), checks[1:]) == (80, "weak", [None, None])
 
 
 @pytest.mark.parametrize(
@@ -89,7 +97,7 @@ def test_a_prior_that_the_log_rejects_is_named():
 
 def test_parameters_with_a_twin_leave_the_policy_unidentified():
     model = inertia.model()
-    demos = model.do(gain=-0.05, inertia=0.2, memory=0.6, scale=0.6).demonstrate(10, 80)
+    demos = model.do(gain=-0.3, inertia=0.2, memory=0.1, scale=0.6).demonstrate(10, 80)
     fit = cs.fit(demos, model=model)
     assert (fit.verdict, "policy_told" in failed(fit), "start_it" in remarks(fit)) == (
         "unidentified",

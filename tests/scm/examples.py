@@ -1,14 +1,11 @@
 """Models that several test files share, so that each is compiled once."""
 
-from functools import partial
-
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
 import causalseq as cs
 from causalseq.policies.linear import LinearPolicy
-from causalseq.testing.linear_family import Family
 from models import bandit, lqg
 
 LQG = lqg.model()
@@ -28,30 +25,3 @@ REGULATOR = cs.Model(
 
 def linear(gain):
     return LinearPolicy(("s0", "s1"), np.asarray(gain, dtype=float), np.zeros(1))
-
-
-def with_unknown_weights(graph):
-    """A linear model whose weights and scales are all unknown, and the name of the state's effect.
-
-    That name is None if the effect is not the weight of one edge.
-    """
-    family = Family(graph)
-    variables, count = family.graph.variables, len(family.edges)
-
-    def mechanism(name, v):
-        drawn = family._mechanism(variables[name])(v)
-        return (
-            drawn if variables[name].deterministic else dist.Normal(drawn.loc, v[f"{name} scale"])
-        )
-
-    priors = {
-        f"{n} scale": dist.LogNormal(0.0, 0.3) for n, v in variables.items() if not v.deterministic
-    }
-    priors["weights"] = dist.Uniform(-0.8, 0.8).expand([count])
-    roles = {"state": family.state, "action": family.action}
-    model = cs.Model(
-        family.graph, {n: partial(mechanism, n) for n in variables}, priors=priors, **roles
-    )
-    weights = np.linspace(0.3, 0.7, count)
-    at = family.edges.index((variables[family.state[0]].now, variables[family.action].now))
-    return model, f"weights[{at}]" if np.isclose(family.effects(weights)[0], weights[at]) else None

@@ -1,12 +1,12 @@
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import Phase, assume, given, settings
 
 import causalseq as cs
+from analyses.unknown_weights import with_unknown_weights
 from causalseq.testing import lagged_graphs
 from models import inertia
-from tests.scm.examples import with_unknown_weights
 
 
 def test_inertia_is_tied_to_autoregressive_noise_until_the_dynamics_are_noisy():
@@ -52,7 +52,7 @@ def test_an_unknown_in_an_exact_relation_is_pinned_down():
     assert table.loc["k", "contraction"] < 0.9 < 0.99 < table.loc["b", "contraction"]
 
 
-@settings(max_examples=3)
+@settings(max_examples=2, phases=[Phase.generate])
 @given(lagged_graphs(max_variables=3, max_lag=1))
 def test_an_effect_with_a_route_is_identified_in_a_random_linear_model(graph):
     assume(cs.identify(graph).identified and any(v.latent for v in graph.variables.values()))

@@ -81,7 +81,7 @@ def test_a_latent_chain_that_is_sampled_is_said_to_spoil_loo():
 
 def test_the_samplers_settings_are_used_and_its_troubles_are_warned_of():
     demos = REGULATOR.demonstrate(4, 400)
-    with pytest.warns(UserWarning) as caught:
+    with pytest.warns(UserWarning, match="diverged|mixed|depth") as caught:
         tree = REGULATOR.infer(
             demos, draws=60, warmup=60, target_accept_prob=0.02, max_tree_depth=2
         )
