@@ -80,6 +80,7 @@ def results(model):
     for path, names in {
         "fit.posterior": fit.posterior["posterior"].variables,
         "fit.summary()": fit.summary(),
+        "graph.test()": model.graph.test(fit.demos),
         "compare()": cs.compare(model, [cs.DoubIL(lag=1)], seeds=1, **sizes),
         "calibrate()": cs.calibrate(model, cs.DoubIL(lag=1), runs=2, **sizes).children,
     }.items():
@@ -115,6 +116,7 @@ def json_fields(model):
         for words in (
             ["fit", log, *columns, "--lag", "1"],
             ["identify", str(ROOT / "graphs/tcn_short.dag")],
+            ["check", str(ROOT / "graphs/tcn_short.dag"), log, *columns],
         ):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 assert cli.main([*words, "--json"]) == 0

@@ -20,11 +20,20 @@ from tests.codes import cause
 RUNS = Path(__file__).parent / "saved_runs"
 EXPECTED = json.loads((RUNS / "expected.json").read_text())
 LAW = cs.Parametric(lambda s, p: p["k"] * s["x"] ** 3, {"k": dist.Normal(0, 3)}, varying="k")
+MODEL = cs.Model(
+    cs.Graph.parse("{s[t] k} -> a[t]; k [latent]"),
+    {
+        "s": dist.Normal(),
+        "k": lambda v: dist.LogNormal(v["level"], 0.3),
+        "a": lambda v: dist.Normal(v["k"] * v["s[t]"], 0.5),
+    },
+    priors={"level": dist.Normal()},
+)
 
 
 def opened(name):
-    like = eqx.nn.Linear(2, 1, key=jax.random.key(1)) if name.endswith("module") else None
-    return cs.load(RUNS / name, like=LAW if name.endswith("law") else like)
+    likes = {"module": eqx.nn.Linear(2, 1, key=jax.random.key(1)), "law": LAW, "model": MODEL}
+    return cs.load(RUNS / name, like=likes.get(name.rpartition("-")[2]))
 
 
 @pytest.mark.filterwarnings("ignore:The verdict is")
@@ -81,7 +90,8 @@ def test_a_run_keeps_its_held_out_audit_and_an_older_one_makes_its_own():
     assert not opened("v1-linear").audit.attrs["held_out"]
 
 
-def test_a_hierarchy_keeps_each_groups_parameters():
-    policy = opened("v2-law").policy
+@pytest.mark.parametrize("name", ["v2-law", "v2-model"])
+def test_a_hierarchy_keeps_each_groups_parameters(name):
+    policy = opened(name).policy
     own = [policy.of(group).parameters["k"] for group in range(4)]
-    assert own == pytest.approx(EXPECTED["v2-law"]["by_group"])
+    assert own == pytest.approx(EXPECTED[name]["by_group"])

@@ -258,12 +258,10 @@ class _Fitting:
         """At the posterior's mode, given the other rows."""
         marginal, demos = self.drawn.marginal, self.demos
         assert marginal is not None
-        weights = np.ones(marginal.likelihood.acted.shape)
-        weights[demos.episode[withheld], demos.step[withheld]] = 0
-        if marginal.grid is not None:  # its terms are whole episodes
-            weights = weights.min(1, keepdims=True)
+        counted = np.ones(marginal.likelihood.acted.shape, bool)
+        counted[demos.episode[withheld], demos.step[withheld]] = False
         with jax.enable_x64(True):
-            return self._policy(descended(marginal, self.centre, weights)[0])
+            return self._policy(descended(marginal, self.centre, counted)[0])
 
 
 def _typical(draws: np.ndarray) -> np.ndarray:

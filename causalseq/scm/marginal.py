@@ -66,11 +66,14 @@ class Marginal:
             root = np.linalg.cholesky(spread + 1e-10 * np.eye(width))
         return _adapted(replace(self, grid=Grid(centre, root)), position, _COLD_ROUNDS)
 
-    def terms(self, position: Any, by_step: bool = True) -> jax.Array:
+    def terms(self, position: Any, by_step: bool = True, counted: Any = None) -> jax.Array:
+        """`counted` is an (episode, step) mask of the steps that add to them."""
         parameters = self.unknowns.at(position)[0]
-        if self.grid is None:
-            return self.likelihood.each(lambda episode: episode.terms(parameters, {}, by_step))
-        return logsumexp(self._weighed(parameters)[1], axis=1, keepdims=True)
+        if self.grid is not None:
+            return logsumexp(self._weighed(parameters, counted)[1], axis=1, keepdims=True)
+        by_step |= counted is not None
+        terms = self.likelihood.each(lambda episode: episode.terms(parameters, {}, by_step))
+        return terms if counted is None else terms * counted
 
     def refined(self, position: Any) -> Marginal:
         """With each episode's grid moved to the mean and covariance that it gives."""
@@ -85,17 +88,22 @@ class Marginal:
         root = self.grid.root @ (axes * jnp.sqrt(jnp.maximum(sizes, _LEAST_SHRINKAGE))[:, None])
         return replace(self, grid=Grid(centre, root))
 
-    def _weighed(self, parameters: Values) -> tuple[jax.Array, jax.Array]:
+    def _weighed(self, parameters: Values, counted: Any = None) -> tuple[jax.Array, jax.Array]:
         """(episode, node, own) nodes, and (episode, node) log terms of each episode's integral."""
         assert self.grid is not None
         shapes = self.likelihood.own_shapes()
         points, weights = _rule(_width(self.likelihood))
         nodes = self.grid.centre[:, None] + points @ self.grid.root.mT
 
-        def densities(episode: Likelihood, nodes: jax.Array) -> jax.Array:
-            return jax.vmap(lambda x: episode.terms(parameters, unpacked(x, shapes)).sum())(nodes)
+        def densities(episode: Likelihood, nodes: jax.Array, counted: Any) -> jax.Array:
+            by_step = counted is not None
+            terms = jax.vmap(lambda x: episode.terms(parameters, unpacked(x, shapes), by_step))(
+                nodes
+            )
+            # The first term holds the density of `own`, which every other one needs.
+            return terms.sum(1, where=counted.at[0].set(counted.any()) if by_step else None)
 
-        found = jnp.nan_to_num(self.likelihood.each(densities, nodes), nan=-jnp.inf)
+        found = jnp.nan_to_num(self.likelihood.each(densities, nodes, counted), nan=-jnp.inf)
         return nodes, found + weights + jnp.linalg.slogdet(self.grid.root)[1][:, None]
 
 

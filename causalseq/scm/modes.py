@@ -42,15 +42,15 @@ def modes(marginal: Marginal, prior: np.ndarray) -> list[Mode]:
 
 
 def descended(
-    marginal: Marginal, start: np.ndarray, weights: np.ndarray | None = None
+    marginal: Marginal, start: np.ndarray, counted: np.ndarray | None = None
 ) -> tuple[np.ndarray, float]:
-    """The mode below `start`, and minus its log density. `weights` are those of the terms."""
-    rows, first = marginal.likelihood.acted.size, _evaluated(marginal, start, weights)[0]
+    """The mode below `start`, and minus its log density. `counted` is as for the terms."""
+    rows, first = marginal.likelihood.acted.size, _evaluated(marginal, start, counted)[0]
     if not np.isfinite(first) or not possible(-first):
         return start, first
 
     def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
-        energy, slopes = _evaluated(marginal, position, weights)
+        energy, slopes = _evaluated(marginal, position, counted)
         if not np.isfinite(energy):  # as a finite wall, from which the line search backs away
             return np.arcsinh(first / rows) + 1, np.zeros(len(start))
         # A poor start's energy can be astronomical, and its logarithm is far better behaved.
@@ -58,7 +58,7 @@ def descended(
 
     options = {"maxiter": 300, "ftol": 1e-4 / rows, "gtol": 1e-3 / rows, "maxcor": 30}
     found = minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-    return found.x, _evaluated(marginal, found.x, weights)[0]
+    return found.x, _evaluated(marginal, found.x, counted)[0]
 
 
 def _root(marginal: Marginal, position: np.ndarray) -> np.ndarray:
@@ -74,18 +74,15 @@ def _root(marginal: Marginal, position: np.ndarray) -> np.ndarray:
 
 
 def _evaluated(
-    marginal: Marginal, position: np.ndarray, weights: np.ndarray | None = None
+    marginal: Marginal, position: np.ndarray, counted: np.ndarray | None = None
 ) -> tuple[float, np.ndarray]:
-    energy, slopes = jax.tree.map(np.asarray, _energy(marginal, position, weights))
+    energy, slopes = jax.tree.map(np.asarray, _energy(marginal, position, counted))
     return float(energy) if np.isfinite(energy + slopes.sum()) else np.inf, slopes
 
 
 @jax.jit
-def _energy(marginal: Marginal, position: jax.Array, weights: Any) -> tuple[jax.Array, jax.Array]:
+def _energy(marginal: Marginal, position: jax.Array, counted: Any) -> tuple[jax.Array, jax.Array]:
     def energy(position: jax.Array) -> jax.Array:
-        terms = marginal.terms(position, by_step=weights is not None)
-        return (
-            -marginal.unknowns.at(position)[2] - (terms * (1 if weights is None else weights)).sum()
-        )
+        return -marginal.unknowns.at(position)[2] - marginal.terms(position, False, counted).sum()
 
     return jax.value_and_grad(energy)(position)

@@ -220,14 +220,16 @@ def test_quadrature_integrates_a_latent_constant_that_enters_through_a_curve(cen
         )
         unknowns, position = Unknowns.of(model._system, 0)[0], np.ones(1)
         marginal = Marginal(likelihood, unknowns).near(position)
-        ours = np.asarray(jax.jit(Marginal.terms)(marginal, position))[:, 0]
+        kept = np.tile(np.arange(150) < (120 if centred else 150), (3, 1))
+        terms = jax.jit(lambda: marginal.terms(position, counted=kept if centred else None))
+        ours = np.asarray(terms())[:, 0]
         spread = unknowns.named(position)[0]["spread"]
 
     def joint(z, s, a, level):
         terms = stats.bernoulli(special.expit(np.exp(z) * s)).logpmf(a)
         return np.exp(terms.sum() - level) * stats.norm(0, spread).pdf(z)
 
-    for each in zip(logged["s"], logged["a"], ours, strict=True):
+    for each in zip(logged["s"][:, kept[0]], logged["a"][:, kept[0]], ours, strict=True):
         grid = np.linspace(-7, 3, 201)
         assert integrate.trapezoid([joint(z, *each) for z in grid], grid) == pytest.approx(1, 0.01)
 
