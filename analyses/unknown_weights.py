@@ -27,9 +27,14 @@ def with_unknown_weights(graph):
         f"{n} scale": dist.LogNormal(0.0, 0.3) for n, v in variables.items() if not v.deterministic
     }
     priors["weights"] = dist.Uniform(-0.8, 0.8).expand([count])
-    roles = {"state": family.state, "action": family.action}
     model = cs.Model(
-        family.graph, {n: partial(mechanism, n) for n in variables}, priors=priors, **roles
+        family.graph,
+        {name: partial(mechanism, name) for name in variables},
+        # Started at zero, a loop without noise would never move.
+        initial={name: dist.Normal() for name in family.state if variables[name].indexed},
+        priors=priors,
+        state=family.state,
+        action=family.action,
     )
     weights = np.linspace(0.3, 0.7, count)
     at = family.edges.index((variables[family.state[0]].now, variables[family.action].now))

@@ -7,7 +7,13 @@ import json
 import sys
 from typing import TYPE_CHECKING
 
-from causalseq.cli.log_options import add_columns_option, add_log_options, mapped_columns, read_log
+from causalseq.cli.log_options import (
+    add_columns_option,
+    add_log_options,
+    definitions,
+    mapped_columns,
+    read_log,
+)
 from causalseq.graph import Graph
 from causalseq.phrases import counted, wrapped
 
@@ -25,11 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     graph = Graph.read(arguments.graph)
     observed = [name for name, variable in graph.variables.items() if not variable.latent]
-    unsaid = not (arguments.state or arguments.action or arguments.extra or arguments.columns)
-    if unsaid and len(observed) > 1 and set(observed) != {"s", "a"}:
-        # No test depends on the roles, so variables that are named after columns need none.
-        arguments.state, arguments.action = observed[:-1], observed[-1:]
-        arguments.columns = [f"{name}={name}" for name in observed if name in ("s", "a")]
+    typed = definitions("--columns", "VARIABLE=COL,COL", arguments.columns)
+    unsaid = not (arguments.state or arguments.action or arguments.extra)
+    if unsaid and len(observed) > 1 and (typed or set(observed) != {"s", "a"}):
+        # No test depends on the roles, so variables whose columns are known need none.
+        named = [f"{name}={name}" for name in observed if name in {"s", "a"} - set(typed)]
+        *states, actions = (typed.get(name, name).split(",") for name in observed)
+        arguments.state = [column.strip() for own in states for column in own]
+        arguments.action = [column.strip() for column in actions]
+        arguments.columns = [*(arguments.columns or ()), *named]
     demos = read_log(arguments)
     for notice in demos.notices:
         print(notice, file=sys.stderr)

@@ -52,9 +52,9 @@ class Binding:
         for name, names in self._columns.items():
             if not names:
                 raise InputError(
-                    f"The graph's variable {name!r} is observed, but no column stands for it. Read "
-                    f"it as an extra column, map it with columns= (--columns), or mark it "
-                    "[latent]."
+                    f"The graph's variable {name!r} is observed, but no column stands for it. Say "
+                    f"which do, as in columns={{{name!r}: [...]}} (--columns {name}=COL,COL); read "
+                    "it as an extra column; or mark it [latent]."
                 )
         self.outcomes = tuple(dict.fromkeys(str(self._node(n)) for n in demos.action_names))
         self._inputs = self._decision_inputs()

@@ -15,14 +15,14 @@ from causalseq.errors import InputError
 from causalseq.graph import Graph
 from causalseq.graph.horizon import horizon_of
 from causalseq.graph.independences import Independence, independences
-from causalseq.stats.clusters import partition
+from causalseq.stats.clusters import partition, sums_by
 from causalseq.stats.least_squares import orthonormal, residualise, standardised
 from causalseq.stats.partial_correlation import Correlation, clustered_correlation, holm
 from causalseq.stats.route import Term, values_of
 from causalseq.stats.subsamples import study_sample
 
 _MOST_ROWS, _FEWEST_ROWS, _ROWS_PER_COLUMN, _FEWEST_CLUSTERS = 50_000, 30, 20, 4
-_SETTLING_TIMES = (2, 8, 32)
+_ROWS_PER_STRATUM, _SETTLING_TIMES = 4, (2, 8, 32)
 _COLUMNS = ("claim", "correlation", "low", "high", "p_value", "outcome", "detail")
 
 
@@ -73,13 +73,15 @@ class _Log:
         clusters = np.unique(owners[rows], return_inverse=True)[1]
         if clusters.max() + 1 < _FEWEST_CLUSTERS:
             return "the log has too few episodes, or independent stretches"
-        basis = self._basis(given[rows], self.demos.step[rows])
-        left = [residualise(standardised(end[rows]), basis).T for end in ends]
+        strata = _strata(given[rows])
+        basis = orthonormal(_within(strata, self._basis(given[rows], self.demos.step[rows])), 1e-6)
+        left = [residualise(_within(strata, standardised(end[rows])), basis).T for end in ends]
         left = [each[each.var(1) > thresholds.EXACT_RELATION] for each in left]
         for node, own in zip((claim.effect, claim.cause), left, strict=True):
             if not len(own):
                 return f"in this log {node} is constant, or an exact function of what is given"
-        pairs = [clustered_correlation(one, other, clusters) for one, other in product(*left)]
+        fitted = basis.shape[1] + strata.max() + 1
+        pairs = [clustered_correlation(x, y, clusters, fitted) for x, y in product(*left)]
         strongest = min(pairs, key=lambda pair: pair.p_value)
         return strongest._replace(p_value=min(strongest.p_value * len(pairs), 1.0))
 
@@ -103,4 +105,21 @@ class _Log:
         if given.shape[1]:
             parts.append(curves(lines))
         most = max(len(step) // _ROWS_PER_COLUMN, given.shape[1])
-        return orthonormal(np.hstack(parts)[:, :most])
+        return np.hstack(parts)[:, :most]
+
+
+def _strata(given: np.ndarray) -> np.ndarray:
+    """Each row's joint value of the columns that have few, such as a tabular state and action."""
+    strata = np.zeros(len(given), int)
+    for codes in sorted((np.unique(x, return_inverse=True)[1] for x in given.T), key=np.max):
+        finer = np.unique(strata * len(given) + codes, return_inverse=True)[1]
+        if codes.max() * _ROWS_PER_COLUMN < len(given) > finer.max() * _ROWS_PER_STRATUM:
+            strata = finer
+    return strata
+
+
+def _within(strata: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Less their means in each stratum."""
+    if not columns.shape[1]:
+        return columns
+    return columns - (sums_by(strata, columns) / np.bincount(strata)[:, None])[strata]

@@ -23,6 +23,7 @@ from causalseq.stats.least_squares import (
 from causalseq.stats.significance import Significance, bonferroni
 
 _LAGS, _PAST_COLUMNS, _ROWS_PER_COLUMN = 5, 30, 10
+_ENDED_EARLY = 0.05
 _Test = Callable[[Residuals, np.ndarray], Iterator[Significance | None]]
 
 
@@ -138,13 +139,16 @@ def gap_check(likelihood: Likelihood) -> Check | None:
     plan = likelihood.plan
     whole = np.all([np.asarray(each.known) for each in likelihood.logged.values()], axis=0)
     gaps = int(np.count_nonzero(whole[:, 1:] & ~whole[:, :-1] & (whole.cumsum(1)[:, :-1] > 0)))
-    drawn = any(v.words and v.name not in plan.logged for v in plan.timed)
-    lasting = drawn and any(name_of(key) not in plan.logged for key, _ in plan.past)
-    return (
-        failure(Code.FEW_GAPS, gaps)
-        if lasting and gaps * thresholds.STEPS_PER_GAP > whole.sum()
-        else None
-    )
+    drawn = [
+        v.timed
+        for v in (*plan.timed, *plan.constants)
+        if v.words and name_of(v.name) not in plan.logged and not v.shared
+    ]
+    lagged = [name_of(key) in plan.logged for key, _ in plan.past]
+    # A chain outlasts a step; so does a constant, in the logged values that it has moved.
+    lasting = (any(drawn) and not all(lagged)) or (not all(drawn) and any(lagged))
+    frequent = gaps > thresholds.MOST_GAPS * np.sqrt(whole.sum())
+    return failure(Code.FEW_GAPS, gaps) if lasting and frequent else None
 
 
 def prior_check(slopes: np.ndarray, labels: Sequence[str]) -> Check | None:
@@ -159,8 +163,16 @@ def prior_check(slopes: np.ndarray, labels: Sequence[str]) -> Check | None:
     return judged(Code.PRIORS_AGREE, False, white @ white, p_value, names=names)
 
 
-def simulation_check(logged: np.ndarray, simulated: np.ndarray, episode: np.ndarray) -> Check:
-    """Whether (row, action) actions stand out among (draw, row, action) simulated ones."""
+def simulation_check(logged: np.ndarray, simulated: np.ndarray, acted: np.ndarray) -> Check:
+    """Whether (row, action) actions stand out among (draw, row, action) simulated ones.
+
+    The rows are the true entries of `acted`, which is (episode, step). Only the steps that nearly
+    all episodes reach are compared: a real one may end at a goal or a crash, and a simulated one
+    does not.
+    """
+    episode, step = np.nonzero(acted)
+    early = step <= np.quantile(step[np.diff(episode, append=-1) != 0], _ENDED_EARLY)
+    logged, simulated, episode = logged[early], simulated[:, early], episode[early]
     with np.errstate(all="ignore"):  # a draw's closed loop may diverge
         drawn = [_summaries(each.astype(float), episode) for each in simulated]
     found = {}

@@ -53,6 +53,8 @@ TIGHTEST_LOOP = -0.6
 
 # More than one gap in this many steps biases a likelihood.
 STEPS_PER_GAP = 500
+# In a user's own model: gaps, over the root of the steps, that cost a quarter of a standard error.
+MOST_GAPS = 0.35
 # Openings bias an estimate, in standard errors, as the root of episodes over their length. Below
 # the first ratio they are ignored; at the second, "cut" and "fresh" start at even odds.
 NEGLIGIBLE_OPENINGS, EVEN_ODDS_OPENINGS = 0.05, 8

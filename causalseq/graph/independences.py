@@ -6,7 +6,7 @@ from typing import NamedTuple
 from causalseq.errors import InputError
 from causalseq.graph.causal_graph import Graph
 from causalseq.graph.horizon import horizon_of
-from causalseq.graph.separation import closure, is_fixed, separator
+from causalseq.graph.separation import closure, is_fixed, joined, separator
 from causalseq.graph.structure import Node
 from causalseq.graph.unrolling import Unrolling
 
@@ -35,7 +35,9 @@ class Independence(NamedTuple):
 def independences(graph: Graph) -> Iterator[Independence]:
     """For each pair that some observed set separates, a minimal such set near the later of them.
 
-    Pairs lie up to one step further apart than the longest edge, and at least two.
+    In time, it gains the later one's observed parents where it can. That leaves fresh noise, and
+    two series that only wander would seem to be related. Pairs lie up to one step further apart
+    than the longest edge, and at least two.
     """
     horizon = horizon_of(graph)
     observed = [variable for variable in graph.variables.values() if not variable.latent]
@@ -63,6 +65,10 @@ def independences(graph: Graph) -> Iterator[Independence]:
             given = separator(dag, [effect], [cause], allowed)
             if given is not None:
                 ends = effect, cause
+                wider = given | allowed.intersection(dag.parents[effect])
+                lost = joined(dag, [effect], [cause], wider)
+                if timed and not lost and not any(is_fixed(dag, end, wider) for end in ends):
+                    given = wider
                 fixed = next(
                     (unrolling.node(end) for end in ends if is_fixed(dag, end, given)), None
                 )

@@ -15,7 +15,7 @@ from scipy.stats import mode
 
 from causalseq.data import Demonstrations, select_rows, with_state_order
 from causalseq.diagnosis import thresholds
-from causalseq.diagnosis.check import Check, Code, failure, judged
+from causalseq.diagnosis.check import Check, Code, failure, judged, skipped
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.model_checks import (
     gap_check,
@@ -35,7 +35,13 @@ from causalseq.replay.roles import with_exogenous
 from causalseq.scm import inference
 from causalseq.scm.deciding import on_readings
 from causalseq.scm.information import Information
-from causalseq.scm.logs import check_widths, columns, from_demonstrations, logged_columns
+from causalseq.scm.logs import (
+    alphabetical_actions,
+    check_widths,
+    columns,
+    from_demonstrations,
+    logged_columns,
+)
 from causalseq.scm.model import Model
 from causalseq.scm.model_draws import ModelDraws, expert_plan, scored_for_a_policy
 from causalseq.scm.model_policy import ModelPolicy
@@ -137,6 +143,7 @@ class _Fitting:
         coordinates = inference.episodes_of(demos, variables)
         posterior = Posterior(experts, kind, variables, coordinates=coordinates, groups=self.groups)
         unseen = sorted({name_of(v.name) for v in hidden if v.latent})
+        noisy = self.system.decision == self.system.action and any(v.timed for v in hidden)
         findings = Findings().adding(
             *self._of_the_log(),
             *self._of_the_parameters(),
@@ -145,9 +152,8 @@ class _Fitting:
             step_count_check(demos.steps, thresholds.FEWEST_STEPS),
             self._precision(experts),
             Note("own_model"),
-            Note("unseen_inputs", names=unseen, action=self.system.decision == self.system.action)
-            if unseen
-            else None,
+            Note("unseen_inputs", names=list(map(repr, unseen)), action=noisy) if unseen else None,
+            Note("numbered", names=order) if (order := alphabetical_actions(demos)) else None,
             Note("start_it") if policy._remembers else None,
         )
         logged = logged_columns(self.system, demos)
@@ -202,8 +208,9 @@ class _Fitting:
             self.groups[f"by_step/{x}"] for x in ("observed_data", "posterior_predictive")
         )
         simulated = np.concatenate(made.to_dataarray().transpose(..., "variable").values)
-        episode = np.nonzero(np.asarray(likelihood.acted))[0]
-        yield simulation_check(seen.to_dataarray().values.T, simulated, episode)
+        yield simulation_check(
+            seen.to_dataarray().values.T, simulated, np.asarray(likelihood.acted)
+        )
 
     def _of_the_parameters(self) -> Iterator[Check | Note | None]:
         """What the priors, and not the log, decide."""
@@ -211,26 +218,25 @@ class _Fitting:
         for position, names in inference.rival_modes(drawn):
             moved = self._distance(self._policy(position)) > thresholds.UNTOLD_POLICY
             yield failure(Code.SINGLE_MODE, names=names) if moved else Note("twin", names=names)
-        positions, tied = np.concatenate(drawn.positions), np.zeros(len(labels), bool)
-        if drawn.marginal and len(
-            (told := Information(drawn.marginal, self.centre)).slopes
-        ) > 3 * len(labels):
-            yield prior_check(told.slopes, labels.tolist())
-            tied = told.blind_pairs().diagonal()
-            moves = [
-                (self._distance(self._policy(self.centre + _NUDGE * each)) / _NUDGE, tied)
-                for each in told.blind_directions()
-            ]
-            starts = [*(each.position for each in drawn.modes[1:]), *drawn.prior[:_TWIN_STARTS]]
+        tied = np.zeros(len(labels), bool)
+        if drawn.marginal and (told := Information(drawn.marginal, self.centre)).regular:
+            starts = [*(each.position for each in drawn.modes), *drawn.prior[:_TWIN_STARTS]]
             twins = told.twins(np.clip(starts, -3, 3))
-            moves += [(self._distance(self._policy(x.position)), x.differs) for x in twins]
+            moves = [(self._distance(self._policy(x.position)), x.differs) for x in twins]
+            if len(told.slopes) > 3 * len(labels):
+                yield prior_check(told.slopes, labels.tolist())
+                blind = told.blind_pairs().diagonal()
+                nudged = (self._policy(self.centre + _NUDGE * x) for x in told.blind_directions())
+                moves += [(self._distance(each) / _NUDGE, blind) for each in nudged]
+                tied = blind & (np.diag(told.matrix) > 1)
             share, differs = max(moves, key=lambda move: move[0], default=(0.0, tied))
             passed, names = share <= thresholds.UNTOLD_POLICY, labels[differs].tolist()
             yield judged(Code.POLICY_TOLD, passed, effect_size=share, names=names)
-            tied = tied & (np.diag(told.matrix) > 1)
+        else:
+            yield skipped(Code.POLICY_TOLD, "no_scores")
         if tied.sum() > 1:
             yield Note("tied_parameters", names=labels[tied].tolist())
-        untold = positions.var(0) > thresholds.UNTOLD_VARIANCE * drawn.prior.var(0)
+        untold = drawn.positions.var(1).mean(0) > thresholds.UNTOLD_VARIANCE * drawn.prior.var(0)
         if (untold := untold & ~tied & (np.abs(self.centre) < thresholds.UNMOVED_POSITION)).any():
             yield Note("left_at_prior", names=labels[untold].tolist())
 

@@ -34,8 +34,8 @@ def forest(fit: Fit, ax: Axes | None = None, *, parameter: str | None = None) ->
     if not (varying := [each for each in parameters(fit) if each.by_group is not None]):
         raise InputError(
             "A forest plot needs parameters that differ between groups. Fit with "
-            "Linear(varying=True), with varying= in Parametric, or with a model that has a latent "
-            "constant."
+            "Linear(varying=True), with varying= in Parametric, or with a model that has a "
+            "continuous latent constant."
         )
     own = varying[canvas.position("varying parameter", parameter, [p.name for p in varying]) or 0]
     assert own.by_group is not None

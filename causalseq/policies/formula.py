@@ -19,6 +19,7 @@ from causalseq.policies.shapes import Shapes, labels_of, unpacked
 from causalseq.policies.storage import fields_of
 from causalseq.stats.rowwise import Rowwise
 from causalseq.stats.subsamples import at_most
+from causalseq.stats.tracing import on_copies
 
 _PROBES = 64
 
@@ -84,12 +85,15 @@ class Formula:
     def step(self, values: Any, state: Any) -> jax.Array:
         """One row, in traced code."""
         columns = _Named("state column", zip(self.state_names, state, strict=True))
-        returned = self.function(columns, _Named("prior", unpacked(values, self.shapes).items()))
+        parameters = _Named("prior", unpacked(values, self.shapes).items())
+        return on_copies(lambda: self._as_array(self.function(columns, parameters), values.dtype))
+
+    def _as_array(self, returned: Any, dtype: Any) -> jax.Array:
         if isinstance(returned, Mapping):
             if missing := [name for name in self.outputs if name not in returned]:
                 raise InputError(f"The law returns a dictionary that lacks {missing[0]!r}.")
             returned = [returned[name] for name in self.outputs]
-        return jnp.atleast_1d(jnp.asarray(returned, values.dtype))
+        return jnp.atleast_1d(jnp.asarray(returned, dtype))
 
     def step_slopes(self, values: Any, state: Any) -> jax.Array:
         slopes = jax.jacfwd(self.step)(values, state)

@@ -10,14 +10,16 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 
 from causalseq.errors import InputError
 from causalseq.graph import Graph
 from causalseq.scm.elimination import Plan, checked, make_plan
-from causalseq.scm.logs import extras
 from causalseq.scm.noise import SHOCKED, shocked
 from causalseq.scm.system import ModelVariable, Parents, System, Values, lag_of, name_of
+
+_MEDIAN_DRAWS = 1001
 
 
 def on_readings(graph: Graph, system: System) -> System:
@@ -82,7 +84,7 @@ def _check_inputs(system: System) -> None:
             f"action of the same step. Let it depend on {system.action}[t-1]."
         )
     read = system.hidden_causes(system.decision, seen, past_noise=False)
-    for variable in extras(system):
+    for variable in (v for v in system.variables if not v.latent and v.name not in seen):
         if variable.name in read and variable.name != system.decision:
             raise InputError(
                 f"The decision reads {variable.name!r}, and a policy sees only the state. Add it "
@@ -116,7 +118,7 @@ class _Rewired:
 
 @dataclass(frozen=True)
 class _Typical:
-    """A mechanism's median if it is normal or log-normal, and otherwise its mean."""
+    """A mechanism's mean; or its median, if it is log-normal or has no mean that NumPyro knows."""
 
     original: ModelVariable
 
@@ -124,4 +126,8 @@ class _Typical:
         outcome = self.original.mechanism(parents)
         if self.original.family in SHOCKED:
             return shocked(outcome, jnp.zeros(self.original.shape))
-        return outcome.mean
+        median = jnp.median(outcome.sample(jax.random.key(0), (_MEDIAN_DRAWS,)), axis=0)
+        try:
+            return jnp.where(jnp.isfinite(outcome.mean), outcome.mean, median)
+        except NotImplementedError:
+            return median

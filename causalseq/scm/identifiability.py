@@ -131,6 +131,11 @@ class _Design:
             )
         likelihood = replace(likelihood, non_centred=likelihood.shiftable)
         whole = asked = self._information(likelihood, position)
+        if not whole.regular:
+            raise InputError(
+                "identifiable cannot judge a model in which an unknown moves a bound on what is "
+                "logged, as in a Uniform. Use causalseq.calibrate(model, model.infer) instead."
+            )
         if steps < self.steps:
             early = np.arange(self.steps) < steps
             cut = {n: Masked(x.value, x.known & early) for n, x in masked(self.system, log).items()}

@@ -17,7 +17,7 @@ from causalseq.progress import track
 from causalseq.scm import filtering
 from causalseq.scm.entries import all_known
 from causalseq.scm.likelihood import Likelihood
-from causalseq.scm.logs import axes, columns, from_demonstrations
+from causalseq.scm.logs import alphabetical_actions, axes, from_demonstrations
 from causalseq.scm.marginal import Marginal, integrable
 from causalseq.scm.predictive import replicated
 from causalseq.scm.sampling import Sample, Settings, sample
@@ -138,9 +138,10 @@ def _doubts(drawn: Sample, demos: Demonstrations) -> Iterator[str]:
     r_hat, effective = mixing([drawn.positions])
     if r_hat > ADVISED_R_HAT or not effective >= ADVISED_EFFECTIVE:
         yield (
-            f"The chains have not mixed well: R-hat is up to {r_hat:.3f} ({ADVISED_R_HAT} is "
-            f"advised), and the effective sample size as low as {effective:,.0f} "
-            f"({ADVISED_EFFECTIVE}). Take more draws, or see model.identifiable."
+            "The chains have not mixed well: "
+            + f"R-hat is up to {r_hat:.3f} ({ADVISED_R_HAT} is advised), and " * (r_hat > 0)
+            + f"the effective sample size is as low as {effective:,.0f} ({ADVISED_EFFECTIVE} is "
+            "advised). Take more draws, or see model.identifiable."
         )
     for _, names in list(rival_modes(drawn))[:1]:
         yield (
@@ -151,6 +152,11 @@ def _doubts(drawn: Sample, demos: Demonstrations) -> Iterator[str]:
         yield (
             f"The pointwise log likelihood is conditional on {_sampled_names(drawn)}, which could "
             "not be summed out. LOO and compare do not hold for it."
+        )
+    if order := alphabetical_actions(demos):
+        yield (
+            f"The labels {listed(order)} are taken as the model's actions 0, 1 and so on. For "
+            "another order, list them in discrete=."
         )
     if lost := unscored(drawn):
         yield (
@@ -195,7 +201,7 @@ def _predictive(drawn: Sample, demos: Demonstrations) -> dict[str, xr.Dataset]:
     labels, (episode, step) = list(demos.episode_labels), np.nonzero(acted)
     rows = {"episode": ("row", np.array(labels)[episode]), "step": ("row", step)}
     simulated = np.reshape(kept, (chains, len(chosen), len(step), -1))
-    names = list(enumerate(columns(system, system.action)))
+    names = list(enumerate(demos.action_names))
     by_episode: Variables = {"log": (("episode",), np.reshape(means, (chains, draws, -1)))}
     by_row: Variables = {name: (("row",), simulated[..., at]) for at, name in names}
     seen = {name: ("row", logged[acted][:, at]) for at, name in names}

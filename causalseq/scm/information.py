@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from causalseq.scm.entries import IMPOSSIBLE
 from causalseq.scm.marginal import Marginal, scores
 
 # Shares of the information that are only rounding, or only the error of a quadrature.
@@ -21,7 +22,7 @@ _ROUNDING, _QUADRATURE = 1e-11, 1e-5
 # A twin changes the steps' log densities by less than this share of what its distance foretells.
 # Millions of steps would tell one that is near the first share, and none one below the second.
 _SAME, _EXACTLY_SAME = 1e-5, 1e-12
-_MOST_EVALUATIONS, _WALL = 30, 1e3
+_MOST_EVALUATIONS, _WALL, _STEP = 30, 1e3, 0.3
 # A twin counts unless the priors make it this many nats less likely.
 _PRIOR_ODDS = 6.0
 
@@ -48,6 +49,13 @@ class Information:
     @property
     def log_likelihood(self) -> float:
         return float(self._scored[0].sum())
+
+    @property
+    def regular(self) -> bool:
+        """False if a bound on the log moves with the parameters, of which slopes show nothing."""
+        move = _STEP * np.random.default_rng(0).normal(size=len(self.position))
+        nearby = (scores(self.marginal, self.position + sign * move)[0] for sign in (-1, 1))
+        return not any((terms <= IMPOSSIBLE / 10).any() for terms in nearby)
 
     @property
     def slopes(self) -> np.ndarray:
@@ -84,6 +92,7 @@ class Information:
         """Those that a search from these starts finds."""
         acted = np.asarray(self.marginal.likelihood.acted)
         if self.marginal.grid is not None:
+            yield from Information(self.marginal.holding(), self.position).twins(starts)
             return
         late = acted & (acted.cumsum(1) > acted.sum(1, keepdims=True) // 2)
         own, slopes = (each[late] for each in self._scored)
@@ -107,8 +116,9 @@ class Information:
             if not differs.any():
                 continue
             share = 2 * found.cost / (min(np.sum((slopes @ move) ** 2), len(own)) + 1)
-            if share < _SAME and self._log_prior(found.x) > self._least_log_prior:
-                yield Twin(found.x, differs, share < _EXACTLY_SAME)
+            twin = np.where(slopes.any(0), found.x, self.position)
+            if share < _SAME and self._log_prior(twin) > self._least_log_prior:
+                yield Twin(twin, differs, share < _EXACTLY_SAME)
 
     @cached_property
     def _least_log_prior(self) -> float:

@@ -78,7 +78,7 @@ def logged_columns(system: System, demos: Demonstrations) -> dict[str, tuple[str
     names = iter(with_state_order(demos, columns(system, *system.state)).state_names)
     found = {name: tuple(islice(names, system[name].size)) for name in system.state}
     found[system.action] = demos.action_names
-    for variable in extras(system):
+    for variable in (v for v in system.variables if not v.latent and v.name not in found):
         if set(parts := part_names(variable.name, variable.size)) <= set(demos.extra_names):
             found[variable.name] = parts
     return found
@@ -123,6 +123,12 @@ def check_widths(system: System, demos: Any) -> None:
                 f"The model's {role} has {len(wanted)} numbers ({', '.join(wanted)}), but the log "
                 f"has {len(logged)} ({', '.join(logged)}). Read the columns that the model has."
             )
+
+
+def alphabetical_actions(demos: Demonstrations) -> list[str]:
+    """The action's labels, if they are words whose order may be no choice of the user's."""
+    words = [label for label in demos.action_labels or () if isinstance(label, str)]
+    return words if words == sorted(words) else []
 
 
 def _actions(system: System, demos: Demonstrations) -> np.ndarray:

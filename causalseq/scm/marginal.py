@@ -43,11 +43,23 @@ def integrable(likelihood: Likelihood) -> bool:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False)
 class Marginal:
-    """Its terms are (episode, step) if nothing is sampled, and otherwise (episode, 1)."""
+    """Its terms are (episode, step) if nothing is sampled, and otherwise (episode, 1).
+
+    With `held`, the sampled variables keep those values, and the terms are by step again.
+    """
 
     likelihood: Likelihood
     unknowns: Unknowns
     grid: Grid | None = None
+    held: Values | None = None
+
+    def holding(self) -> Marginal:
+        """With each episode's sampled variables held at their posterior mean."""
+        if self.grid is None:
+            return self
+        return replace(
+            self, grid=None, held=unpacked(self.grid.centre, self.likelihood.own_shapes())
+        )
 
     def near(self, position: np.ndarray, own: Values | None = None) -> Marginal:
         """With its grid adapted to these parameters, from (chain, draw, episode, ...) draws."""
@@ -72,7 +84,9 @@ class Marginal:
         if self.grid is not None:
             return logsumexp(self._weighed(parameters, counted)[1], axis=1, keepdims=True)
         by_step |= counted is not None
-        terms = self.likelihood.each(lambda episode: episode.terms(parameters, {}, by_step))
+        terms = self.likelihood.each(
+            lambda x, own: x.terms(parameters, own, by_step), self.held or {}
+        )
         return terms if counted is None else terms * counted
 
     def refined(self, position: Any) -> Marginal:

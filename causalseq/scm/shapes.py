@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from numpyro import distributions as dist
 
 from causalseq.errors import InputError
@@ -68,12 +69,13 @@ def trace(variable: ModelVariable, known: Known) -> ModelVariable:
         parameters = [name for name, other in known.items() if other.shared]
         outcome = variable.mechanism(Parents(variable, parameters, read))
         if not isinstance(outcome, dist.Distribution):
-            return jnp.asarray(outcome)
+            return jnp.asarray(outcome), ()
         found.update(words=words_for(outcome), levels=_levels(outcome), family=family(outcome))
-        return jnp.zeros(outcome.shape(), int if outcome.support.is_discrete else float)
+        kind = int if outcome.support.is_discrete else float
+        return jnp.zeros(outcome.shape(), kind), jax.tree.leaves(outcome)
 
     try:
-        result = jax.eval_shape(run)
+        traced, (result, _) = jax.make_jaxpr(run, return_shape=True)()
     except InputError as error:
         raise InputError(*error.args) from None  # without the note that JAX appends
     except Exception as error:
@@ -85,6 +87,7 @@ def trace(variable: ModelVariable, known: Known) -> ModelVariable:
             f"The graph marks {variable.name!r} as deterministic, but its mechanism returns a "
             "distribution. Return an array, or remove the mark."
         )
+    found["holds_arrays"] = any(isinstance(each, np.ndarray) for each in traced.consts)
     kind = kind_of(result.dtype)
     if kind is bool:
         found["levels"] = range(2)

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
@@ -18,6 +18,7 @@ import jax.numpy as jnp
 
 from causalseq.errors import InputError, suggest
 from causalseq.lags import index_text, split_index
+from causalseq.stats.tracing import on_copies
 
 Values = dict[str, Any]
 
@@ -60,6 +61,7 @@ class ModelVariable:
         words: How many random 32-bit words one draw takes; 0 if the mechanism is not random.
         levels: The values of a discrete distribution with finitely many.
         family: The class of its distribution, if it has one.
+        holds_arrays: Whether its mechanism closes over NumPy arrays.
     """
 
     name: str
@@ -76,6 +78,7 @@ class ModelVariable:
     words: int = 0
     levels: range | None = None
     family: type | None = None
+    holds_arrays: bool = False
 
     @property
     def key(self) -> str:
@@ -236,7 +239,8 @@ class System:
         """What the variable's mechanism returns: a distribution or an array."""
         if variable.mechanism is Given:
             return self.settings[name_of(variable.name)]
-        return variable.mechanism(Parents(variable, self.parameters, values.__getitem__))
+        call = partial(variable.mechanism, Parents(variable, self.parameters, values.__getitem__))
+        return on_copies(call) if variable.holds_arrays else call()
 
     def observation(self, values: Values) -> jax.Array:
         """The state as the flat vector of floats that policies read."""

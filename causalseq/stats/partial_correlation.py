@@ -22,9 +22,12 @@ class Correlation(NamedTuple):
 
 
 def clustered_correlation(
-    first: np.ndarray, second: np.ndarray, clusters: np.ndarray
+    first: np.ndarray, second: np.ndarray, clusters: np.ndarray, fitted: int = 1
 ) -> Correlation:
-    """Of two columns of residuals. `clusters` numbers each row's, from 0 and with none empty."""
+    """Of two columns of residuals, from regressions with `fitted` coefficients.
+
+    `clusters` numbers each row's, from 0 and with none empty.
+    """
     first, second = (each / np.sqrt(np.mean(each**2)) for each in (first, second))
     value, count = np.mean(first * second), clusters.max() + 1
     influence = first * second - value * (first**2 + second**2) / 2
@@ -32,10 +35,13 @@ def clustered_correlation(
     # Each cluster pulls the mean toward itself, and this is the jackknife's allowance for that.
     left = 1 - np.bincount(clusters) / len(clusters)
     spread, under_null = np.sqrt((1 / left) @ sums**2) / len(clusters)
+    # Where large values are rare, a log in which two never meet would understate the error.
+    least = 1 / np.sqrt(len(clusters) - fitted)
+    spread, under_null = max(spread, (1 - value**2) * least), max(under_null, least)
     effective = min(count, len(clusters) ** 2 / np.sum(np.bincount(clusters) ** 2.0))
     freedom = max(effective - 1, 1)
     margin = stdtrit(freedom, 0.95) * spread
-    p_value = 2 * stdtr(freedom, -abs(value) / max(under_null, 1e-300))
+    p_value = 2 * stdtr(freedom, -abs(value) / under_null)
     return Correlation(value, max(value - margin, -1), min(value + margin, 1), p_value)
 
 

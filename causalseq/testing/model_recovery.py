@@ -31,6 +31,8 @@ from causalseq.scm.unknowns import through_priors
 from causalseq.testing.promises import DEVIATIONS, PARTS, promised
 
 _STEPS, _FEWEST_ROWS, _MOST_DRAWS, _MOST_SHRINKS = 50, 400, 100, 24
+# A smaller case must still miss by this many times what is allowed, if the first one did.
+_CLEAR_FAILURE = 1.5
 
 
 class _Case(NamedTuple):
@@ -70,9 +72,10 @@ def check_model(
         if (outcome := trial(case)).failed:
             case, outcome = _shrunk(trial, case, outcome)
             name = type(method).__name__ if isinstance(method, Method) else "The method"
+            verdict = f", verdict {outcome.verdict}" if outcome.verdict else ""
             raise AssertionError(
                 f"{name} gave a policy that is {outcome.error:.3g} from the expert (allowed error "
-                f"{outcome.allowed:.3g}, verdict {outcome.verdict}). The smallest log that was "
+                f"{outcome.allowed:.3g}{verdict}). The smallest log that was "
                 f"found to show it is {case}."
             )
         outcomes.append(outcome)
@@ -185,7 +188,7 @@ def _stable_draw(model: Model, steps: int, seed: int) -> Values:
 
 def _shrunk(trial: _Trial, case: _Case, outcome: _Outcome) -> tuple[_Case, _Outcome]:
     """A failing case with fewer episodes and plainer numbers, by greedy steps."""
-    tried = {str(case)}
+    tried, clear = {str(case)}, min(_CLEAR_FAILURE, outcome.error / outcome.allowed)
     while len(tried) <= _MOST_SHRINKS:
         smaller = next(
             (each for each in _simpler(trial.model, case) if str(each) not in tried), None
@@ -194,7 +197,7 @@ def _shrunk(trial: _Trial, case: _Case, outcome: _Outcome) -> tuple[_Case, _Outc
             break
         tried.add(str(smaller))
         with suppress(InputError):  # such as a rounded value at which the model diverges
-            if (again := trial(smaller)).failed:
+            if (again := trial(smaller)).failed and not again.error < clear * again.allowed:
                 case, outcome = smaller, again
     return case, outcome
 

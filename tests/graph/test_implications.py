@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from scipy.signal import lfilter
 from statsmodels.stats.multitest import multipletests
 
@@ -16,7 +16,7 @@ import causalseq as cs
 from causalseq.cli import main
 from causalseq.graph.independences import independences
 from causalseq.stats.partial_correlation import clustered_correlation, holm
-from causalseq.testing import graphs
+from causalseq.testing import graphs, lagged_graphs
 from models import lqg
 from tests.graph.worked import FOLDER, worked
 
@@ -44,6 +44,15 @@ def test_the_claims_of_a_static_graph_are_networkxs_separations_and_none_is_miss
     assert {frozenset((claim.effect.name, claim.cause.name)) for claim in claims} == separable
 
 
+@settings(max_examples=15)
+@given(lagged_graphs(max_variables=3, max_lag=1))
+def test_the_claims_of_a_lagged_graph_are_separations_once_it_is_unrolled(graph):
+    assume(not any(variable.deterministic for variable in graph.variables.values()))
+    dag = graph.to_networkx(7)
+    for claim in independences(graph):
+        assert nx.is_d_separator(dag, {str(claim.effect)}, {str(claim.cause)}, set(claim.given))
+
+
 def test_a_failure_names_the_missing_edge_and_has_the_partial_correlation():
     x, e, f = np.random.default_rng(0).normal(size=(3, 20_000))
     (true,), (wrong,) = (CHAIN.test(rows(x, x + e, x + e + f + k * x)).itertuples() for k in (0, 1))
@@ -62,14 +71,40 @@ def test_a_curved_common_cause_is_no_failure():
 
 @pytest.mark.parametrize("episodes", [1, 20])
 def test_errors_allow_for_time(episodes):
-    graph = cs.Graph.parse("s[t-1] -> s[t]; a[t-1] -> a[t]")
-    rejected = 0
-    for seed in range(30):
-        shocks = np.random.default_rng(seed).normal(size=(2, episodes, 3000 // episodes))
-        table = graph.test(cs.Demonstrations.from_arrays(*lfilter([1], [1, -0.9], shocks)))
-        rejected += (table["outcome"] == "failed").any()
-    assert "a[t] _||_ s[t]" in set(table["claim"]) or "s[t] _||_ a[t]" in set(table["claim"])
-    assert rejected <= 4
+    def log(random):
+        return lfilter([1], [1, -0.9], random.normal(size=(2, episodes, 3000 // episodes)))
+
+    hidden = "x[t-1] -> x[t] -> s[t]; y[t-1] -> y[t] -> a[t]; {x y} [latent]"
+    assert rejections(hidden, log) <= 4
+
+
+def rejections(graph, log):
+    """In 30 logs."""
+    logs = (cs.Demonstrations.from_arrays(*log(np.random.default_rng(x))) for x in range(30))
+    tables = map(cs.Graph.parse(graph).test, logs)
+    return sum({"passed"} != set(table["outcome"]) for table in tables)
+
+
+def tabular(random):
+    following, chances = random.integers(8, size=(8, 2, 2)), random.uniform(0.1, 0.9, 8)
+    s, a = np.zeros((2, 20, 200), int)
+    for t in range(200):
+        s[:, t] = following[s[:, t - 1], a[:, t - 1], random.integers(2, size=20)]
+        a[:, t] = random.random(20) < chances[s[:, t]]
+    return s * 1.0, a * 1.0
+
+
+@pytest.mark.parametrize(
+    ("graph", "log"),
+    [
+        ("s[t-1] -> s[t]; a[t-1] -> a[t]", lambda x: x.normal(size=(2, 4, 500)).cumsum(2)),
+        ("s[t]; a[t]", lambda x: 1.0 * (x.random((2, 20, 200)) < 0.015)),
+        ("{s[t-1] a[t-1]} -> s[t] -> a[t]", tabular),
+    ],
+    ids=["random walks", "rare flags", "numbered states"],
+)
+def test_a_true_graph_is_seldom_rejected_whatever_its_variables(graph, log):
+    assert rejections(graph, log) <= 4
 
 
 def test_the_errors_and_their_correction_are_statsmodels():
@@ -116,6 +151,10 @@ def test_the_command_and_the_report(tmp_path, capsys):
     (tmp_path / "named.dag").write_text("s1[t-1] -> s1[t] <- a[t-1]; s1[t] -> a[t]")
     assert main(["check", str(tmp_path / "named.dag"), str(log), "--episode", "episode"]) == 0
     assert "lacks a[t-1] -> a[t]" in re.sub(r"\s+", " ", capsys.readouterr().out)
+    (tmp_path / "mapped.dag").write_text("x[t-1] -> x[t] <- a[t-1]; x[t] -> a[t]")
+    mapped = ["--columns", "x=s0,s1", "--episode", "episode"]
+    assert main(["check", str(tmp_path / "mapped.dag"), str(log), *mapped]) == 0
+    assert f"{sum(table['outcome'] == 'failed')} failed" in capsys.readouterr().out
 
     cs.fit(demos, cs.BC(), graph=worked("mdp")).save(tmp_path / "run")
     cs.load(tmp_path / "run").report(tmp_path / "given.html")

@@ -5,19 +5,22 @@ from dataclasses import replace
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+import pandas as pd
 import pytest
 from scipy import stats
 
 import causalseq as cs
 from causalseq.comparing import simulated, true_error
-from causalseq.diagnosis.model_checks import gap_check
+from causalseq.diagnosis.model_checks import gap_check, simulation_check
 from causalseq.diagnosis.verdict import verdict
+from causalseq.policies.formula import Formula
+from causalseq.policies.priors import Priors
 from causalseq.results.description import as_json
 from causalseq.scm.likelihood import Likelihood
-from causalseq.scm.logs import from_demonstrations
+from causalseq.scm.logs import alphabetical_actions, from_demonstrations
 from causalseq.scm.model_policy import ModelPolicy
-from models import gusts, inertia, lqg, two_loads
-from tests.codes import cause, failed, remarks
+from models import gusts, lqg, two_loads
+from tests.codes import cause, remarks
 from tests.scm.examples import BANDIT
 
 RIGHT, FRESH = gusts.model(), gusts.model(lasting=False)
@@ -60,14 +63,50 @@ def test_it_is_audited_on_held_out_episodes_reported_and_saved(fit, tmp_path):
             cs.load(tmp_path, like=other)
 
 
-def test_gaps_in_a_log_with_a_latent_chain_make_it_weak():
+def test_gaps_in_a_log_with_a_lasting_latent_variable_make_it_weak():
     demos = log(RIGHT)
     holed = replace(demos, actions=np.where(demos.step[:, None] % 10 == 5, np.nan, demos.actions))
+    loaded = two_loads.model().do(u=lambda v: dist.Normal(0.0, v["scale"]))
     checks = [
         gap_check(Likelihood.of(model._system, from_demonstrations(model._system, each)))
-        for model, each in ((RIGHT, holed), (RIGHT, demos), (FRESH, holed))
+        for model, each in ((RIGHT, holed), (loaded, holed), (RIGHT, demos), (FRESH, holed))
     ]
-    assert (checks[0].statistic, verdict(checks[:1]), checks[1:]) == (80, "weak", [None, None])
+    assert [check and check.statistic for check in checks] == [80, 80, None, None]
+    assert verdict(checks[:1]) == "weak"
+
+
+def test_episodes_that_end_at_a_bound_do_not_contradict_simulated_ones_that_go_on():
+    walks = np.random.default_rng(0).normal(size=(101, 200, 60)).cumsum(2)
+    acted = np.maximum.accumulate(np.abs(walks[0]), axis=1) < 6
+    logged, *simulated = walks[:, acted, None]
+    outcomes = (simulation_check(k * logged, np.array(simulated), acted).outcome for k in (1, 1.5))
+    assert list(outcomes) == ["passed", "failed"]
+
+
+@pytest.mark.parametrize(
+    ("family", "typical"),
+    [
+        (dist.Gamma(2.0), 2),
+        (dist.HalfCauchy(3.0), 3),
+        (dist.TransformedDistribution(dist.Normal(), dist.transforms.SigmoidTransform()), 0.5),
+    ],
+)
+def test_a_sampled_latent_variable_takes_a_typical_value_in_the_policy(family, typical):
+    mechanisms = {"s": dist.Normal(), "g": family, "a": lambda v: dist.Normal(v["g"] * v["s[t]"])}
+    model = cs.Model(cs.Graph.parse("{s[t] g} -> a[t]; g [latent]"), mechanisms)
+    assert ModelPolicy(("s",), model, {})([[1.0]]).item() == pytest.approx(typical, rel=0.1)
+
+
+def test_numpy_constants_serve_simulations_policies_and_laws_in_any_order():
+    gains, start = np.array([0.1, 0.3]), dist.Normal(np.zeros(2), 1.0)
+    mechanisms = {"s": start, "a": lambda v: dist.Normal(gains * v["s[t]"], 0.1)}
+    model = cs.Model(cs.Graph.parse("s[t] -> a[t]"), mechanisms)
+    demos = model.demonstrate(2, 10)
+    assert ModelPolicy(demos.state_names, model, {})([[1.0, 1.0]]).tolist() == [[0.1, 0.3]]
+    priors = Priors({"k": dist.Normal()})
+    law = Formula.of(lambda s, p: gains * p["k"], priors, demos)
+    assert law(np.ones((1, 1)), np.ones((1, 2))).tolist() == [[0.1, 0.3]]
+    assert model.demonstrate(3, 10).steps == 30
 
 
 @pytest.mark.parametrize(
@@ -96,14 +135,16 @@ def test_a_prior_that_the_log_rejects_is_named():
 
 
 def test_parameters_with_a_twin_leave_the_policy_unidentified():
-    model = inertia.model()
-    demos = model.do(gain=-0.3, inertia=0.2, memory=0.1, scale=0.6).demonstrate(10, 80)
-    fit = cs.fit(demos, model=model)
-    assert (fit.verdict, "policy_told" in failed(fit), "start_it" in remarks(fit)) == (
-        "unidentified",
-        True,
-        True,
-    )
+    graph = "{s[t] pi[t-1]} -> pi[t] -> a[t]; pi [latent, deterministic]"
+    mechanisms = {
+        "s": dist.Normal(),
+        "pi": lambda v: v["k"] * v["s[t]"] + 0.5 * v["pi[t-1]"],
+        "a": lambda v: dist.Normal(v["pi[t]"] ** 2),  # the log cannot show the sign of k
+    }
+    model = cs.Model(cs.Graph.parse(graph), mechanisms, priors={"k": dist.Normal()}, decision="pi")
+    fit = cs.fit(model.do(k=1.0).demonstrate(5, 40), model=model)
+    assert (fit.verdict, cause(fit)) == ("unidentified", "policy_told")
+    assert "start_it" in remarks(fit)
 
 
 def test_with_a_hidden_context_the_policy_is_the_on_policy_filter():
@@ -146,3 +187,16 @@ def test_what_a_model_cannot_fit_is_refused_before_sampling():
     model = cs.Model(cs.Graph.parse("{s[t] w[t]} -> a[t]"), mechanisms, priors={"k": dist.Normal()})
     with pytest.raises(cs.InputError, match="reads 'w'"):
         cs.fit(model.demonstrate(3, 10), model=model)
+
+
+def test_a_logged_reward_is_read_and_words_in_no_chosen_order_are_pointed_out():
+    mechanisms = {"s": dist.Normal(), "a": dist.Bernoulli(0.5), "r": lambda v: 2.0 * v["a[t]"]}
+    model = cs.Model(cs.Graph.parse("s[t]; a[t] -> r[t]"), mechanisms, reward="r")
+    frame = pd.DataFrame({"s": [0.1, 0.2, 0.4], "a": ["soft", "hard", "soft"], "r": [0, 2, 0]})
+    unsaid, said = (
+        cs.Demonstrations.from_frame(frame, state="s", action="a", extra="r", discrete=order)
+        for order in (True, ["soft", "hard"])
+    )
+    assert (alphabetical_actions(unsaid), alphabetical_actions(said)) == (["hard", "soft"], [])
+    logged = from_demonstrations(model._system, said)
+    assert (logged["a"].tolist(), logged["r"].tolist()) == ([[0, 1, 0]], [[0, 2, 0]])

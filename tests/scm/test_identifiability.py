@@ -66,3 +66,15 @@ def test_an_effect_without_a_route_is_not():
     assert not model.identifiable(1000, 1).loc[effect, "identified"]
     with pytest.raises(cs.InputError, match="episodes"):
         model.identifiable(0)
+
+
+def test_a_twin_is_found_beside_a_sampled_constant_and_a_moving_bound_is_refused():
+    def model(action):
+        mechanisms = {"s": dist.Normal(), "z": dist.LogNormal(0.0, 0.2), "a": action}
+        graph = cs.Graph.parse("{s[t] z} -> a[t]; z [latent]")
+        return cs.Model(graph, mechanisms, priors={"k": dist.Normal()})
+
+    squared = model(lambda v: dist.Normal(v["k"] ** 2 * v["s[t]"], v["z"]))
+    assert not squared.identifiable().loc["k", "identified"]
+    with pytest.raises(cs.InputError, match="moves a bound"):
+        model(lambda v: dist.Uniform(v["k"], v["k"] + 1)).identifiable()
