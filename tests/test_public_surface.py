@@ -113,10 +113,12 @@ def json_fields(model):
         log = f"{folder}/log.csv"
         model.demonstrate(episodes=5, steps=100).to_frame().to_csv(log, index=False)
         columns = ["--state", "s0", "s1", "--action", "a", "--episode", "episode"]
+        graph = Path(folder, "graph.dag")  # no claim of it is skipped, so every field has a value
+        graph.write_text("s0[t-1] -> s0[t] -> a[t]")
         for words in (
             ["fit", log, *columns, "--lag", "1"],
             ["identify", str(ROOT / "graphs/tcn_short.dag")],
-            ["check", str(ROOT / "graphs/tcn_short.dag"), log, *columns],
+            ["check", str(graph), log, "--episode", "episode"],
         ):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 assert cli.main([*words, "--json"]) == 0

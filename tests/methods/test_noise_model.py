@@ -1,6 +1,9 @@
+import arviz_plots
 import arviz_stats
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+import xarray as xr
 
 import causalseq as cs
 from causalseq.stats import laplace
@@ -33,6 +36,20 @@ def test_nuts_agrees_with_the_approximation_and_serves_arviz(sampled, tmp_path):
     )
     sampled.save(tmp_path / "run")
     assert cs.load(tmp_path / "run").posterior.identical(sampled.posterior)
+
+
+def test_arviz_criticises_the_sampled_posterior(sampled, tmp_path):
+    tree = sampled.posterior
+    sensitivity = arviz_stats.psense_summary(tree, var_names=["coefficients"])
+    assert (sensitivity["prior"] < 0.05).all()
+    assert (sensitivity["likelihood"] > 0.05).all()
+    assert arviz_plots.plot_ppc_dist(tree).viz["figure"].item().axes
+    one = {"action": sampled.demos.action_names[0]}
+    assert arviz_plots.plot_ppc_interval(tree, coords=one).viz["figure"].item().axes
+    plt.close("all")
+    tree.to_netcdf(tmp_path / "tree.nc")
+    with xr.open_datatree(tmp_path / "tree.nc") as saved:
+        assert saved.equals(tree)
 
 
 def test_a_noisy_sensor_contradicts_the_plain_model_and_is_mended_by_modelling_it():
