@@ -30,11 +30,9 @@ PAGE = "own_model"
 def verdicts():
     world, rows = gusts.model().do(gain=-2.0, gust=1.0), []
     for name, model in (("Right", gusts.model()), ("Fresh noise", gusts.model(lasting=False))):
-        found, gains, covered, seconds = Counter(), [], [], []
+        found, gains, covered = Counter(), [], []
         for seed in range(FIRST_SEED, FIRST_SEED + 50):
-            start = time.perf_counter()
             fit = cs.fit(world.demonstrate(20, 200, seed), model=model, seed=seed)
-            seconds.append(time.perf_counter() - start)
             mean, low, high = fit.summary().loc["gain", ["mean", "low", "high"]]
             found[fit.verdict] += 1
             gains.append(mean)
@@ -43,7 +41,6 @@ def verdicts():
             {"Model": name}
             | {f"`{each}`": f"{found[each] / 50:.0%}" for each in ("identified", "contradicted")}
             | {"Gain": f"{np.median(gains):.2f}", "Covered": f"{np.mean(covered):.0%}"}
-            | {"First fit": f"{seconds[0]:.0f} s", "Later fits": f"{np.median(seconds):.0f} s"}
         )
     write_table(PAGE, pd.DataFrame(rows), "verdicts")
 
@@ -73,9 +70,8 @@ def calibration():
         result = cs.calibrate(
             model, method, 100, episodes=12, steps=30, seed=FIRST_SEED, **keywords
         )
-        print(
-            name, Counter(result["runs"]["verdict"].values), set(result["runs"]["failure"].values)
-        )
+        runs = result["runs"]
+        print(name, Counter(runs["verdict"].values.tolist()), set(runs["failure"].values.tolist()))
         for quantity, ranks in result["prior_sbc"].items():
             covered = float(result["coverage"]["all"].sel(quantity=quantity, level=0.9))
             p_value = stats.kstest(ranks[0], "uniform").pvalue
