@@ -125,8 +125,7 @@ def graph_tests():
         true, wrong, named = [], [], []
         for seed, graph in enumerate(examples(strategy, 200), FIRST_SEED):
             family, random = Family(graph), np.random.default_rng(seed)
-            count = len(family.edges)
-            weights = family.stable(random.uniform(*SIZES, count) * random.choice([-1, 1], count))
+            weights = family.random_weights(random)
             demos = family.demonstrate(weights, 4000, seed)
             if ((table := graph.test(demos))["outcome"] != "skipped").any():
                 true.append((table["outcome"] == "failed").any())

@@ -13,7 +13,7 @@ import xarray as xr
 from causalseq.comparing import linear_gains, measure_runs, simulated, true_error
 from causalseq.errors import InputError, whole_number
 from causalseq.parallel import run_all
-from causalseq.policies.shapes import labels_of
+from causalseq.policies.shapes import elements
 from causalseq.results.result import Fit
 from causalseq.scm.model import Model, as_model
 from causalseq.scm.simulation import checked_sizes
@@ -112,9 +112,7 @@ def _named(posterior: Any, drawn: Values) -> dict[str, Any]:
     pairs = {}
     for name, truth in drawn.items():
         if name in posterior and posterior[name].shape[2:] == truth.shape:
-            for label, at in zip(
-                labels_of({name: truth.shape}), np.ndindex(truth.shape), strict=True
-            ):
+            for label, at in elements(name, truth.shape).items():
                 pairs[label] = posterior[name][(..., *at)], truth[at]
     return pairs
 

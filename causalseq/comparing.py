@@ -21,6 +21,7 @@ from causalseq.fitting import fit
 from causalseq.methods.method import Method
 from causalseq.parallel import run_all
 from causalseq.policies.base import Policy
+from causalseq.policies.choice import distance
 from causalseq.results.result import Fit
 from causalseq.scm.environment import simulator_of
 from causalseq.scm.evaluation import evaluate
@@ -174,10 +175,7 @@ def _run_study(study: _Study, episodes: Any, seeds: Any, executor: Any) -> pd.Da
 
 
 def true_error(policy: Policy, demos: Demonstrations, truth: np.ndarray) -> float:
-    """The root mean square distance from `truth`: Euclidean, or total variation if discrete."""
-    gaps = (policy.predict(demos) - truth)[demos.usable]
-    squares = (np.abs(gaps).sum(1) / 2) ** 2 if demos.discrete else (gaps**2).sum(1)
-    return float(np.sqrt(squares.mean()))
+    return distance(policy.predict(demos), truth, demos)
 
 
 def linear_gains(states: np.ndarray, truth: np.ndarray) -> np.ndarray | None:
@@ -194,7 +192,7 @@ def simulated(
     """This seed's unknowns, its log, and the truth at each row."""
     system = model._system
     arrays = simulate(system, episodes, steps, seed)
-    drawn = {name: arrays[name] for name in system.parameters if system[name].words}
+    drawn = {name: arrays[name] for name in system.unknowns}
     truth = expert_actions(model.graph, system, arrays, seed)
     return drawn, to_demonstrations(system, arrays), truth.astype(float)
 

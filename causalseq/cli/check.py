@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from causalseq.cli.log_options import (
     add_columns_option,
     add_log_options,
-    definitions,
     mapped_columns,
     read_log,
+    typed_columns,
 )
 from causalseq.graph import Graph
 from causalseq.phrases import counted, wrapped
@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     graph = Graph.read(arguments.graph)
     observed = [name for name, variable in graph.variables.items() if not variable.latent]
-    typed = definitions("--columns", "VARIABLE=COL,COL", arguments.columns)
+    typed = typed_columns(arguments)
     unsaid = not (arguments.state or arguments.action or arguments.extra)
     if unsaid and len(observed) > 1 and (typed or set(observed) != {"s", "a"}):
         # No test depends on the roles, so variables whose columns are known need none.

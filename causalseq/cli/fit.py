@@ -17,6 +17,7 @@ from causalseq.cli.log_options import (
     definitions,
     mapped_columns,
     read_log,
+    typed_columns,
 )
 from causalseq.errors import InputError, suggest, whole_number
 
@@ -83,7 +84,7 @@ def run(arguments: argparse.Namespace) -> Fit:
 
         check_destination(arguments.out)
     graph = causalseq.Graph.read(arguments.graph) if arguments.graph is not None else None
-    if definitions("--columns", "VARIABLE=COL,COL", arguments.columns) and graph is None:
+    if typed_columns(arguments) and graph is None:
         raise InputError("--columns maps a graph's variables to columns. Pass --graph too.")
     demos = read_log(arguments)
     if is_law_file(policy):

@@ -21,54 +21,52 @@ _COLUMNS = {
     "categorical": "state or extra columns of labels, read as indicators",
 }
 _ORDER = ("episode", "time")
+_MAPPING = "VARIABLE=COL,COL"
 
 
 def add_log_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="tables, or a data set's path")
     options = parser.add_argument_group("reading the log")
-
-    def several(name: str, metavar: str, meaning: str) -> None:
-        options.add_argument(f"--{name}", nargs="+", action="extend", metavar=metavar, help=meaning)
-
     for name, meaning in _COLUMNS.items():
-        several(name, "COL", meaning)
+        _add_several(options, name, "COL", meaning)
     options.add_argument("--group", metavar="COL", help="who demonstrated each episode")
-    several("derive", "NAME=EXPR", "new columns, such as 'gap=lead - own' or 'accel=rate(speed)'")
+    meaning = "new columns, such as 'gap=lead - own' or 'accel=rate(speed)'"
+    _add_several(options, "derive", "NAME=EXPR", meaning)
     options.add_argument("--discrete", action="store_true", help="the action is a label")
     options.add_argument("--no-header", action="store_true", help="the columns are c1, c2, ...")
     _add_file_options(options)
 
 
 def add_columns_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--columns",
-        nargs="+",
-        action="extend",
-        metavar="VARIABLE=COL,COL",
-        help="the columns that a variable of the graph stands for, where its name does not say",
-    )
+    meaning = "the columns that a variable of the graph stands for, where its name does not say"
+    _add_several(parser, "columns", _MAPPING, meaning)
+
+
+def typed_columns(arguments: argparse.Namespace) -> dict[str, str]:
+    return definitions("--columns", _MAPPING, arguments.columns)
 
 
 def mapped_columns(arguments: argparse.Namespace, demos: Demonstrations) -> dict[str, list[str]]:
     recorded = demos.state_names + demos.action_names + demos.extra_names
     return {
         variable: [typed] if typed in recorded else [name.strip() for name in typed.split(",")]
-        for variable, typed in definitions(
-            "--columns", "VARIABLE=COL,COL", arguments.columns
-        ).items()
+        for variable, typed in typed_columns(arguments).items()
     }
 
 
 def add_like_options(parser: argparse.ArgumentParser) -> None:
     """For a log that is read like a saved run's own."""
     for name in _ORDER:
-        meaning = "in place of the run's own"
-        parser.add_argument(f"--{name}", nargs="+", action="extend", metavar="COL", help=meaning)
+        _add_several(parser, name, "COL", "in place of the run's own")
     _add_file_options(parser)
 
 
 def like_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in _ORDER} | _file_options(arguments)
+
+
+def _add_several(parser: argparse._ActionsContainer, name: str, form: str, meaning: str) -> None:
+    parser.add_argument(f"--{name}", nargs="+", action="extend", metavar=form, help=meaning)
 
 
 def _add_file_options(parser: argparse._ActionsContainer) -> None:
@@ -79,13 +77,7 @@ def _add_file_options(parser: argparse._ActionsContainer) -> None:
         metavar="EXPR",
         help="the rows that count, such as 'mode == 1'; if repeated, all must hold",
     )
-    parser.add_argument(
-        "--missing",
-        nargs="+",
-        action="extend",
-        metavar="CODE",
-        help="codes that mean an empty cell, such as -9999",
-    )
+    _add_several(parser, "missing", "CODE", "codes that mean an empty cell, such as -9999")
     parser.add_argument("--encoding", metavar="NAME", help="for text that is not UTF-8")
     parser.add_argument("--decimal", metavar="MARK", help="'.' or ',', if the file is ambiguous")
 

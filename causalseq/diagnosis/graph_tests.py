@@ -55,9 +55,7 @@ class _Log:
         self.demos = demos
         self.binding = Binding(graph, demos, {name: tuple(x) for name, x in columns.items()})
         self.timed, self.lag = bool(horizon_of(graph).indexed), horizon_of(graph).longest_lag
-        parts = partition(demos, 0)
-        opens = parts.edges[parts.first_blocks]
-        self.blocks = np.searchsorted(opens, np.arange(len(demos.step)), side="right")
+        self.blocks = partition(demos, 0).cluster_of(np.arange(len(demos.step)))
 
     def tested(self, claim: Independence) -> Correlation | str:
         """The strongest correlation among the two ends' columns, or why there is no test."""

@@ -123,7 +123,7 @@ def _moment_check(
 def _test_edges(demos: Demonstrations, route: Route) -> np.ndarray:
     if route.memory is None:
         clusters = partition(demos, len(route.instruments) + len(route.surplus))
-        return np.append(clusters.edges[clusters.first_blocks], len(demos.step))
+        return np.append(clusters.first_rows, len(demos.step))
     # Under the claim, distant steps are uncorrelated, so short blocks will do, and give more power.
     span = 1 + route.memory
     return block_edges(demos, max(min(10 * span, len(demos.step) / 30), 3 * span))

@@ -30,6 +30,7 @@ from causalseq.methods.cloning import plain_clone
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Method, Problem
 from causalseq.policies.base import Policy
+from causalseq.policies.choice import distance
 from causalseq.replay.model_plant import ModelPlant
 from causalseq.replay.roles import with_exogenous
 from causalseq.scm import inference
@@ -130,9 +131,8 @@ class _Fitting:
     def estimate(self) -> Estimate:
         demos, drawn, model = self.demos, self.drawn, self.blank.model
         variables = inference.posterior_variables(drawn)
-        hidden = expert_plan(on_readings(model.graph, self.system), tuple(drawn.likelihood.logged))[
-            1
-        ]
+        deciding = on_readings(model.graph, self.system)
+        _, hidden = expert_plan(deciding, tuple(drawn.likelihood.logged))
         by_episode = {v.name: _typical(variables[v.name][1]) for v in hidden if v.name in variables}
         policy = replace(
             self._policy(self.centre), episodes=tuple(demos.episode_labels), by_episode=by_episode
@@ -190,9 +190,9 @@ class _Fitting:
 
     def _distance(self, policy: Policy) -> float:
         """From the fitted one, as a share of the actions' spread."""
-        gaps = (policy.predict(self.sample) - self.actions)[self.sample.usable]
-        squares = (np.abs(gaps).sum(1) / 2) ** 2 if self.demos.discrete else (gaps**2).sum(1)
-        return float(np.sqrt(squares.mean()) / (self.spread or 1))
+        return float(
+            distance(policy.predict(self.sample), self.actions, self.sample) / (self.spread or 1)
+        )
 
     def _some_draws(self, count: int) -> list[tuple[int, int]]:
         chains, draws = self.drawn.positions.shape[:2]

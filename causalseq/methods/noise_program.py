@@ -178,8 +178,7 @@ def _pointwise(fitted: Fitted, logs: list[Padded], draws: np.ndarray) -> xr.Data
     """The log likelihood of each episode, or each block of time, in the log's own units."""
     design, clusters = fitted.design, partition(fitted.design.demos, 0)
     owner = np.zeros(len(design.demos.step), int)
-    found = np.searchsorted(clusters.edges[clusters.first_blocks], design.rows, side="right") - 1
-    owner[design.rows] = np.unique(found, return_inverse=True)[1]
+    owner[design.rows] = np.unique(clusters.cluster_of(design.rows), return_inverse=True)[1]
 
     def summed(unknowns: jax.Array) -> jax.Array:
         total = jnp.zeros(owner.max() + 1)

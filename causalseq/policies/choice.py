@@ -134,3 +134,10 @@ def _step(function: Any, numbers: Any, greedy: Any, memory: Any, state: Any, key
 
     index = choose(function(state), jax.random.uniform(key), greedy)
     return memory, jax.numpy.asarray(numbers)[index]
+
+
+def distance(first: np.ndarray, second: np.ndarray, demos: Demonstrations) -> float:
+    """The root mean square over a log's usable rows: Euclidean, or total variation if discrete."""
+    gaps = (first - second)[demos.usable]
+    squares = (np.abs(gaps).sum(1) / 2) ** 2 if demos.discrete else (gaps**2).sum(1)
+    return float(np.sqrt(squares.mean()))

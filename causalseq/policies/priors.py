@@ -13,10 +13,26 @@ import numpy as np
 from numpyro.distributions import biject_to
 
 from causalseq.errors import InputError
-from causalseq.policies.shapes import labels_of, unpacked
+from causalseq.policies.shapes import Shapes, labels_of, unpacked
 from causalseq.stats.rowwise import UNOPTIMISED, Rowwise
 
 _DRAWS, _NORMAL_QUARTILES, _NUDGE = 4096, 1.349, 1e-5
+
+
+def located(
+    free: Mapping[str, Any], shapes: Shapes, advice: str
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """From unconstrained draws by name: flat medians and spreads, and the draws in those units."""
+    draws = np.hstack([np.reshape(free[name], (len(free[name]), -1)) for name in shapes])
+    low, centre, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0, method="nearest")
+    scale = (high - low) / _NORMAL_QUARTILES
+    for label, spread in zip(labels_of(shapes), scale, strict=True):
+        if not 0 < spread < np.inf:
+            raise InputError(
+                f"The prior of {label!r} has no finite, positive spread. Check its arguments, "
+                f"and {advice}."
+            )
+    return centre, scale, (draws - centre) / scale
 
 
 class Priors:
@@ -37,16 +53,9 @@ class Priors:
         with jax.enable_x64(True):
             free = jax.jit(self._unconstrained_draws, compiler_options=UNOPTIMISED)()
         self.free_shapes = {name: tuple(free[name].shape[1:]) for name in distributions}
-        draws = np.hstack([np.reshape(free[name], (_DRAWS, -1)) for name in distributions])
-        low, self.centre, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0, method="nearest")
-        self.scale = (high - low) / _NORMAL_QUARTILES
-        for label, scale in zip(labels_of(self.free_shapes), self.scale, strict=True):
-            if not 0 < scale < np.inf:
-                raise InputError(
-                    f"The prior of {label!r} has no finite, positive spread. Check its arguments, "
-                    "and write a parameter that you know into the law as a number."
-                )
-        self.draws = (draws - self.centre) / self.scale
+        self.centre, self.scale, self.draws = located(
+            free, self.free_shapes, "write a parameter that you know into the law as a number"
+        )
         self._evaluate = Rowwise(self._evaluated, light=True)
 
     def __len__(self) -> int:

@@ -20,8 +20,12 @@ def unpacked(flat: Any, shapes: Shapes) -> dict[str, Any]:
 
 def labels_of(shapes: Shapes) -> list[str]:
     """A name for each number in a flat array."""
-    return [
-        f"{name}[{', '.join(map(str, index))}]" if shape else name
-        for name, shape in shapes.items()
+    return [label for name, shape in shapes.items() for label in elements(name, shape)]
+
+
+def elements(name: str, shape: tuple[int, ...]) -> dict[str, tuple[int, ...]]:
+    """The index of each number in one parameter, by its label."""
+    return {
+        f"{name}[{', '.join(map(str, index))}]" if shape else name: index
         for index in np.ndindex(shape)
-    ]
+    }

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from causalseq.policies.parametric_policy import law_of
-from causalseq.policies.shapes import labels_of
+from causalseq.policies.shapes import elements
 from causalseq.stats.chains import interval
 
 if TYPE_CHECKING:
@@ -85,13 +85,10 @@ def _of_model(fit: Fit) -> Iterator[Parameter]:
     for name, variable in groups["posterior"].data_vars.items():
         if name in policy.parameters:
             value = np.asarray(policy.parameters[name])
-            for label, at in zip(
-                labels_of({name: value.shape}), np.ndindex(value.shape), strict=True
-            ):
+            for label, at in elements(name, value.shape).items():
                 yield Parameter(label, float(value[at]), None, variable.values[(..., *at)])
         elif "episode" in variable.dims and variable.dtype.kind == "f":
-            shape = variable.shape[3:]
-            for label, at in zip(labels_of({name: shape}), np.ndindex(shape), strict=True):
+            for label, at in elements(name, variable.shape[3:]).items():
                 middle = np.median(each := variable.values[(..., *at)], axis=-1)
                 own = Parameter(label, float(middle.mean()), None, middle, typical=True)
                 yield own._replace(by_group=each, values=each.mean((0, 1)))

@@ -59,14 +59,15 @@ def sampled(system: System, demos: Demonstrations, settings: Settings, **options
     unknown_names(system)
     likelihood = jax.device_put(Likelihood.of(system, logged, **options))
     unknowns, prior = Unknowns.of(system, settings.seed)
-    own = {name: np.zeros((demos.episodes, *x)) for name, x in likelihood.own_shapes().items()}
-    tried = [_by_episode(likelihood, unknowns, position, own) for position in prior[:_TRIED_DRAWS]]
-    best = np.max(np.nan_to_num(tried, nan=0.0), axis=0)
-    if not likelihood.sampled and not filtering.possible(best).all():
-        raise InputError(
-            f"The model cannot produce episode {demos.episode_labels[int(best.argmin())]!r}, "
-            "whatever its parameters. Widen the distribution of the variable that it rules out."
-        )
+    if not likelihood.sampled:
+        tried = [_by_episode(likelihood, unknowns, position) for position in prior[:_TRIED_DRAWS]]
+        best = np.max(np.nan_to_num(tried, nan=0.0), axis=0)
+        if not filtering.possible(best).all():
+            episode = demos.episode_labels[int(best.argmin())]
+            raise InputError(
+                f"The model cannot produce episode {episode!r}, whatever its parameters. Widen the "
+                "distribution of the variable that it rules out."
+            )
     return sample(likelihood, unknowns, prior, settings)
 
 
@@ -214,16 +215,15 @@ def _predictive(drawn: Sample, demos: Demonstrations) -> dict[str, xr.Dataset]:
 
 
 @jax.jit
-def _by_episode(
-    likelihood: Likelihood, unknowns: Unknowns, position: Any, own: Values
-) -> jax.Array:
+def _by_episode(likelihood: Likelihood, unknowns: Unknowns, position: Any) -> jax.Array:
+    """Each episode's log likelihood, where nothing but the parameters is sampled."""
     parameters = unknowns.at(position)[0]
-    return likelihood.each(lambda episode, own: episode.terms(parameters, own).sum(), own)
+    return likelihood.each(lambda episode: episode.terms(parameters, {}).sum())
 
 
 def _marginal_by_episode(marginal: Marginal, position: np.ndarray) -> jax.Array:
     if marginal.grid is None:
-        return _by_episode(marginal.likelihood, marginal.unknowns, position, {})
+        return _by_episode(marginal.likelihood, marginal.unknowns, position)
     return _integrated(marginal, position)
 
 

@@ -37,8 +37,7 @@ class Likelihood:
     @classmethod
     def of(cls, system: System, logged: dict[str, np.ndarray], **options: Any) -> Likelihood:
         """From padded arrays. `options` are those of `make_plan`."""
-        unknowns = [name for name in system.parameters if system[name].words]
-        plan = checked(system, make_plan(system, tuple(logged), unknowns, **options))
+        plan = checked(system, make_plan(system, tuple(logged), system.unknowns, **options))
         entries = masked(system, logged)
         return cls(system, replace(plan, gapless=_is_gapless(system, entries)), entries)
 

@@ -156,7 +156,7 @@ class ModelPolicy(Policy):
             ) from None
         policy = cls(**fields)
         system = policy.model._system
-        shapes = {name: system[name].shape for name in system.parameters if system[name].words}
+        shapes = {name: system[name].shape for name in system.unknowns}
         alike = shapes == {name: np.shape(value) for name, value in policy.parameters.items()}
         alike &= system.observation_size == len(policy.state_names)
         alike &= (system.actions or system[system.action].size) == answers.shape[1]

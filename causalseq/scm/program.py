@@ -39,8 +39,7 @@ def program(system: System, episodes: int, steps: int, demos: Demonstrations | N
 def _likelihood(system: System, demos: Demonstrations) -> Likelihood:
     """Continuous latent variables stay sites, unless the log is an exact function of them."""
     logged = from_demonstrations(system, demos)
-    unknowns = [name for name in system.parameters if system[name].words]
-    plain = make_plan(system, tuple(logged), unknowns, integrating=False)
+    plain = make_plan(system, tuple(logged), system.unknowns, integrating=False)
     return Likelihood.of(system, logged, integrating=bool(exact_relations(system, plain)))
 
 

@@ -171,6 +171,11 @@ class System:
         return tuple(variable.name for variable in self.variables if variable.shared)
 
     @cached_property
+    def unknowns(self) -> tuple[str, ...]:
+        """The parameters that have a prior."""
+        return tuple(name for name in self.parameters if self[name].words)
+
+    @cached_property
     def timed(self) -> tuple[ModelVariable, ...]:
         return tuple(variable for variable in self.variables if variable.timed)
 

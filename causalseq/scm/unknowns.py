@@ -16,16 +16,17 @@ import numpy as np
 from numpyro.distributions import Distribution, ImproperUniform, biject_to
 
 from causalseq.errors import InputError
+from causalseq.policies.priors import located
 from causalseq.policies.shapes import labels_of, unpacked
 from causalseq.scm.system import System, Values
 
-_DRAWS, _NORMAL_QUARTILES = 4000, 1.349
+_DRAWS = 4000
 
 
-def unknown_names(system: System) -> list[str]:
+def unknown_names(system: System) -> tuple[str, ...]:
     """Refused if there are none."""
-    if names := [name for name in system.parameters if system[name].words]:
-        return names
+    if system.unknowns:
+        return system.unknowns
     raise InputError(
         "The model has no unknown parameter to infer. Declare one with priors=, as in "
         'priors={"K": dist.Normal(0, 1)}.'
@@ -38,7 +39,7 @@ def through_priors(system: System, choose: Callable[[str, Distribution], Any]) -
     for name in system.parameters:
         outcome = system.outcome(system[name], values)
         values[name] = choose(name, outcome) if system[name].words else outcome
-    return {name: values[name] for name in system.parameters if system[name].words}
+    return {name: values[name] for name in system.unknowns}
 
 
 @jax.tree_util.register_dataclass
@@ -56,16 +57,8 @@ class Unknowns:
         """With (draw, position) draws from the priors."""
         free = _free_draws(system, jax.random.split(jax.random.key(seed, impl="rbg"), _DRAWS))
         shapes = {name: free[name].shape[1:] for name in unknown_names(system)}
-        draws = np.hstack([np.reshape(free[name], (_DRAWS, -1)) for name in shapes])
-        low, centre, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0, method="nearest")
-        scale = (high - low) / _NORMAL_QUARTILES
-        for label, spread in zip(labels_of(shapes), scale, strict=True):
-            if not 0 < spread < np.inf:
-                raise InputError(
-                    f"The prior of {label!r} has no finite, positive spread. Check its arguments, "
-                    "and give a parameter that you know as a number."
-                )
-        return cls(system, centre, scale, tuple(shapes.items())), (draws - centre) / scale
+        centre, scale, draws = located(free, shapes, "give a parameter that you know as a number")
+        return cls(system, centre, scale, tuple(shapes.items())), draws
 
     @property
     def labels(self) -> list[str]:

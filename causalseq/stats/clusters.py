@@ -23,6 +23,14 @@ class Partition:
     first_blocks: np.ndarray
     by_episode: bool
 
+    @property
+    def first_rows(self) -> np.ndarray:
+        """Where each cluster opens."""
+        return self.edges[self.first_blocks]
+
+    def cluster_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.first_rows, rows, side="right") - 1
+
     def by_cluster(self, by_block: np.ndarray) -> np.ndarray:
         return np.add.reduceat(by_block, self.first_blocks)
 

@@ -76,6 +76,10 @@ class Family:
     def model(self, weights: Any) -> Model:
         return self._base.do(weights=self.stable(weights))
 
+    def random_weights(self, random: np.random.Generator) -> np.ndarray:
+        count = len(self.edges)
+        return self.stable(random.uniform(*SIZES, count) * random.choice([-1, 1], count))
+
     def demonstrate(self, weights: np.ndarray, rows: int, seed: int) -> Demonstrations:
         """A log that has forgotten its start. Episodes are short, so that constants vary."""
         system = self._base.do(weights=weights)._system

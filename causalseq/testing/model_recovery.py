@@ -18,6 +18,7 @@ from causalseq.graph import identify
 from causalseq.graph.causal_graph import with_variables
 from causalseq.methods.method import Method
 from causalseq.policies.base import Policy
+from causalseq.policies.choice import distance
 from causalseq.replay.contenders import contender
 from causalseq.results.result import Fit
 from causalseq.scm.deciding import on_readings
@@ -94,11 +95,8 @@ class _Trial:
         _, demos, truth = simulated(model, *case[1:])
         spread = 1.0 if demos.discrete else float(np.linalg.norm(truth.std(0)))
         allowed, fitted = self.tolerance * spread, self._fitted(demos, case.seed)
-        verdict, policy = (
-            (fitted.verdict, fitted.policy) if isinstance(fitted, Fit) else (None, fitted)
-        )
-        actions = _Actions.of(policy, demos)
-        error = true_error(actions, demos, truth)
+        verdict = fitted.verdict if isinstance(fitted, Fit) else None
+        error = distance(_actions(fitted, demos), truth, demos)
         floor = _unavoidable(model, demos, truth)
         allowed += floor
         if isinstance(fitted, Fit) and fitted.posterior is not None:
@@ -124,9 +122,7 @@ class _Trial:
     def _standard_error(self, demos: Demonstrations, seed: int) -> float:
         parts = np.array_split(np.arange(demos.episodes), PARTS)
         fitted = (self._fitted(select_episodes(demos, part), seed) for part in parts)
-        actions = [
-            _Actions.of(x.policy if isinstance(x, Fit) else x, demos).actions for x in fitted
-        ]
+        actions = [_actions(each, demos) for each in fitted]
         return float(np.sqrt(np.var(actions, axis=0, ddof=1).sum(1).mean() / PARTS))
 
     def _promised(self) -> bool:
@@ -138,25 +134,13 @@ class _Trial:
         return promised(identify(self.model.graph, states, system[system.action].key), self.method)
 
 
-@dataclass(frozen=True)
-class _Actions:
-    """Any policy's actions along a log, or its chances, for `true_error`."""
-
-    actions: np.ndarray
-
-    @classmethod
-    def of(cls, policy: Any, demos: Demonstrations) -> Any:
-        if isinstance(policy, Policy):
-            return cls(policy.predict(demos))
-        actions = contender("The method's policy", policy, demos).along(
-            demos, np.arange(demos.steps)
-        )
-        return cls(
-            actions == np.arange(len(demos.action_labels)) if demos.action_labels else actions
-        )
-
-    def predict(self, demos: Demonstrations) -> np.ndarray:
-        return self.actions
+def _actions(fitted: Any, demos: Demonstrations) -> np.ndarray:
+    """The actions of a fit or of any policy along a log, or their chances."""
+    policy = fitted.policy if isinstance(fitted, Fit) else fitted
+    if isinstance(policy, Policy):
+        return policy.predict(demos)
+    actions = contender("The method's policy", policy, demos).along(demos, np.arange(demos.steps))
+    return actions == np.arange(len(demos.action_labels)) if demos.action_labels else actions
 
 
 def _unavoidable(model: Model, demos: Demonstrations, truth: np.ndarray) -> float:
@@ -180,7 +164,7 @@ def _stable_draw(model: Model, steps: int, seed: int) -> Values:
     for attempt in range(_MOST_DRAWS):
         arrays = simulate(system, PARTS, steps, seed + (attempt << 32))
         if not any(diverges(arrays[name]) for name in (*system.state, system.action)):
-            return {name: arrays[name] for name in system.parameters if system[name].words}
+            return {name: arrays[name] for name in system.unknowns}
     raise InputError(
         f"The model diverged at each of {_MOST_DRAWS} draws from its priors. Narrow them."
     )

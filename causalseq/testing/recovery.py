@@ -19,7 +19,7 @@ from causalseq.policies.contextual import ContextPolicy
 from causalseq.replay.contenders import contender
 from causalseq.replay.rollout import show_history
 from causalseq.scm.model import Model
-from causalseq.testing.linear_family import SIZES, family_of
+from causalseq.testing.linear_family import family_of
 from causalseq.testing.model_recovery import check_model
 from causalseq.testing.promises import DEVIATIONS, PARTS, promised
 
@@ -79,8 +79,7 @@ def check_recovery(
     random = np.random.default_rng(seed)
     results = []
     for own_seed in seeds:
-        count = len(family.edges)
-        weights = family.stable(random.uniform(*SIZES, count) * random.choice([-1, 1], count))
+        weights = family.random_weights(random)
         demos = family.demonstrate(weights, rows, own_seed)
         wanted = family.effects(weights)
         verdict, gains, spread = _estimate(method, demos, graph, seed, keywords)

@@ -70,7 +70,7 @@ class Target(NamedTuple):
         values = np.hstack([frame.inputs(demos.states[rows]), residuals / spread])
         values = np.clip(values, -_REACH, _REACH)
         blocks = partition(demos, 1)
-        stretches = np.split(values, np.searchsorted(rows, blocks.edges[blocks.first_blocks][1:]))
+        stretches = np.split(values, np.searchsorted(rows, blocks.first_rows[1:]))
         moments = values.T @ values / len(values)
         misses = np.array([part.T @ part - len(part) * moments for part in stretches])
         variance = (misses**2).sum(0) / len(values) ** 2 * len(misses) / max(len(misses) - 1, 1)

@@ -100,7 +100,7 @@ class MomentConditions(Likelihood):
         """The inverse root of one row's share of Ω, from (row, instrument, action) scores."""
         _, width, actions = scores.shape
         found = partition(demos, width)
-        starts = found.edges[found.first_blocks]
+        starts = found.first_rows
         if self.count > 1:  # a group's own parameters use up what its whole episodes would show
             length = np.median(np.bincount(self._owners)) / _BLOCKS_IN_A_GROUP
             starts = block_edges(demos, max(length, 3 * (1 + route.lag)), len(demos.step))[:-1]
