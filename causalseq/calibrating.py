@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from causalseq.comparing import linear_gains, measure_runs, simulated, true_error
+from causalseq.comparing import Run, Study, linear_gains, measure_runs, run_study, true_error
+from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
-from causalseq.parallel import run_all
 from causalseq.policies.shapes import elements
 from causalseq.results.result import Fit
 from causalseq.scm.model import Model, as_model
-from causalseq.scm.simulation import checked_sizes
 from causalseq.scm.system import Values
 
 LEVELS = (0.5, 0.8, 0.9, 0.95)
@@ -56,8 +55,8 @@ def calibrate(
     seed = whole_number("seed", seed, least=0)
     seeds = range(seed, seed + whole_number("runs", runs, least=2))
     if isinstance(getattr(method, "__self__", None), Model) and method.__name__ == "infer":
-        sizes = checked_sizes(as_model(model)._system, episodes, steps, seed)[:2]
-        table = _inferred(_Inference(as_model(model), method, *sizes, keywords), seeds, executor)
+        study = _Inferences(as_model(model), {"": keywords}, steps, method)
+        table = run_study(study, episodes, seeds, executor)
     else:
         keywords["method"] = method
         table = measure_runs(
@@ -82,29 +81,17 @@ def calibrate(
 
 
 @dataclass(frozen=True)
-class _Inference:
-    model: Model
+class _Inferences(Study):
+    """It has no verdict and no policy."""
+
     infer: Any
-    episodes: int
-    steps: int
-    keywords: dict[str, Any]
 
-    def __call__(self, seed: int) -> dict[str, float]:
-        drawn, demos, _ = simulated(self.model, self.episodes, self.steps, seed)
+    def row(
+        self, run: Run, drawn: Values, demos: Demonstrations, truth: np.ndarray
+    ) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # the ranks will tell
-            tree = self.infer(demos, seed, **self.keywords)
+            tree = self.infer(demos, run.seed, **self.entries[run.method])
         return _ranked(_named(tree["posterior"], drawn))
-
-
-def _inferred(inference: _Inference, seeds: range, executor: Any) -> pd.DataFrame:
-    """A table like `compare`'s, in which there is no verdict and no policy."""
-    results = run_all(inference, list(seeds), executor, "Inferring")
-    rows = [
-        {"seed": seed, "verdict": None, "policy_error": np.nan, "failure": None}
-        | ({"failure": f"{type(x).__name__}: {x}"} if isinstance(x, Exception) else x)
-        for seed, x in zip(seeds, results, strict=True)
-    ]
-    return pd.DataFrame(rows)
 
 
 def _named(posterior: Any, drawn: Values) -> dict[str, Any]:

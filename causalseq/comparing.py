@@ -6,6 +6,7 @@ import copy
 import dataclasses
 import itertools
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
@@ -77,42 +78,59 @@ def compare(
     def further(fit: Fit, truth: np.ndarray, _: Values) -> Mapping[str, Any]:
         return measure(fit, truth) if measure else {}
 
-    study = _Study(as_model(model), _entries(methods, policy), steps, env, further)
-    return _run_study(study, episodes, seeds, executor)
+    study = _Fits(as_model(model), _entries(methods, policy), steps, env, further)
+    return run_study(study, episodes, seeds, executor)
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     method: str
     episodes: int
     seed: int
 
 
 @dataclasses.dataclass(frozen=True)
-class _Study:
+class Study(ABC):
+    """What is done with each run's simulated log. `entries` holds each method's keywords."""
+
     model: Model
     entries: dict[str, dict[str, Any]]
     steps: int
-    env: Any
-    measure: Callable[[Fit, np.ndarray, Values], Mapping[str, Any]]
-    valued: bool = True
+    _: dataclasses.KW_ONLY
     in_parallel: bool = False
     x64: bool = dataclasses.field(default_factory=lambda: jax.config.read("jax_enable_x64"))
 
-    def __call__(self, run: _Run) -> dict[str, Any]:
+    def __call__(self, run: Run) -> dict[str, Any]:
         with jax.enable_x64(self.x64):  # the caller's precision does not reach a worker by itself
-            drawn, demos, truth = simulated(self.model, run.episodes, self.steps, run.seed)
-            model = self.model.do(**drawn)
-            keywords = self._keywords(model, run.method)
-            start = time.perf_counter()
-            result = fit(demos, seed=run.seed, **keywords)
-            seconds = time.perf_counter() - start
-            return {
-                "verdict": result.verdict,
-                "policy_error": true_error(result.policy, demos, truth),
-                "value": self._value(model, result.policy, run.seed),
-                "seconds": seconds,
-                **self.measure(result, truth, drawn),
-            }
+            return self.row(run, *simulated(self.model, run.episodes, self.steps, run.seed))
+
+    @abstractmethod
+    def row(
+        self, run: Run, drawn: Values, demos: Demonstrations, truth: np.ndarray
+    ) -> dict[str, Any]:
+        """The run's columns in the table."""
+
+
+@dataclasses.dataclass(frozen=True)
+class _Fits(Study):
+    env: Any
+    measure: Callable[[Fit, np.ndarray, Values], Mapping[str, Any]]
+    valued: bool = True
+
+    def row(
+        self, run: Run, drawn: Values, demos: Demonstrations, truth: np.ndarray
+    ) -> dict[str, Any]:
+        model = self.model.do(**drawn)
+        keywords = self._keywords(model, run.method)
+        start = time.perf_counter()
+        result = fit(demos, seed=run.seed, **keywords)
+        seconds = time.perf_counter() - start
+        return {
+            "verdict": result.verdict,
+            "policy_error": true_error(result.policy, demos, truth),
+            "value": self._value(model, result.policy, run.seed),
+            "seconds": seconds,
+            **self.measure(result, truth, drawn),
+        }
 
     def _keywords(self, model: Model, name: str) -> dict[str, Any]:
         keywords = dict(self.entries[name])
@@ -149,13 +167,13 @@ def measure_runs(
     model: Model, keywords: dict[str, Any], steps: int, measure: Any, **runs: Any
 ) -> pd.DataFrame:
     """`compare` for one method, without its value. `measure` also takes the true unknowns."""
-    study = _Study(
+    study = _Fits(
         as_model(model), _entries({"": keywords}, None), steps, None, measure, valued=False
     )
-    return _run_study(study, **runs)
+    return run_study(study, **runs)
 
 
-def _run_study(study: _Study, episodes: Any, seeds: Any, executor: Any) -> pd.DataFrame:
+def run_study(study: Study, episodes: Any, seeds: Any, executor: Any) -> pd.DataFrame:
     system = study.model._system
     system.require_roles("A comparison")
     sizes = _numbers("episodes", episodes if isinstance(episodes, Iterable) else [episodes], 1)
@@ -164,7 +182,7 @@ def _run_study(study: _Study, episodes: Any, seeds: Any, executor: Any) -> pd.Da
     checked_sizes(system, max(sizes), study.steps, 0)
     if (count := len(study.entries) * len(sizes) * len(seeds)) > MOST_RUNS:
         raise InputError(f"That is {count:,} runs, and the limit is {MOST_RUNS:,}. Ask for fewer.")
-    runs = [_Run(*run) for run in itertools.product(study.entries, sizes, seeds)]
+    runs = [Run(*run) for run in itertools.product(study.entries, sizes, seeds)]
     rows, study = [], dataclasses.replace(study, in_parallel=executor is not None)
     for run, result in zip(runs, run_all(study, runs, executor, "Fitting"), strict=True):
         if isinstance(result, Exception):
