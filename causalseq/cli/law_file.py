@@ -3,7 +3,8 @@
 import argparse
 import runpy
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from traceback import extract_tb
 from typing import Any, TypeGuard
@@ -28,19 +29,27 @@ def load_run(arguments: argparse.Namespace) -> Any:
     )
 
 
+@contextmanager
+def running(path: Path) -> Iterator[None]:
+    """Turn whatever the file's code raises into a refusal that names its line."""
+    try:
+        with redirect_stdout(sys.stderr):  # or what it prints would spoil --json
+            yield
+    except (Exception, SystemExit) as error:
+        lines = [x.lineno for x in extract_tb(error.__traceback__) if x.filename == str(path)]
+        where = f", line {lines[-1]}" if lines else ""
+        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+        raise InputError(f"{path}{where}: {kind}{error}") from error
+
+
 def policy_in(typed: str, otherwise: str = "policy") -> Any:
-    """What the file defines as `policy`. It may import its neighbours, as a script may."""
+    """What the file defines as `policy`."""
     path = Path(typed).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {typed}. --policy LAW.py names a Python file.")
-    sys.path.append(str(path.absolute().parent))
-    try:
-        with redirect_stdout(sys.stderr):  # or what it prints would spoil --json
-            defined = runpy.run_path(str(path))
-    except (Exception, SystemExit) as error:  # the user's code, which may raise anything
-        lines = [x.lineno for x in extract_tb(error.__traceback__) if x.filename == str(path)]
-        where = f", line {lines[-1]}," if lines else ""
-        raise InputError(f"{typed}{where} raised {type(error).__name__}: {error}") from error
+    sys.path.append(str(path.absolute().parent))  # it may import its neighbours, as a script may
+    with running(path):
+        defined = runpy.run_path(str(path))
     if not defined.keys() & {"policy", otherwise}:
         raise InputError(
             f"{typed} defines no `policy`. End it with policy = causalseq.Parametric(law, priors)."

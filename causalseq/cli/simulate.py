@@ -4,11 +4,11 @@ import argparse
 import runpy
 import shlex
 import sys
-import traceback
 from pathlib import Path
 from typing import Any
 
 from causalseq.cli.csv_output import check_table_path, write_table
+from causalseq.cli.law_file import running
 from causalseq.errors import InputError, whole_number
 
 
@@ -51,14 +51,10 @@ def _load(path: Path) -> Any:
 
     sys.path.insert(0, str(path.resolve().parent))  # as when Python runs it, for its neighbours
     try:
-        names = runpy.run_path(str(path))
-        if "model" not in names:
-            raise InputError("It defines no `model`. Add `model = cs.Model(...)`.")
-        return as_model(names["model"])
-    except Exception as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        line = f", line {frames[-1].lineno}" if frames else ""
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise InputError(f"{path}{line}: {kind}{error}") from error
+        with running(path):
+            names = runpy.run_path(str(path))
+            if "model" not in names:
+                raise InputError("It defines no `model`. Add `model = cs.Model(...)`.")
+            return as_model(names["model"])
     finally:
         sys.path.pop(0)

@@ -80,4 +80,4 @@ def test_the_command_line_fits_and_applies_a_law_file(tmp_path, monkeypatch, cap
     np.testing.assert_allclose(pd.read_csv("out.csv")["u"], record["mean"] * cubes)
     (tmp_path / "broken.py").write_text("x = 1\n1 / 0\n")
     assert main(["fit", *columns, "--policy", "broken.py"]) == 2
-    assert "line 2, raised ZeroDivisionError" in capsys.readouterr().err
+    assert "line 2: ZeroDivisionError" in capsys.readouterr().err
