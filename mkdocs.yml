@@ -56,6 +56,7 @@ nav:
       - Fitting your own model: model-fits.md
       - The posterior: posterior.md
       - The report and the plots: report.md
+      - Exporting a policy: export.md
       - Neural policies: neural.md
       - Online and interactive learning: online.md
   - Simulating:

@@ -15,6 +15,7 @@ from causalseq.graph import Graph
 from causalseq.methods.auto import Auto
 from causalseq.methods.method import Method, Problem
 from causalseq.phrases import counted
+from causalseq.policies.legend import attach_legend
 from causalseq.policies.policy_class import PolicyClass
 from causalseq.results.building import build_fit
 from causalseq.results.result import Fit
@@ -72,7 +73,13 @@ def fit(
         from causalseq.scm.matching import in_observed_order  # it loads JAX
 
         problem = replace(problem, demos=in_observed_order(demos, env))
-    return build_fit(method, problem, method._estimate(problem))
+    return _fitted(method, problem)
+
+
+def _fitted(method: Method, problem: Problem) -> Fit:
+    result = build_fit(method, problem, method._estimate(problem))
+    attach_legend(result.demos, result.policy, result.bc)
+    return result
 
 
 def _fit_model(demos: Demonstrations, model: Model, seed: int, others: Mapping[str, Any]) -> Fit:
@@ -86,7 +93,7 @@ def _fit_model(demos: Demonstrations, model: Model, seed: int, others: Mapping[s
 
     method = ByModel(as_model(model))
     problem = Problem(as_modelled(method.model, demos), seed=seed)
-    return build_fit(method, problem, method._estimate(problem))
+    return _fitted(method, problem)
 
 
 def _policy_class(policy: Any) -> PolicyClass | None:

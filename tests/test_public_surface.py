@@ -117,6 +117,7 @@ def json_fields(model):
         graph.write_text("s0[t-1] -> s0[t] -> a[t]")
         for words in (
             ["fit", log, *columns, "--lag", "1"],
+            ["export", str(ROOT / "tests/saved_runs/v2-recipe"), "--out", f"{folder}/policy.py"],
             ["identify", str(ROOT / "graphs/tcn_short.dag")],
             ["check", str(graph), log, "--episode", "episode"],
         ):

@@ -18,6 +18,7 @@ COMMANDS = {
     "simulate": "write demonstrations drawn from a model",
     "predict": "apply a saved run's policy to a log",
     "audit": "replay a saved run's policy on a log, beside cloning and the baselines",
+    "export": "write a saved run's policy as ONNX, or as Python that needs only NumPy",
     "demo": "simulate a confounded log, fit it, and compare with the truth",
 }
 

@@ -1,5 +1,6 @@
 """What every fitted policy can do, and what posterior draws of one can."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from causalseq.data import Demonstrations, with_state_order
 from causalseq.errors import InputError
 from causalseq.policies.agents import Agents, Separate
+from causalseq.policies.legend import Legend
 
 Agent = Callable[[ArrayLike], Any]
 
@@ -37,6 +39,7 @@ class Policy(ABC):
     """A fitted policy: call it on states, or `start` an agent for one episode."""
 
     state_names: tuple[str, ...]
+    _legend = Legend()
 
     @abstractmethod
     def __call__(self, states: ArrayLike) -> np.ndarray:
@@ -66,6 +69,22 @@ class Policy(ABC):
             "This policy is the same for every group. Fit with Linear(varying=True), or with "
             "varying= in Parametric."
         )
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Write the policy as a file that runs without causalseq.
+
+        Args:
+            path: Ending in `.py`, a module that needs only NumPy and defines `policy(states)` and
+                `start()`. Ending in `.onnx`, a graph from `state` to `action`; for a policy with
+                memory, also from `memory` to `next_memory`.
+        """
+        from causalseq.policies.export import export
+
+        export(self, path)
+
+    def _with_legend(self, legend: Legend) -> Self:
+        vars(self)["_legend"] = legend  # no field, since a saved run has it in its log
+        return self
 
     def _agents(self, count: int) -> Agents:
         """So many agents, for replay."""

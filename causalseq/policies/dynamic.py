@@ -150,7 +150,9 @@ class DynamicPolicy(MaybeLinear):
         return self.network.parameters  # type: ignore[union-attr]
 
     def of(self, group: Any) -> Self:
-        return replace(self, network=self.network.of(group)) if self.network else super().of(group)
+        if self.network is None:
+            return super().of(group)
+        return replace(self, network=self.network.of(group))._with_legend(self._legend)
 
     def __call__(self, states: ArrayLike) -> np.ndarray:
         """The settled response: the action once a state has held still, with no integral."""

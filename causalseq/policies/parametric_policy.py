@@ -51,7 +51,7 @@ class ParametricPolicy(MaybeLinear):
         if group not in self.groups and str(group) not in names:
             raise InputError(f"The log has no group {group!r}. {suggest(str(group), names)}")
         at = self.groups.index(group) if group in self.groups else names.index(str(group))
-        return self._at(self.by_group[at])
+        return self._at(self.by_group[at])._with_legend(self._legend)
 
     def _at(self, values: np.ndarray) -> Self:
         return replace(self, values=values, varying=(), groups=(), by_group=None)
