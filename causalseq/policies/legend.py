@@ -37,7 +37,7 @@ class Legend:
         states = states[np.isfinite(states).all(1)]
         blurred: list[int] = []
         if len(states):
-            with np.errstate(over="ignore"):
+            with np.errstate(all="ignore"):
                 rounding = np.abs(states - states.astype(np.float32)).mean(0)
                 spread = (states - states[0]).std(0)
             blurred = np.flatnonzero((spread > 0) & (rounding > _BLURRED * spread)).tolist()

@@ -158,7 +158,6 @@ _DOUBLE = {
     np.log: "Log",
     np.tanh: "Tanh",
     np.sin: "Sin",
-    np.cos: "Cos",
     np.equal: "Equal",
     np.less: "Less",
     np.less_equal: "LessOrEqual",
@@ -175,6 +174,7 @@ _COMPOSED: dict[np.ufunc, Callable[..., Any]] = {
     np.cbrt: lambda x: np.sign(x) * np.abs(x) ** (1 / 3),
     np.log1p: lambda x: _near_zero(x, -0.5, np.log(1 + x)),
     np.expm1: lambda x: _near_zero(x, 0.5, np.exp(x) - 1),
+    np.cos: lambda x: np.sin(x + np.pi / 2),  # older runtimes have no Cos in double precision
     np.tan: lambda x: np.sin(x) / np.cos(x),
     np.sinh: lambda x: (np.expm1(x) - np.expm1(-x)) / 2,
     np.cosh: lambda x: (np.exp(x) + np.exp(-x)) / 2,
