@@ -28,6 +28,7 @@ def scored(fit, truth):
     error, cloned = distance(fit.policy, states, truth), distance(fit.bc, states, truth)
     beyond = posterior["error_beyond_last_layer"] ** 2
     last_layer = np.sqrt(np.maximum(posterior["policy_error"] ** 2 - beyond, 0))
+    low, high = np.quantile(posterior["policy_error"], [0.05, 0.95])
     return {
         "error": error,
         "bc": cloned,
@@ -35,6 +36,8 @@ def scored(fit, truth):
         "identified": fit.verdict == "identified",
         "covers_bc": covers(posterior["bc_error"], cloned),
         "covers_own": covers(posterior["policy_error"], error),
+        "above": error > high,
+        "width": high / low,
         "last_layer_covers": covers(last_layer, error),
     }
 

@@ -48,6 +48,15 @@ def play(env, policy, shock, seed):
     return Episode(np.array(states), np.array(actions), total)
 
 
+def episodes(name, env, expert, seed):
+    return [play(env, expert, SHOCKS[name], 1000 * seed + index) for index in range(max(SIZES))]
+
+
+def logged(episodes):
+    states, actions, _ = zip(*episodes, strict=True)
+    return cs.Demonstrations.from_arrays(list(states), list(actions))
+
+
 def measure(name):
     (env, expert), rows = task_of(name), []
     for seed in range(SEEDS):
@@ -59,11 +68,10 @@ def measure(name):
                 for key, shock in (("quiet", 0.0), ("noisy", SHOCKS[name]))
             }
 
-        log = [play(env, expert, SHOCKS[name], 1000 * seed + i) for i in range(max(SIZES))]
+        log = episodes(name, env, expert, seed)
         rows.append({"size": 0, "method": "Expert", **returns(expert)})
         for size in SIZES:
-            states, actions, _ = zip(*log[:size], strict=True)
-            demos = cs.Demonstrations.from_arrays(list(states), list(actions))
+            demos = logged(log[:size])
             truth = expert(demos.states)
             for method in METHODS:
                 fit = cs.fit(demos, method, policy=cs.MLP(), seed=seed)

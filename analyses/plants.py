@@ -114,3 +114,18 @@ UNSEEN = {
     "Planar drone": Plant(_drone, _drone_expert, (1, 1, 0.4, 0.5, 0.5, 0.5), size=0.8),
     "Three tanks": Plant(_tanks, _tanks_expert, (1, 1, 1), size=0.5, order=0, feedback=0.6),
 }
+
+
+def kicked(kick):
+    """One state, which `kick(random, shape)` also moves, under an expert that saturates."""
+
+    def step(state, action, random):
+        return 0.8 * state + 0.4 * action + kick(random, state.shape)
+
+    return Plant(step, lambda state: -np.tanh(2 * state), (1,), size=1.0)
+
+
+KICKED = {
+    "Bimodal": kicked(lambda random, shape: random.choice([-0.8, 0.8], shape)),
+    "Skewed": kicked(lambda random, shape: 0.8 * random.exponential(size=shape) - 0.8),
+}

@@ -88,6 +88,7 @@ class Code(StrEnum):
     MARKOV = "markov", "contradicted"
     HELD_OUT_STRENGTH = "held_out_strength", "weak"
     MOMENT_VIOLATION = "moment_violation", "contradicted"
+    FIRST_STAGE_DENSITY = "first_stage_density", None
     LAG_TESTED = "lag_tested", "weak"
     ASSUMPTIONS_TESTED = "assumptions_tested", "weak"
     # Can the policy class follow the expert?

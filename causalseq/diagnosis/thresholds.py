@@ -34,6 +34,8 @@ DEAD_BAND_SHARE = 0.02
 
 # Within this much BIC of the best, an explanation has at least a twentieth of its support.
 BIC_WINDOW = 6
+# Where this share of the innovations can be predicted, no finer reading of the log will mend it.
+BEYOND_MENDING = 0.05
 # Instruments one step too near must fail this badly for the noise to have a clear end.
 SHARP_END = 1e-6
 # A likelihood's order confirms a lag that it passes by no more than this.
@@ -71,14 +73,15 @@ FIRST_STAGE_F = 10
 HELD_OUT_T = 2.5
 # Shares of variance below which a policy's curvature, or a moment violation, is immaterial.
 MATERIAL_CURVATURE, MATERIAL_VIOLATION = 0.05, 0.01
+MATERIAL_RANK_DISTANCE = 0.05  # of held-out states among a first stage's draws, from uniform
 
 # Precision
 
 # With fewer steps than these, tests miss confounding and intervals are rough.
 FEWEST_STEPS, STEPS_PER_COEFFICIENT, FEWEST_NETWORK_STEPS = 100, 10, 2000
 # A policy is not pinned down if its error passes this share of the actions' standard deviation.
-# A linear policy's posterior is calibrated, so its 95% bound is judged. A network's interval is a
-# rule of thumb about three times wide, so its mean is, at half the limit. A table or a choice errs
+# A linear policy's posterior is calibrated, so its 95% bound is judged. A network's upper bound rests
+# on two refits, so its mean is judged, at half the limit. A table or a choice errs
 # in a few states and not evenly, so a smaller mean already hides a wrong one.
 IMPRECISE_BOUND, IMPRECISE_NETWORK, IMPRECISE_TABLE = 0.5, 0.25, 0.15
 # A user's module may miss a move by this many times the move's own squared error, or by this

@@ -60,6 +60,6 @@ def adjusted(clone: Clone, route: Route) -> NetworkFit:
     sample = clone.sample
     _, rows = sample.lagged(route.given)
     given = given_features(sample, route.given, clone.basis, rows)[:, 1:]
-    trained, refit = with_controls(clone, sample.spread_out(given, rows), rows, "Adjusting")
+    trained, refit = with_controls(clone, given, rows, "Adjusting")
     network, _ = trained.finished(rows)
     return clone.regressed(network, rows, lambda _, columns: residualise(columns, given), refit)

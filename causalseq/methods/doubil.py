@@ -22,12 +22,14 @@ import numpy as np
 from causalseq.diagnosis.findings import Note
 from causalseq.methods.instrumental import Instrumental, Lags
 from causalseq.methods.method import Problem
-from causalseq.methods.moment_fit import FirstStage, meet_moments
+from causalseq.methods.moment_fit import Moments
 from causalseq.methods.networks.clone import Clone, NetworkFit
 from causalseq.methods.networks.critic import Critic
+from causalseq.methods.networks.first_stage import FirstStage
+from causalseq.methods.networks.network_checks import density_check
 from causalseq.policies.policy_class import Trainable
 from causalseq.stats.least_squares import residualise
-from causalseq.stats.route import Route, terms
+from causalseq.stats.route import terms
 from causalseq.training.trainer import BATCH, SLOW, STEPS, Objective, rounds
 
 # Draws one standardised state for each of some rows, given that row's instruments.
@@ -50,12 +52,10 @@ class DoubIL(Instrumental):
 
     lag: Lags = None
 
-    def _descend(self, problem: Problem, clone: Clone, route: Route) -> NetworkFit:
-        stage = FirstStage.of(clone, route)
-        draw, note = _state_sampler(problem, clone, route, stage)
-        critic = stage.critic(clone, route, _expected(clone.basis.units, draw, stage.rows))
-        fit = meet_moments(clone, route, critic, partial(two_draw_rounds, draw, critic))
-
+    def _descend(self, problem: Problem, moments: Moments) -> NetworkFit:
+        clone, stage, critic = moments.clone, moments.stage, moments.critic
+        draw, note = _state_sampler(problem, clone, stage)
+        fit = moments.met(partial(two_draw_rounds, draw, critic))
         imitated = _expected(fit.network.on, draw, stage.rows)
 
         def gap(real: np.ndarray) -> np.ndarray:
@@ -63,7 +63,8 @@ class DoubIL(Instrumental):
             return critic.violation(difference, stage.rows).by_action
 
         bound = {"epsilon": gap(clone.sample.actions), "delta": gap(fit.outputs)}
-        return replace(fit, measures=fit.measures | bound, note=note)
+        found = (*fit.found, note, density_check(draw, critic))
+        return replace(fit, measures=fit.measures | bound, found=found)
 
 
 def two_draw_loss(network: Trainable, first: Any, second: Any, actions: Any) -> Any:
@@ -88,20 +89,19 @@ def two_draw_rounds(
     return rounds(Objective(two_draw_loss, batches), network, rows, [SLOW] * count)
 
 
-def _state_sampler(
-    problem: Problem, clone: Clone, route: Route, stage: FirstStage
-) -> tuple[Draw, Note | None]:
+def _state_sampler(problem: Problem, clone: Clone, stage: FirstStage) -> tuple[Draw, Note | None]:
     """Stage 1: by a simulator if `env` can be one, or else by a density that is learned."""
-    from causalseq.methods.networks.state_samplers import learned_sampler, simulated_sampler
+    from causalseq.methods.networks.state_density import StateDensity
+    from causalseq.methods.networks.state_simulation import simulated_sampler
     from causalseq.scm.environment import simulator_of
 
-    sample, simulator = clone.sample, simulator_of(problem.env)
+    sample, route, simulator = clone.sample, stage.route, simulator_of(problem.env)
     settable = simulator is not None and simulator.settable
     origin = terms(sample.demos.state_names, [route.lag])
     if simulator and settable and not route.given and set(origin) <= set(route.instruments):
         return simulated_sampler(sample, simulator, clone.start, route.lag, stage.rows), None
     unused = None if problem.env is None else Note("unused_env", settable=settable)
-    return learned_sampler(sample, stage.instruments, stage.states, stage.rows), unused
+    return StateDensity.fitted(sample, stage.instruments, stage.states, stage.rows), unused
 
 
 def _expected(

@@ -15,7 +15,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from causalseq.data import Demonstrations
 from causalseq.diagnosis.explanation_graphs import graph_of
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.weighing.decision import Decision
@@ -25,9 +24,12 @@ from causalseq.methods.by_route import against_instruments, at_lags, by_graph, b
 from causalseq.methods.estimate import Estimate
 from causalseq.methods.exogenous import by_exogenous
 from causalseq.methods.method import Problem
+from causalseq.methods.moment_fit import Moments
 from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.networks.finite_noise import FiniteNoise
+from causalseq.methods.networks.first_stage import FirstStage
 from causalseq.methods.offline import Offline
-from causalseq.stats.route import Route, lagged_route, present_state, terms
+from causalseq.stats.route import lagged_route
 
 Lags = int | Sequence[int] | None
 _FURTHEST_LAG, _MOST_LAGS = 1000, 50
@@ -45,7 +47,7 @@ class Instrumental(Offline):
         checked_lags(self.lag)
 
     @abstractmethod
-    def _descend(self, problem: Problem, clone: Clone, route: Route) -> NetworkFit:
+    def _descend(self, problem: Problem, moments: Moments) -> NetworkFit:
         """The method's own way to meet the restriction with a network."""
 
     def _linear(self, problem: Problem) -> Estimate:
@@ -71,9 +73,11 @@ class Instrumental(Offline):
         assert route is not None
         if set(route.regressors) <= set(route.instruments):
             return adjusted(clone, route)
+        noise = None
         if problem.graph is None and self.lag is None and route.memory is not None:
-            route = _widened(clone.sample.demos, route.lag)
-        return self._descend(problem, clone, route)
+            route = lagged_route(clone.sample.demos, [route.lag])
+            noise = FiniteNoise(clone.sample, route.lag)
+        return self._descend(problem, Moments.of(clone, FirstStage.of(clone, route, noise)))
 
     def _pilot(self, problem: Problem) -> Estimate | None:
         if self.lag is not None:
@@ -102,10 +106,3 @@ def at_found_lag(problem: Problem, method: str, decision: Decision) -> Estimate:
     return replace(
         by_route(problem, method, routes, findings), graph=graph_of(decision.explanation)
     )
-
-
-def _widened(demos: Demonstrations, lag: int) -> Route:
-    """If states are instruments from `lag`, so are earlier states, and the actions before them."""
-    lags = [lag, *(far for far in (lag + 1, lag + 2) if np.mean(demos.earlier(far) >= 0) > 0.8)]
-    instruments = terms(demos.state_names, lags) + terms(demos.action_names, lags[1:])
-    return Route(present_state(demos), instruments)

@@ -1,82 +1,113 @@
-"""The steps that DoubIL and ResiduIL share for a network, before and after their own descent."""
+"""The stages of DoubIL and ResiduIL for a network. The methods differ only in their descent.
+
+    control function   a start that is efficient if the noise moves the state additively
+    descent            on the method's own loss, which needs only valid instruments
+    linear part        solved exactly, on efficient moments
+
+Each of the first two is kept only if the moments bear it out.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import islice
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from causalseq.methods.control_function import first_stage_residuals, with_controls
-from causalseq.methods.networks.clone import Clone, NetworkFit
-from causalseq.methods.networks.critic import Critic, earlier_units, given_features, leading
-from causalseq.methods.networks.final_layer import by_moments
+from causalseq.diagnosis.findings import Note
+from causalseq.methods.control_function import cross_fitted, first_stage_residuals, with_controls
+from causalseq.methods.networks.clone import Clone, NetworkFit, Refit
+from causalseq.methods.networks.critic import PLAIN, Critic
+from causalseq.methods.networks.first_stage import FirstStage
+from causalseq.methods.networks.linear_part import by_moments
 from causalseq.policies.policy_class import Trainable
-from causalseq.stats.route import Route
-from causalseq.training.regression import predictor
 from causalseq.training.trainer import last
 
 # `descend(network, rows, count)` gives the policy after each of `count` rounds on `rows`.
 Descend = Callable[[Trainable, np.ndarray, int], Iterator[Trainable]]
-_MOST_ROUNDS = 40
+_MOST_ROUNDS = 60
 
 
-class FirstStage(NamedTuple):
-    """A network's prediction, from the `instruments`, of the state and of the cloned action.
+class Progress(NamedTuple):
+    """A fit after some of its stages.
 
     Attributes:
-        rows: Those that have all the instruments.
-        states, actions: The predictions, for every row of the log.
-        units: The network's last hidden layer, on `rows`.
+        trial: It has not been trained on the held-out episodes, so they can judge the next stage.
+        network: It has taken the same steps on all of the log.
+        controlled, rounds: Whether the control function was kept, and how many rounds of descent.
     """
 
-    instruments: np.ndarray
-    rows: np.ndarray
-    states: np.ndarray
-    actions: np.ndarray
-    units: np.ndarray
+    trial: Trainable
+    network: Trainable
+    refit: Refit
+    controlled: bool = False
+    rounds: int = 0
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The restriction `E[a − π(s) | z] = 0` on one log, and the stages that meet it.
+
+    `pilot` holds the outputs of a first, cross-fitted policy, which sharpens the instruments.
+    """
+
+    clone: Clone
+    stage: FirstStage
+    pilot: np.ndarray | None
+    critic: Critic
 
     @classmethod
-    def of(cls, clone: Clone, route: Route) -> FirstStage:
-        sample = clone.sample
-        instruments, rows = sample.lagged(route.instruments + route.given)
-        targets = np.hstack([sample.states, clone.start.on(sample.states)])
-        network = predictor(sample, instruments, targets, rows, "Learning the first stage")
-        states, actions = np.hsplit(network.on(instruments), [sample.states.shape[1]])
-        return cls(instruments, rows, states, actions, network.units(instruments[rows]))
+    def of(cls, clone: Clone, stage: FirstStage) -> Moments:
+        pilot = cross_fitted(clone, stage) if stage.noise else None
+        return cls(clone, stage, pilot, stage.critic(pilot))
 
-    def critic(self, clone: Clone, route: Route, predicted: np.ndarray) -> Critic:
-        """The optimal instruments are the policy's own features, as they are `predicted`."""
-        sample, rows = clone.sample, self.rows
-        given = given_features(sample, route.given, clone.basis, rows)
-        earlier = islice(earlier_units(sample, route.instruments, clone.basis, rows), 2)
-        others = np.hstack([self.instruments[rows], self.units, predicted, *earlier])
-        features = leading(np.hstack([self.states, self.actions])[rows], others, given)
-        return Critic(sample, rows, sample.blocks(route.lag)[rows], given, features)
+    def met(self, descend: Descend) -> NetworkFit:
+        return self.solved(self.descended(self.controlled(), descend))
 
+    def cloned(self) -> Progress:
+        return Progress(self.clone.start, self.clone.fit.network, self.clone.fit.refit)
 
-def meet_moments(clone: Clone, route: Route, critic: Critic, descend: Descend) -> NetworkFit:
-    """Start from a control function, `descend` while held-out episodes approve, and solve."""
-    sample, rows = clone.sample, critic.rows
-    controls = np.hstack([critic.given[:, 1:], first_stage_residuals(critic, route)])
-    # `trial` never sees the held-out episodes. `network` then repeats its steps on all of them.
-    trial, network, refit = clone.start, clone.fit.network, clone.fit.refit
-    if controls.size:
-        title = "Fitting the control function"
-        trained, again = with_controls(clone, sample.spread_out(controls, rows), rows, title)
-        if not critic.held_out(trial).clearly_below(critic.held_out(trained.model[0])):
-            trial, network, refit = trained.model[0], trained.finished(rows)[0], again
-    kept = critic.best_round(trial, descend(trial, sample.split(rows)[0], _MOST_ROUNDS))
-    network = last(descend(network, rows, kept), network)
+    def controlled(self) -> Progress:
+        """The control function, unless it plainly fails to remove half of the clone's violation."""
+        rows, critic = self.stage.rows, self.critic
+        controls = first_stage_residuals(self.stage, self.pilot)
+        if not controls.size:
+            return self.cloned()
+        trained, refit = with_controls(self.clone, controls, rows, "Fitting the control function")
+        left = critic.of(trained.model[0])
+        if left.standard_score > PLAIN and left.total > critic.of(self.clone.start).total / 2:
+            return self.cloned()
+        return Progress(trained.model[0], trained.finished(rows)[0], refit, controlled=True)
 
-    layer = clone.layer(network)
-    move = by_moments(layer, critic, network.on(sample.states), clone.fit.outputs)
-    fit = clone.solved(network, layer, move, rows, refit)
-    value, before = (
-        critic.violation(critic.residuals(each.outputs), rows).by_action
-        for each in (fit, clone.fit)
-    )
-    measures = {"game_value": value, "cloned_value": before, "epsilon": value}
-    return replace(fit, critic=critic, measures=measures)
+    def descended(self, start: Progress, descend: Descend) -> Progress:
+        sample, rows = self.clone.sample, self.stage.rows
+        trials = descend(start.trial, sample.split(rows)[0], _MOST_ROUNDS)
+        if not (kept := self.critic.best_round(start.trial, trials)):
+            return start
+
+        def refit(part: np.ndarray) -> Trainable:
+            network = start.refit(part)
+            return last(descend(network, sample.split(part)[0], kept), network)
+
+        network = last(descend(start.network, rows, kept), start.network)
+        return start._replace(network=network, refit=refit, rounds=kept)
+
+    def solved(self, progress: Progress) -> NetworkFit:
+        clone, critic, network = self.clone, self.critic, progress.network
+        layer = clone.layer(network)
+        move = by_moments(
+            layer, self.stage, critic, network.on(clone.sample.states), clone.fit.outputs
+        )
+        fit = clone.solved(network, layer, move, critic.rows, progress.refit)
+        value, before = (
+            critic.violation(critic.residuals(each.outputs), critic.rows).by_action
+            for each in (fit, clone.fit)
+        )
+        measures = {"game_value": value, "cloned_value": before, "epsilon": value}
+        stages = Note("stages", controlled=progress.controlled, rounds=progress.rounds)
+        kept = {
+            "kept_control_function": float(progress.controlled),
+            "kept_rounds": float(progress.rounds),
+        }
+        return replace(fit, critic=critic, measures=measures, kept=kept, found=(stages,))

@@ -18,13 +18,14 @@ import numpy as np
 
 from causalseq.methods.instrumental import Instrumental, Lags
 from causalseq.methods.method import Problem
-from causalseq.methods.moment_fit import FirstStage, meet_moments
-from causalseq.methods.networks.clone import Clone, NetworkFit
+from causalseq.methods.moment_fit import Moments
+from causalseq.methods.networks.clone import NetworkFit
 from causalseq.methods.networks.critic import Critic
 from causalseq.policies.policy_class import Trainable
-from causalseq.stats.route import Route
 from causalseq.training.regression import squared_error
-from causalseq.training.trainer import SLOW, Objective, rounds, sampled
+from causalseq.training.trainer import FAST, Objective, rounds, sampled
+
+_MOMENTUM = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,8 @@ class ResiduIL(Instrumental):
 
     lag: Lags = None
 
-    def _descend(self, problem: Problem, clone: Clone, route: Route) -> NetworkFit:
-        stage = FirstStage.of(clone, route)
-        critic = stage.critic(clone, route, clone.basis.units(stage.states[stage.rows]))
-        return meet_moments(clone, route, critic, partial(game_rounds, critic))
+    def _descend(self, problem: Problem, moments: Moments) -> NetworkFit:
+        return moments.met(partial(game_rounds, moments.critic))
 
 
 def game_rounds(
@@ -53,13 +52,16 @@ def game_rounds(
     In each the critic plays its best response, by least squares on its features. The policy then
     descends the payoff plus its squared distance from where it stood: a regression on π(s) + f(z).
     That sum bounds the game's value from above, so an exact step never raises the value.
+    Such steps are short where the instruments are weak, so each carries on part of the one before.
     """
-    sample = critic.sample
+    sample, before = critic.sample, network.on(critic.sample.states)
 
     def batches(network: Trainable, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-        targets = network.on(sample.states)
+        nonlocal before
+        outputs = network.on(sample.states)
+        targets, before = outputs + _MOMENTUM * (outputs - before), outputs
         level = (sample.actions - targets)[rows].mean(0)
-        targets[critic.rows] += level + critic.response(critic.residuals(targets), rows)
+        targets[critic.rows] += level + critic.shrunk_response(critic.residuals(targets), rows)
         return sampled((sample.states, targets), rows, sample.random)
 
-    return rounds(Objective(squared_error, batches), network, rows, [SLOW] * count, memory=0)
+    return rounds(Objective(squared_error, batches), network, rows, [FAST] * count, memory=0)

@@ -151,6 +151,11 @@ class Network(NamedTuple):
         weights, bias = self.layers[-1]
         return Network(_single((*self.layers[:-1], (weights + move[:-1], bias + move[-1]))))
 
+    def tilted(self, line: np.ndarray) -> Network:
+        """With a linear function added: (state + 1, action) weights, the constant's last."""
+        units = len(self.layers[-1][0]) + 1 - len(line)
+        return self.moved(np.insert(line, [-1] * units, 0.0, axis=0))
+
     def _in_blocks(self, function: Any, inputs: np.ndarray) -> np.ndarray:
         return by_blocks(partial(function, self.layers), inputs.astype(np.float32)).astype(float)
 

@@ -7,10 +7,13 @@ import numpy as np
 from causalseq.policies.mlp import MLP, Network
 from causalseq.policies.policy_class import Trainable
 from causalseq.training.sample import Sample
+from causalseq.training.splits import Split
 from causalseq.training.trainer import (
     SLOW,
     SLOWEST,
+    THOROUGH,
     Objective,
+    Schedule,
     Trained,
     last,
     rounds,
@@ -28,17 +31,19 @@ def regress(
     network: Trainable,
     inputs: np.ndarray,
     targets: np.ndarray,
-    rows: np.ndarray,
+    split: Split,
     title: str,
+    schedule: Schedule = THOROUGH,
 ) -> Trained:
-    """Fit `targets` on those of `rows` that are not held out."""
-    training, held = sample.split(rows)
+    """Fit `targets` on the first rows of `split`, for as long as the second approve."""
+    training, held = split
     return train(
         on_rows(squared_error, sample, inputs, targets),
         network,
         training,
         lambda network: deviance(network.on(inputs[held]) - targets[held]),
         title,
+        schedule,
     )
 
 
@@ -47,7 +52,7 @@ def predictor(
 ) -> Network:
     """A network of the default shape, trained to predict `targets`."""
     fresh = Network.fresh(inputs.shape[1], targets.shape[1], MLP(), sample.random)
-    return regress(sample, fresh, inputs, targets, rows, title).model
+    return regress(sample, fresh, inputs, targets, sample.split(rows), title).model
 
 
 def taught(sample: Sample, network: Trainable, outputs: np.ndarray) -> Trainable:

@@ -9,7 +9,7 @@ from causalseq.errors import InputError
 from causalseq.stats.clusters import block_edges
 from causalseq.stats.least_squares import Units, orthonormal, residualise, with_constant
 from causalseq.stats.route import Term, values_of
-from causalseq.training.splits import held_out
+from causalseq.training.splits import Split, held_out
 
 _FEWEST_ROWS = 50
 
@@ -33,7 +33,7 @@ class Sample:
         self._fold = held_out(demos, self.random, evenly=True)
         self._linear = orthonormal(with_constant(self.states[self.rows]))
 
-    def split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, rows: np.ndarray) -> Split:
         """Those of `rows` to train on, and those that are held out."""
         if min((~self._fold.near[rows]).sum(), self._fold.held[rows].sum()) < 5:
             raise InputError(
@@ -50,6 +50,19 @@ class Sample:
         known = self.demos.usable & ~np.isnan(values).any(axis=1)
         rows = _enough(known, f"complete steps with {max(terms, key=lambda term: term.lag)} known")
         return np.nan_to_num(Units.of(values[rows]).standard(values)), rows
+
+    def wherever_known(self, terms: Sequence[Term]) -> np.ndarray:
+        """The standardised values of earlier states and actions, and zero where there are none."""
+        names = self.demos.state_names + self.demos.action_names
+        steps = np.hstack([self.states, self.actions])
+        at_lag = {lag: self.earlier(steps, lag) for lag in {term.lag for term in terms}}
+        columns = [at_lag[lag][:, [names.index(name)]] for name, lag in terms]
+        return np.hstack([steps[:, :0], *columns])
+
+    def earlier(self, values: np.ndarray, lag: int) -> np.ndarray:
+        """Each row's `values` from `lag` steps before, and zero where the log does not reach."""
+        source = self.demos.earlier(lag)
+        return values[source] * (source >= 0)[:, None]
 
     def blocks(self, reach: int) -> np.ndarray:
         """Each row's stretch of the log. They are long next to noise that lasts `reach` steps."""

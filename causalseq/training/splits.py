@@ -10,6 +10,8 @@ import numpy as np
 from causalseq.data import Demonstrations
 from causalseq.stats.clusters import block_edges
 
+# The rows to train on, and those that are held out.
+Split = tuple[np.ndarray, np.ndarray]
 _GAP = 10
 
 
@@ -19,7 +21,7 @@ class Fold(NamedTuple):
     held: np.ndarray
     near: np.ndarray
 
-    def split(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, rows: np.ndarray) -> Split:
         """Those of `rows` to train on, and those held out. A side that has none gets them all."""
         training, held = rows[~self.near[rows]], rows[self.held[rows]]
         return training if len(training) else rows, held if len(held) else rows

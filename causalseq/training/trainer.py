@@ -28,7 +28,10 @@ class Pace(NamedTuple):
 FAST, LOOSE = Pace(1e-2, 0.1), Pace(5e-3, 0.02)
 SLOW, SLOWEST = Pace(2.5e-3, 0.04), Pace(6e-4, 0.04)
 # Each stage's pace, its most rounds, and the rounds without progress that end it.
-_STAGES = ((FAST, 60, 6), (LOOSE, 40, 6), (SLOW, 10, 2), (SLOWEST, 10, 2))
+Schedule = tuple[tuple[Pace, int, int], ...]
+THOROUGH: Schedule = ((FAST, 60, 6), (LOOSE, 40, 6), (SLOW, 10, 2), (SLOWEST, 10, 2))
+# For a network that only helps to fit the policy.
+HURRIED: Schedule = ((FAST, 30, 3), (SLOW, 4, 1))
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,12 @@ class Trained:
 
 
 def train(
-    objective: Objective, model: Any, rows: np.ndarray, score: Callable[[Any], float], title: str
+    objective: Objective,
+    model: Any,
+    rows: np.ndarray,
+    score: Callable[[Any], float],
+    title: str,
+    schedule: Schedule = THOROUGH,
 ) -> Trained:
     """Descend until `score` stops falling, then again at other paces while that helps.
 
@@ -69,7 +77,7 @@ def train(
     # A useless move that is lucky by z standard errors gains up to z² over the held-out rows.
     luck = 2 / (len(rows) / 4)
     best = Trained(model, score(model), objective, ())
-    for pace, most, patience in _STAGES:
+    for pace, most, patience in schedule:
         start, stale = best, 0
         descent = rounds(objective, start.model, rows, [pace] * most)
         for count, candidate in enumerate(track(descent, title, most), 1):

@@ -19,7 +19,7 @@ from causalseq.diagnosis.posterior_checks import precision_check, step_count_che
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
 from causalseq.methods.networks.clone import Clone, NetworkFit
-from causalseq.methods.networks.learning_curve import floor_and_ceiling, with_remainder
+from causalseq.methods.networks.half_samples import squared_errors, with_remainder
 from causalseq.methods.networks.network_checks import network_findings
 from causalseq.policies.last_layer import LastLayerDraws
 from causalseq.policies.linear import Linear
@@ -59,14 +59,15 @@ def checked(
 ) -> Estimate:
     """The `estimate` with the checks of the straightened log, and those of its network."""
     sample = clone.sample
-    findings = network_findings(linear, clone, fit)
+    errors = next(estimate.squared_errors(problem.demos))
+    findings = network_findings(linear, clone, fit, errors.mean((0, 1)))
     if has_sensor(problem.graph or linear.graph):
         findings = findings.adding(Note("noisy_network_inputs"))
     if sample.demos is not problem.demos:
         sampled = Note("subsampled", used=len(sample.rows), steps=problem.demos.steps)
         findings = findings.adding(sampled)
     if findings.objection is None:
-        error = estimate.errors(problem.demos).mean()
+        error = np.sqrt(errors.sum(-1)).mean()
         spread = float(np.linalg.norm(sample.action_units.spread))
         findings = findings.adding(
             step_count_check(len(fit.rows), thresholds.FEWEST_NETWORK_STEPS)
@@ -134,8 +135,8 @@ def _noise_free(clone: Clone) -> bool:
     residual = np.mean((sample.actions - cloned.outputs)[sample.rows] ** 2, axis=0)
     if residual.max() > _TINY:
         return False
-    floor, ceiling = floor_and_ceiling(cloned)
-    return bool(residual.sum() < (3 * floor + ceiling).sum())
+    floor, remainder = squared_errors(cloned)
+    return bool(residual.sum() < (3 * floor + 8 * remainder).sum())
 
 
 def _noise_lasts(sample: Sample, outputs: np.ndarray) -> bool:

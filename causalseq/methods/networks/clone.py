@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from causalseq.diagnosis.check import Check
 from causalseq.diagnosis.findings import Note
 from causalseq.methods.networks.critic import Critic
 from causalseq.methods.networks.final_layer import (
@@ -34,6 +35,8 @@ class NetworkFit:
         refit: Trains a new network in the same way, on some of the `rows`.
         critic: For a fit by instruments, the moments that it rests on.
         measures: Squared errors for each standardised action, by name.
+        kept: For a fit by instruments, how much of each stage it kept, by the name of its measure.
+        found: What else the method has to report.
     """
 
     network: Trainable
@@ -44,7 +47,8 @@ class NetworkFit:
     refit: Refit
     critic: Critic | None = None
     measures: dict[str, np.ndarray] = field(default_factory=dict)
-    note: Note | None = None
+    kept: dict[str, float] = field(default_factory=dict)
+    found: tuple[Check | Note | None, ...] = ()
 
 
 class Clone:
@@ -70,14 +74,15 @@ class Clone:
             lambda part: self.trained(part, GAUGING).model,
         )
 
-    def untrained(self, rows: np.ndarray) -> Trainable:
-        """Where a fit on these rows starts."""
-        sample, (training, _) = self.sample, self.sample.split(rows)
-        return self._untrained.started(sample.states[training], sample.actions[training])
+    def untrained(self, training: np.ndarray) -> Trainable:
+        """Where a fit that trains on these rows starts."""
+        return self._untrained.started(self.sample.states[training], self.sample.actions[training])
 
     def trained(self, rows: np.ndarray, title: str) -> Trained:
-        sample = self.sample
-        return regress(sample, self.untrained(rows), sample.states, sample.actions, rows, title)
+        sample, split = self.sample, self.sample.split(rows)
+        return regress(
+            sample, self.untrained(split[0]), sample.states, sample.actions, split, title
+        )
 
     def layer(self, network: Trainable) -> LastLayer:
         return LastLayer(self.sample, network.exposed or self.basis)

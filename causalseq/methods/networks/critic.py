@@ -13,7 +13,7 @@ import numpy as np
 
 from causalseq.policies.mlp import Network
 from causalseq.policies.policy_class import Trainable
-from causalseq.stats.clusters import block_scores
+from causalseq.stats.clusters import block_scores, sums_by
 from causalseq.stats.least_squares import least_squares, orthonormal, residualise
 from causalseq.stats.route import Term, terms
 from causalseq.training.regression import predictor
@@ -21,7 +21,9 @@ from causalseq.training.sample import Sample
 
 ROWS_PER_FEATURE = 25
 _FAINT = 1e-5
-_PATIENCE = 3
+_PATIENCE = 8
+# Standard scores of a violation.
+PLAIN, _BEYOND_DOUBT = 3.0, 9.0
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,13 @@ class Critic:
     """Orthonormal features on `rows`, which fall into nearly independent `blocks`.
 
     `given` spans a constant and what is conditioned on, and `features` what the instruments add.
+    Those of each of the `folds` were learned from the others.
     """
 
     sample: Sample
     rows: np.ndarray
     blocks: np.ndarray
+    folds: np.ndarray
     given: np.ndarray
     features: np.ndarray
 
@@ -46,58 +50,81 @@ class Critic:
         at = np.searchsorted(self.rows, rows)
         return self.features @ least_squares(self.features[at], values[at], rcond=1e-3)
 
+    def shrunk_response(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The same, with each octave of the features shrunk by the share of it that is noise."""
+        at = np.searchsorted(self.rows, rows)
+        features, blocks = self.features[at], self.blocks[at]
+        scores = np.stack([block_scores(blocks, features, each) for each in values[at].T], axis=2)
+        moments = scores.sum(0)
+        octave = np.log2(np.arange(len(moments)) // 4 + 1).astype(int)
+        noise = sums_by(octave, ((scores - scores.mean(0)) ** 2).sum(0))
+        kept = 1 - noise / np.maximum(sums_by(octave, moments**2), noise + 1e-300)
+        return self.features @ (kept[octave] * moments)
+
     def violation(self, values: np.ndarray, rows: np.ndarray) -> Violation:
         """How far the conditional mean of `values` is from zero, judged on `rows`."""
         at = np.searchsorted(self.rows, rows)
-        features = self.features[at]
-        return Violation(
-            np.stack([block_scores(self.blocks[at], features, v) for v in values[at].T])
-        )
+        features, blocks = self.features[at], self.blocks[at]
+        scores = np.stack([block_scores(blocks, features, each) for each in values[at].T])
+        _, firsts, sizes = np.unique(blocks, return_index=True, return_counts=True)
+        folds = self.folds[at][firsts]
+        pairs = (folds[:, None] == folds) & ~np.eye(len(folds), dtype=bool)
+        share = sizes @ pairs @ sizes / len(at) ** 2
+        return Violation(scores @ scores.transpose(0, 2, 1) * pairs / max(share, 1e-12))
 
-    def held_out(self, network: Trainable) -> Violation:
+    def of(self, network: Trainable, rows: np.ndarray | None = None) -> Violation:
+        """A policy's violation, on all the rows or on some."""
         residuals = self.residuals(network.on(self.sample.states))
-        return self.violation(residuals, self.sample.split(self.rows)[1])
+        return self.violation(residuals, self.rows if rows is None else rows)
 
     def best_round(self, start: Trainable, networks: Iterable[Trainable]) -> int:
-        """How many rounds to keep: the held-out violation must fall by more than its noise."""
-        kept, lowest = 0, self.held_out(start)
+        """How many rounds leave the least violation on held-out episodes, if it falls enough.
+
+        The less doubt that the start is wrong, the less proof is asked that a round mends it.
+        """
+        wrong, held = self.of(start).standard_score, self.sample.split(self.rows)[1]
+        if wrong < PLAIN:
+            return 0  # with nothing to mend, a descent would only fit the noise
+        first = self.of(start, held)
+        best, lowest = 0, first
         for count, network in enumerate(networks, 1):
-            violation = self.held_out(network)
-            if violation.clearly_below(lowest):
-                kept, lowest = count, violation
-            if count - kept >= _PATIENCE:
+            violation = self.of(network, held)
+            if violation.total < lowest.total:
+                best, lowest = count, violation
+            if count - best >= _PATIENCE:
                 break
-        return kept
+        return best if lowest.lead_over(first) > (_BEYOND_DOUBT - wrong) / 4 else 0
 
 
 @dataclass(frozen=True)
 class Violation:
-    """`scores` is (action, block, feature): each block's terms in each moment."""
+    """`products` is (action, block, block): terms that sum to the mean square of the best critic.
 
-    scores: np.ndarray
+    Only different blocks of one fold are paired, so that noise adds nothing on average. A block
+    with itself would reward small residuals, as cloning does, and the features of one fold know
+    the noise of another.
+    """
+
+    products: np.ndarray
 
     @property
     def by_action(self) -> np.ndarray:
-        """The mean square of the best critic.
+        return self.products.sum((1, 2))
 
-        Only products of different blocks enter, so noise adds nothing to it on average. With a
-        block's product with itself, it would reward small residuals as cloning does.
-        """
-        return (self.scores.sum(1) ** 2).sum(-1) - (self.scores**2).sum((1, 2))
+    @property
+    def total(self) -> float:
+        return float(self.products.sum())
 
     @property
     def standard_score(self) -> float:
         """The violation, in standard deviations of what noise alone would give."""
-        products = (self.scores @ self.scores.transpose(0, 2, 1)).sum(0)
-        np.fill_diagonal(products, 0)
+        products = self.products.sum(0)
         return float(products.sum() / max(np.sqrt(2 * (products**2).sum()), 1e-300))
 
-    def clearly_below(self, other: Violation) -> bool:
-        spread = 2 * np.std(self._pulls() - other._pulls()) * np.sqrt(self.scores.shape[1])
-        return bool(self.by_action.sum() < other.by_action.sum() - 1.5 * spread)
-
-    def _pulls(self) -> np.ndarray:
-        return np.einsum("acf,af->c", self.scores, self.scores.sum(1))
+    def lead_over(self, other: Violation) -> float:
+        """How far it lies below the other, in standard errors of the difference."""
+        by_block = (other.products - self.products).sum((0, 2))
+        return float(by_block.sum() / max(2 * by_block.std() * np.sqrt(len(by_block)), 1e-300))
 
 
 def given_features(
@@ -112,7 +139,7 @@ def given_features(
     network = predictor(sample, values, targets, rows, "Learning what is conditioned on")
     learned = [network.units(values[rows]), *earlier_units(sample, given, basis, rows)]
     firsts = np.hstack([values[rows], network.on(values[rows])])
-    return np.hstack([constant, leading(firsts, np.hstack(learned), constant)])
+    return np.hstack([constant, leading(firsts, constant, np.hstack(learned))])
 
 
 def earlier_units(
@@ -128,9 +155,11 @@ def earlier_units(
             yield basis.units(sample.states[demos.earlier(lag)[rows]])
 
 
-def leading(firsts: np.ndarray, others: np.ndarray, given: np.ndarray) -> np.ndarray:
+def leading(firsts: np.ndarray, given: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
     """Orthonormal features outside `given`: all of `firsts`, and what rows allow of `others`."""
     kept = components(residualise(firsts, given), firsts.shape[1])
+    if others is None:
+        return kept
     rest = residualise(others, np.hstack([given, kept]))
     return np.hstack([kept, components(rest, len(firsts) // ROWS_PER_FEATURE)])
 

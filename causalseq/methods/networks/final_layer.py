@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from causalseq.methods.networks.critic import Critic
 from causalseq.policies.mlp import Network
 from causalseq.stats.clusters import block_scores, multipliers
 from causalseq.stats.least_squares import whitener, with_constant
@@ -19,8 +18,6 @@ from causalseq.training.sample import Sample
 
 Cleaner = Callable[[int, np.ndarray], np.ndarray]
 DRAWS = 2000
-# How large the curved part of cloning's bias may be next to its linear part.
-_CURVATURES = (0.1, 0.3, 1.0, 3.0)
 
 
 class LastLayer:
@@ -62,7 +59,7 @@ class LastLayer:
 
 
 class LayerMove(NamedTuple):
-    """A A move of the layer: its (feature, action) `mean`, and (draw, action, feature) `errors`."""
+    """A move of the layer: its (feature, action) `mean`, and (draw, action, feature) `errors`."""
 
     mean: np.ndarray
     errors: np.ndarray
@@ -97,7 +94,7 @@ def by_regression(
         curved = layer.curved - lines @ (lines.T @ products @ layer.curved)
         move, error = np.zeros(len(own)), np.zeros((DRAWS, len(own)))
         # The linear part has a wide prior. The curved part's is as wide as the policy is curved.
-        for shape, scales in ((straight, np.array([3.0])), (curved, _scales(residual, 25))):
+        for shape, scales in ((straight, np.array([3.0])), (curved, prior_scales(residual, 25))):
             axes = shape @ whitener(shape.T @ products @ shape)
             scores, jacobian = by_block @ axes, axes.T @ products
             ridge = Ridge(jacobian, [shape], scales, scores)
@@ -109,42 +106,7 @@ def by_regression(
     return LayerMove(np.array(moves).T, np.stack(errors, axis=1))
 
 
-def by_moments(
-    layer: LastLayer, critic: Critic, outputs: np.ndarray, cloned: np.ndarray
-) -> LayerMove:
-    """Solve the last layer on the critic's moments, with a prior on how wrong cloning is.
-
-    The linear part starts from cloning's, and leaves it only as far as the instruments demand.
-    """
-    random, weights = layer.sample.random, multipliers(critic.blocks, DRAWS, layer.sample.random)
-    jacobian = critic.features.T @ layer.features[critic.rows] / len(critic.rows)
-    # Noise can bias only the part of the state that the instruments do not predict.
-    predicted, axes = np.linalg.eigh((jacobian @ layer.linear).T @ (jacobian @ layer.linear))
-    unpredicted = np.maximum(1 - predicted, 1e-4)
-    linear = layer.linear @ axes * np.sqrt(unpredicted / unpredicted.sum())
-    shapes = [np.hstack([linear, size * layer.curved]) / np.hypot(1, size) for size in _CURVATURES]
-
-    back = layer.weights_of(cloned - outputs, layer.linear)
-    residuals = critic.residuals(outputs)
-    by_action = critic.violation(residuals, critic.rows).scores
-    from_start = by_action.sum(1) - (jacobian @ back).T
-    from_cloning = critic.residuals(cloned).T @ critic.features / len(critic.rows)
-    errors = by_regression(layer, outputs, critic.rows, critic.blocks, unchanged, weights).errors
-    for action, scores in enumerate(by_action):
-        # A bias may be anything from a trace of the noise to more than the action's own spread.
-        scales = _scales(residuals[:, action], 3)
-        ridge = Ridge(jacobian, shapes, scales, scores, -np.log1p((2 * scales) ** 2))
-        back[:, action] += ridge.mean(from_start[action])
-        # Training may have removed the curved part of cloning's bias, or only what showed of it.
-        chances = (
-            ridge.plausibility(from_start[action]) + ridge.plausibility(from_cloning[action])
-        ) / 2
-        noise = weights @ (scores - scores.mean(0))
-        errors[:, action] = ridge.errors(chances, noise, errors[:, action], random)
-    return LayerMove(layer.levelled(back, outputs), errors)
-
-
-def _scales(noise: np.ndarray, largest: float) -> np.ndarray:
+def prior_scales(noise: np.ndarray, largest: float) -> np.ndarray:
     """Sizes for a prior, from a trace of the noise upward."""
     return np.geomspace(0.01 * max(noise.std(), 1e-3), largest, 19)
 

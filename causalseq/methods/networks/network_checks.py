@@ -1,5 +1,6 @@
 """The checks that only a network can make, beside those of the straightened log."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -21,20 +22,27 @@ from causalseq.stats.least_squares import orthonormal, residualise, standardised
 from causalseq.stats.route import whole_steps
 from causalseq.stats.significance import Significance
 
+_RANKS, _MOST_RANKED = 20, 2000
 
-def network_findings(linear: Estimate, clone: Clone, fit: NetworkFit) -> Findings:
-    """`linear` is the estimate from the straightened log."""
+
+def network_findings(
+    linear: Estimate, clone: Clone, fit: NetworkFit, squared_errors: np.ndarray
+) -> Findings:
+    """`linear` is from the straightened log. `squared_errors` are the posterior's means."""
     variances = clone.sample.action_units.spread**2
     measures = {name: max(float(each @ variances), 0.0) for name, each in fit.measures.items()}
     findings = replace(linear.findings, robust_intervals=None).adding(
-        _under_exact_dynamics(linear, clone), Note("network_suffices"), fit.note, **measures
+        _under_exact_dynamics(linear, clone), Note("network_suffices"), *fit.found, **measures
     )
     if fit.critic is not None:
-        findings = _with_moment_checks(findings, fit.critic, fit.outputs)
+        admitted = float(squared_errors @ clone.sample.action_units.gain**2)
+        findings = _with_strength(findings, fit.critic, fit.outputs).adding(
+            _violation(fit.critic, fit.outputs, admitted), **fit.kept
+        )
     return findings.adding(_capacity(fit))
 
 
-def _with_moment_checks(findings: Findings, critic: Critic, outputs: np.ndarray) -> Findings:
+def _with_strength(findings: Findings, critic: Critic, outputs: np.ndarray) -> Findings:
     failed = [check for check in findings.checks if check.failed and not check.advisory]
     if [check.code for check in failed] == [Code.INSTRUMENT_STRENGTH]:
         findings = findings.adding(advisory(*failed), Note("learned_first_stage"))
@@ -42,7 +50,7 @@ def _with_moment_checks(findings: Findings, critic: Critic, outputs: np.ndarray)
     measures = {name: value for name, value in findings.measures.items() if name != "kappa"}
     if strength.effect_size and strength.effect_size > 0:
         measures["kappa"] = max(1 / strength.effect_size, 1.0)
-    return replace(findings, measures=measures).adding(strength, _violation(critic, outputs))
+    return replace(findings, measures=measures).adding(strength)
 
 
 def _held_out_strength(critic: Critic, outputs: np.ndarray) -> Check:
@@ -72,15 +80,41 @@ def _held_out_strength(critic: Critic, outputs: np.ndarray) -> Check:
     return judged(Code.HELD_OUT_STRENGTH, strong, statistic, effect_size=correlation)
 
 
-def _violation(critic: Critic, outputs: np.ndarray) -> Check:
-    """Its effect size is the share of the residuals' variance that the instruments predict."""
+def _violation(critic: Critic, outputs: np.ndarray, admitted: float = 0.0) -> Check:
+    """Its effect size is the share of the residuals' variance that the instruments predict.
+
+    A policy's error violates the moments too, so the squared error that is `admitted` may show.
+    """
     residuals, least = critic.residuals(outputs), thresholds.MATERIAL_VIOLATION
     violation = critic.violation(residuals, critic.rows)
-    share = max(violation.by_action.sum(), 0) / max(residuals.var(0).sum(), least)
+    share = max(violation.total, 0) / max(residuals.var(0).sum(), least)
     score = violation.standard_score
-    if share <= least:
+    if share <= least or violation.total <= admitted:
         return judged(Code.MOMENT_VIOLATION, True, score, effect_size=share)
     return by_p_value(Code.MOMENT_VIOLATION, Significance(score, ndtr(-score), share))
+
+
+def density_check(draw: Callable[[np.ndarray], np.ndarray], critic: Critic) -> Check:
+    """A held-out state should rank uniformly among the states that are drawn for its row.
+
+    The effect size is the Kolmogorov distance of the ranks, along the worst principal axis. It is
+    advisory, because a descent on wrong draws is not kept: held-out real states judge it.
+    """
+    held = critic.sample.split(critic.rows)[1]
+    held = held[:: -(-len(held) // _MOST_RANKED)]
+    misses = draw(np.tile(held, _RANKS - 1)).reshape(_RANKS - 1, len(held), -1)
+    misses -= critic.sample.states[held]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(misses[0].T)))
+    ranks = (misses @ axes[:, variances >= 0.01 * variances.max()] < 0).sum(0)
+    cuts = np.arange(1, _RANKS)
+    excess = ((ranks[..., None] < cuts) - cuts / _RANKS).reshape(len(held), -1)
+    blocks = critic.blocks[np.searchsorted(critic.rows, held)]
+    distances = np.abs(excess.mean(0))
+    scores = block_scores(blocks, excess - excess.mean(0), np.ones(len(held)))
+    score = (distances / np.sqrt(np.maximum((scores**2).sum(0), 0.04 / len(held)))).max()
+    p_value = min(2 * len(distances) * ndtr(-score), 1)
+    fits = p_value >= thresholds.LEVEL or distances.max() <= thresholds.MATERIAL_RANK_DISTANCE
+    return advisory(judged(Code.FIRST_STAGE_DENSITY, fits, score, p_value, distances.max()))
 
 
 def _capacity(fit: NetworkFit) -> Check | None:

@@ -135,10 +135,20 @@ def test_adjustment_removes_autoregressive_noise():
     assert within(result.posterior["posterior"]["bc_error"], error(result.bc, demos))
 
 
-def test_the_game_mends_what_a_control_function_cannot():
+@pytest.mark.parametrize("method", [cs.DoubIL(), cs.ResiduIL()], ids=["DoubIL", "ResiduIL"])
+def test_the_methods_own_loss_mends_what_a_control_function_cannot(method):
     demos = instrumented(lambda z, u: z * (1 + 0.5 * u))
-    result = fit(demos, cs.ResiduIL(), graph=cs.Graph.parse(INSTRUMENT))
+    result = fit(demos, method, graph=cs.Graph.parse(INSTRUMENT))
+    # Without the descent, all of cloning's error is left.
     assert error(result.policy, demos, np.abs) < 0.4 * error(result.bc, demos, np.abs)
+    assert result.diagnosis.measures["kept_control_function"] == 0
+    assert result.diagnosis.measures["kept_rounds"] > 0
+
+
+def test_under_additive_noise_the_fit_says_that_the_control_function_did_the_work(game):
+    measures = game.diagnosis.measures
+    assert (measures["kept_control_function"], measures["kept_rounds"]) == (1, 0)
+    assert "stages" in remarks(game)
 
 
 def test_an_irrelevant_instrument_is_weak_and_falls_back_to_cloning():
