@@ -12,6 +12,7 @@ from causalseq.graph import Graph
 from causalseq.replay.baselines import baselines
 from causalseq.replay.request import audit_of
 from causalseq.results.audit_table import record_of, table_of, warn_of
+from causalseq.threads import one_blas_thread
 
 
 def audit(
@@ -48,9 +49,10 @@ def audit(
         >>> table["diverged"].to_dict()
         {'brake': 0.0, 'runaway': 1.0, 'mean action': 0.0, 'last action': 0.0}
     """
-    opened, contenders = audit_of(demos, policies, steps, plant, graph, columns, seed)
-    for name, policy in contenders.items():
-        opened.enter(name, policy)
-    audited = opened.finished(baselines(opened.demos, opened.demos), whole=demos)
+    with one_blas_thread():
+        opened, contenders = audit_of(demos, policies, steps, plant, graph, columns, seed)
+        for name, policy in contenders.items():
+            opened.enter(name, policy)
+        audited = opened.finished(baselines(opened.demos, opened.demos), whole=demos)
     warn_of(opened.doubts)
     return table_of(record_of(audited))

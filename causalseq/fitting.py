@@ -20,6 +20,7 @@ from causalseq.policies.policy_class import PolicyClass
 from causalseq.results.building import build_fit
 from causalseq.results.result import Fit
 from causalseq.stats.habits import Wanted
+from causalseq.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from causalseq.scm.model import Model
@@ -77,7 +78,8 @@ def fit(
 
 
 def _fitted(method: Method, problem: Problem) -> Fit:
-    result = build_fit(method, problem, method._estimate(problem))
+    with one_blas_thread():
+        result = build_fit(method, problem, method._estimate(problem))
     attach_legend(result.demos, result.policy, result.bc)
     return result
 

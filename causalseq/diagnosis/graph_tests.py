@@ -20,12 +20,14 @@ from causalseq.stats.least_squares import orthonormal, residualise, standardised
 from causalseq.stats.partial_correlation import Correlation, clustered_correlation, holm
 from causalseq.stats.route import Term, values_of
 from causalseq.stats.subsamples import study_sample
+from causalseq.threads import one_blas_thread
 
 _MOST_ROWS, _FEWEST_ROWS, _ROWS_PER_COLUMN, _FEWEST_CLUSTERS = 50_000, 30, 20, 4
 _ROWS_PER_STRATUM, _SETTLING_TIMES = 4, (2, 8, 32)
 _COLUMNS = ("claim", "correlation", "low", "high", "p_value", "outcome", "detail")
 
 
+@one_blas_thread()
 def graph_tests(
     graph: Graph, demos: Demonstrations, columns: Mapping[str, Sequence[str]]
 ) -> pd.DataFrame:

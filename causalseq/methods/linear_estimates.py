@@ -19,6 +19,7 @@ from causalseq.policies.dynamic_draws import DynamicDraws
 from causalseq.policies.linear import LinearDraws, LinearPolicy
 from causalseq.stats.chains import Variables
 from causalseq.stats.habits import Habits, Law, time_constant
+from causalseq.stats.rounding import rounded_unknown, worth_rounding
 from causalseq.stats.subsamples import study_sample
 
 _FORM_CELLS, _FORM_ROWS = 1_000_000, (8000, 60_000)
@@ -49,9 +50,12 @@ def linear_estimate(
 
     policy, gains, intercepts = policy_of(weights), draws[..., :-1], draws[..., -1]
     experts = LinearDraws(gains, intercepts, moments.mean[state], moments.covariance[state, state])
+    if worth_rounding(gains):
+        experts, extras = experts.rounded(), posterior.get("extras", {}).items()
+        posterior["extras"] = {name: (dims, rounded_unknown(x)) for name, (dims, x) in extras}
     parameters: Variables = {
-        "coefficients": (("action", "state"), gains),
-        "intercepts": (("action",), intercepts),
+        "coefficients": (("action", "state"), experts.gains),
+        "intercepts": (("action",), experts.intercepts),
     }
     return Estimate(
         method,
@@ -73,6 +77,9 @@ def with_habits(
     """With (chain, draw) `draws` of an expert with habits, and any `law` as the policy."""
     demos, posterior = problem.demos, estimate.posterior
     assert posterior is not None
+    if worth_rounding(draws.gain):
+        gain, intercept = (posterior.parameters[name][1] for name in ("coefficients", "intercepts"))
+        draws = replace(draws, gain=gain, intercept=intercept)
     parameters = {**posterior.parameters, **named_habits(draws, habits, demos)}
     posterior = replace(posterior, experts=DynamicDraws(draws, limits), parameters=parameters)
     if law is None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from causalseq.errors import InputError
 from causalseq.plot import canvas
+from causalseq.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from causalseq.results.result import Fit
 
 
+@one_blas_thread()
 def lags(
     fit: Fit, ax: Axes | None = None, *, action: str | None = None, state: str | None = None
 ) -> Axes:

@@ -10,6 +10,7 @@ import numpy as np
 
 from causalseq.errors import InputError, suggest
 from causalseq.plot import canvas
+from causalseq.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,6 +24,7 @@ _FURTHER = ("#2e8b57", "#8e44ad", "#b3261e", "#7a5c00")
 _DASHES = ("dashdot", "dotted", (0, (6, 2)))
 
 
+@one_blas_thread()
 def replay(
     demos: Demonstrations,
     policies: Mapping[str, Any],

@@ -36,8 +36,7 @@ class DynamicDraws(ExpertDraws):
             law = self.law[:, :, action]
             sums = law.integral.any(-1) | (law.drift != 0)
             has = (law.inertia != 0, sums, law.derivative.any(-1), law.opening)
-            structures = np.dstack([law.delays, *has]).reshape(law.inertia.size, -1)
-            kinds = np.unique(structures, axis=0, return_inverse=True)[1].reshape(law.inertia.shape)
+            kinds = _kinds(np.dstack([law.delays, *has]))
             for kind in range(kinds.max() + 1):
                 alike = kinds == kind
                 squared[alike, action] = self._squared(shown, action, alike, others)
@@ -78,3 +77,10 @@ class DynamicDraws(ExpertDraws):
         )
         moves = np.column_stack([slopes - mean, law.inertia - inertia, np.ones(len(slopes))])
         return np.maximum((moves @ (table.T @ table / len(table)) * moves).sum(-1), 0)
+
+
+def _kinds(structures: np.ndarray) -> np.ndarray:
+    """The same number for equal (..., part) structures. They sort far sooner as bytes."""
+    whole = np.dtype((np.void, structures.itemsize * structures.shape[-1]))
+    keys = np.ascontiguousarray(structures).view(whole)[..., 0]
+    return np.unique(keys, return_inverse=True)[1].reshape(keys.shape)

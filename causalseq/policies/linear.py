@@ -1,7 +1,7 @@
 """Linear policies."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from causalseq.data import Demonstrations
 from causalseq.errors import InputError, whole_number
 from causalseq.policies.base import Controller, ExpertDraws, Policy, bound
 from causalseq.policies.policy_class import PolicyClass, Traits
+from causalseq.stats.rounding import rounded, rounded_weights
 
 
 @dataclass(frozen=True)
@@ -116,10 +117,19 @@ class LinearDraws(ExpertDraws):
         if not isinstance(policy, LinearPolicy) or policy.state_names != demos.state_names:
             return super().squared_errors_of(demos, policy)
         slopes, levels = self._minus(policy)
-        return np.maximum((slopes @ self.covariance * slopes).sum(-1), 0) + levels**2 + self.misfit
+        moved = slopes.reshape(-1, slopes.shape[-1]) if slopes.size else slopes
+        squared = np.einsum("...s,...s->...", moved @ self.covariance, moved).reshape(levels.shape)
+        return np.maximum(squared, 0) + levels**2 + self.misfit
 
     def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
         return LinearPolicy(state_names, self.gains[draw], self.intercepts[draw])
+
+    def rounded(self) -> "LinearDraws":
+        """The intercepts make up for the gains' rounding, however far the states are from zero."""
+        gains = rounded_weights(self.gains, self.covariance)
+        levels = self.intercepts + self.gains @ self.centre
+        intercepts = rounded(levels - gains @ self.centre, levels.std((0, 1)))
+        return replace(self, gains=gains, intercepts=intercepts)
 
     def _minus(self, policy: LinearPolicy) -> tuple[np.ndarray, np.ndarray]:
         """Each draw less `policy`: in gain, and in action at the centre."""

@@ -45,6 +45,7 @@ KINDS = {
     "window/draws": "causalseq.policies.window:WindowDraws",
 }
 _KIND_OF = {home: kind for kind, home in KINDS.items()}
+_FEWEST_SHARED = 1000
 
 
 def fields_of(value: Any) -> dict[str, Any]:
@@ -66,9 +67,17 @@ def pack(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if hasattr(value, "__array__"):
-        arrays[name] = np.asarray(value)
-        return {"array": name}
+        return {"array": _entered(np.asarray(value), name, arrays)}
     return value
+
+
+def _entered(array: np.ndarray, name: str, arrays: dict[str, np.ndarray]) -> str:
+    """Its key. Draws that both the experts and the posterior hold are entered once."""
+    for key, other in arrays.items() if array.size >= _FEWEST_SHARED else ():
+        if other.dtype == array.dtype and np.array_equal(other, array):
+            return key
+    arrays[name] = array
+    return name
 
 
 def unpack(record: Any, arrays: Any, like: Any = None) -> Any:

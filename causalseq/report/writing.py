@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from causalseq.errors import InputError
 from causalseq.files import attempting, written_whole
 from causalseq.report.pages import page
+from causalseq.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
 
 
+@one_blas_thread()
 def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
     """Write the page to `path`. An earlier page there stays until the new one is complete."""
     if not isinstance(path, str | os.PathLike) or "\0" in os.fsdecode(path):

@@ -15,14 +15,24 @@ from causalseq.diagnosis.wording import diagnosis_of, kind_of_posterior
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Method, Problem
 from causalseq.methods.trial import Pending
+from causalseq.policies.base import ExpertDraws
+from causalseq.policies.dynamic_draws import DynamicDraws
+from causalseq.policies.last_layer import LastLayerDraws
 from causalseq.results.audit_table import record_of
 from causalseq.results.result import Fit
 from causalseq.stats.chains import chain_dataset
+from causalseq.stats.rounding import rounded_weights, worth_rounding
+from causalseq.stats.subsamples import at_most
+
+_FEATURE_ROWS = 2000
 
 
 def build_fit(method: Method, problem: Problem, estimate: Estimate) -> Fit:
     """Add what concerns the log itself, word the findings, and lay the draws out for ArviZ."""
     given, demos, posterior = problem.demos, estimate.demos or problem.demos, estimate.posterior
+    if posterior is not None:
+        posterior = replace(posterior, experts=_with_rounded_network(posterior.experts, demos))
+        estimate = replace(estimate, posterior=posterior)
     findings = after_faults(estimate.findings, given._faults, _harmless(problem, estimate))
     findings = findings.adding(
         copycat_note(given) if problem.env is None and reads_last_action(given) else None,
@@ -47,6 +57,17 @@ def build_fit(method: Method, problem: Problem, estimate: Estimate) -> Fit:
         problem.replayed.exogenous_names,
         problem.columns if problem.graph else estimate.columns,
     )
+
+
+def _with_rounded_network(experts: ExpertDraws, demos: Demonstrations) -> ExpertDraws:
+    if isinstance(experts, DynamicDraws) and experts.network is not None:
+        network: Any = _with_rounded_network(experts.network, demos)
+        return replace(experts, network=network)
+    if not (isinstance(experts, LastLayerDraws) and worth_rounding(experts.moves)):
+        return experts
+    features = experts.features(demos.states[at_most(np.flatnonzero(demos.usable), _FEATURE_ROWS)])
+    products = features.T @ features / len(features)
+    return replace(experts, moves=rounded_weights(experts.moves, products))
 
 
 def _harmless(problem: Problem, estimate: Estimate) -> set[Code]:

@@ -23,6 +23,7 @@ from causalseq.replay.roles import with_exogenous
 from causalseq.results import description
 from causalseq.results.audit_table import Record, record_of, table_of
 from causalseq.stats.chains import chain_dataset
+from causalseq.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,6 +86,7 @@ class Fit:
         return table_of(self._record)
 
     @cached_property
+    @one_blas_thread()
     def _record(self) -> Record:
         if isinstance(self._audit, dict):
             return self._audit
@@ -106,11 +108,12 @@ class Fit:
                 For discrete actions it returns labels, or each action's probability.
         """
         experts = self._require_posterior("error_of")
-        if isinstance(policy, Policy):
-            _check_width(policy, self.demos)
-            squared = experts.squared_errors_of(self.demos, policy)
-        else:
-            squared = experts.squared_errors(self.demos, _actions_of(policy, self.demos))
+        with one_blas_thread():
+            if isinstance(policy, Policy):
+                _check_width(policy, self.demos)
+                squared = experts.squared_errors_of(self.demos, policy)
+            else:
+                squared = experts.squared_errors(self.demos, _actions_of(policy, self.demos))
         return self._labelled("policy_error", np.sqrt(squared.sum(-1)))
 
     def value_gap(

@@ -6,6 +6,8 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from causalseq.threads import one_blas_thread
+
 if TYPE_CHECKING:
     from causalseq.results.result import Fit
 
@@ -39,10 +41,9 @@ _VERSION_1_CODES = {
 
 def write_contents(fit: Fit, contents: Path) -> dict[str, Any]:
     """Write the arrays and the demonstrations, and give the manifest."""
-    import numpy as np
-
     from causalseq.data import save_demonstrations
     from causalseq.policies.storage import pack
+    from causalseq.results.array_file import write_arrays
 
     arrays: dict[str, Any] = {}
     groups = None
@@ -66,16 +67,13 @@ def write_contents(fit: Fit, contents: Path) -> dict[str, Any]:
         "columns": fit._columns,
         "audit": fit._record if audited else None,
     }
-    # pandas holds labels as objects, which NumPy could only pickle.
-    arrays = {key: a.astype(str) if a.dtype == object else a for key, a in arrays.items()}
-    np.savez(contents / "arrays.npz", allow_pickle=False, **arrays)
+    write_arrays(contents / "arrays.npz", arrays)
     save_demonstrations(fit.demos, contents)
     return manifest
 
 
 def read_contents(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
     """The fit, tried once, so that damage raises here and not when the fit is used."""
-    import numpy as np
     import xarray as xr
 
     from causalseq.data import load_demonstrations
@@ -83,11 +81,12 @@ def read_contents(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
     from causalseq.diagnosis.wording import Diagnosis, WordedCheck
     from causalseq.graph import Graph
     from causalseq.policies.storage import unpack
+    from causalseq.results.array_file import read_arrays
     from causalseq.results.result import Fit
 
-    with np.load(contents / "arrays.npz") as arrays:
-        packed = {name: unpack(manifest[key], arrays, like) for key, name in _PACKED.items()}
-        groups = unpack(manifest["posterior"], arrays)
+    arrays = read_arrays(contents / "arrays.npz")
+    packed = {name: unpack(manifest[key], arrays, like) for key, name in _PACKED.items()}
+    groups = unpack(manifest["posterior"], arrays)
     diagnosis = _with_tuples(manifest["diagnosis"])
     checks = diagnosis["checks"]
     if manifest["version"] == 1:
@@ -110,7 +109,8 @@ def read_contents(manifest: dict[str, Any], contents: Path, like: Any) -> Fit:
         _columns=manifest.get("columns"),
         **packed,
     )
-    _try_out(fit)
+    with one_blas_thread():
+        _try_out(fit)
     return fit
 
 

@@ -28,6 +28,7 @@ from causalseq.stats.arma import Runs
 #             noise's offset. Over many short runs, leaving it free would bias the gains.
 Opening = Literal["settled", "rest", "zero", "idle", "level", "unknown", "drawn"]
 OPENINGS: tuple[Opening, ...] = get_args(Opening)
+_ZERO = np.zeros(())
 
 
 @dataclass(frozen=True)
@@ -148,27 +149,32 @@ class Law:
         width, shape = len(centre), slopes.shape[:-1]
         sizes = [width, (width + 1) * habits.integral, width * habits.derivative]
         gain, summed, derivative, level = np.split(slopes, np.cumsum(sizes), axis=-1)
-        if not habits.integral:
-            summed = np.zeros((*shape, width + 1))
+        none = _zeros(gain.shape) if shape else np.zeros(width)
+        integral, drift = none, np.zeros(shape)
+        if habits.integral:
+            integral = summed[..., :-1]
+            drift = (summed[..., -1] - integral @ centre) * (width not in habits.unsummed)
         return cls(
             gain,
             level[..., -1] - gain @ centre,
             np.full(gain.shape, habits.delays or 0, np.int16),
             np.full(shape, inertia, float),
-            summed[..., :-1],
-            (summed[..., -1] - summed[..., :-1] @ centre) * (width not in habits.unsummed),
-            derivative if habits.derivative else np.zeros_like(gain),
+            integral,
+            drift,
+            derivative if habits.derivative else none,
             np.full(shape, OPENINGS.index(habits.opening), np.int8),
             level[..., :-1].sum(-1),
         )
 
     @classmethod
     def joined(cls, laws: Sequence[Law], join: Callable[[list], np.ndarray] = np.stack) -> Law:
-        return cls(**{name: join([vars(law)[name] for law in laws]) for name in vars(laws[0])})
+        return cls(
+            **{name: _arranged(join, [vars(law)[name] for law in laws]) for name in vars(laws[0])}
+        )
 
     def __getitem__(self, index: Any) -> Law:
         """Along the leading axes."""
-        return Law(**{name: values[index] for name, values in vars(self).items()})
+        return Law.joined([self], lambda each: each[0][index])
 
     @property
     def habits(self) -> Habits:
@@ -208,6 +214,19 @@ class Law:
         for step in range(1, steps):
             response[..., step] += inertia[..., 0] * response[..., step - 1]
         return response
+
+
+def _zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """They take no memory, as thousands of draws of a wide law's absent habit would."""
+    return np.broadcast_to(_ZERO, shape)
+
+
+def _arranged(arrange: Callable[[list], np.ndarray], arrays: list[np.ndarray]) -> np.ndarray:
+    """Rearranged along their leading axes. `_zeros` stay so."""
+    if all(each.base is _ZERO for each in arrays):
+        shape = arrange([each[..., :0] for each in arrays]).shape[:-1]
+        return _zeros((*shape, arrays[0].shape[-1]))
+    return arrange(arrays)
 
 
 def seen(states: np.ndarray, runs: Runs, habits: Habits, further: int = 0) -> np.ndarray:
