@@ -134,13 +134,15 @@ def _averaged(fits: Sequence[tuple[Fitted, float]], seed: int) -> tuple[Law, dic
     laws, noises = [], []
     pairs = shares_of(DRAWS // 2, [deficit for _, deficit in fits])
     for index, ((fitted, _), count) in enumerate(zip(fits, pairs, strict=True)):
-        draws = fitted.draws(seed + index)
-        kept = np.r_[:count, DRAWS // 2 : DRAWS // 2 + count]  # mirrored pairs stay together
-        laws.append(draws.law[kept])
-        noises.append(fitted.explanation.noise.named(draws.noise[kept], draws.shocks[kept]))
-    order = np.random.default_rng(seed).permutation(DRAWS) if fits[1:] else np.arange(DRAWS)
+        if count or not index:
+            draws = fitted.draws(seed + index, count)
+            laws.append(draws.law)
+            noises.append(fitted.explanation.noise.named(draws.noise, draws.shocks))
+    order = np.random.default_rng(seed).permutation(DRAWS) if fits[1:] else slice(None)
     extras = {name: (dims, draws[order][None]) for name, (dims, draws) in joined(noises).items()}
-    return Law.joined(laws, np.concatenate)[order][None], extras
+    law = Law.joined(laws, np.concatenate) if laws[1:] else laws[0]
+    laws.clear()
+    return law[order][None], extras
 
 
 def shares_of(draws: int, deficits: Sequence[float]) -> np.ndarray:

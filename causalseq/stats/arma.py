@@ -15,6 +15,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 _FIRST_TRY, _UNCHANGED = 256, 1e-13
+_CACHED_CELLS = 16_000
 _DIFFUSE = 8.0  # the log of the size, in shocks, of an effect about which nothing is known
 
 
@@ -141,8 +142,9 @@ def whiten(
         feedback = autoregression(partial)
         filtered = np.array(values, order="F")
         for lag, weight in enumerate(feedback, 1):
-            settled = runs.position[lag:, None] >= len(feedback)
-            filtered[lag:] -= weight * values[:-lag] * settled
+            weights_by_row = weight * (runs.position[lag:, None] >= len(feedback))
+            for part in _column_blocks(values):
+                filtered[lag:, part] -= values[:-lag, part] * weights_by_row
         # A pure autoregression is white by now, but for the first p steps of each run.
         pure = not noise.order and all(part is None for part in blur)
         rows, own = runs.opening(len(feedback)) if pure else (slice(None), runs)
@@ -154,6 +156,12 @@ def whiten(
     for log_size, starts in reversed(effects):
         values, log_scale = _without_effect(values, log_size, starts, log_scale)
     return values, log_scale
+
+
+def _column_blocks(values: np.ndarray) -> list[slice]:
+    """Few enough columns at a time that what is made from them stays in the processor's cache."""
+    width = max(_CACHED_CELLS // len(values), 1)
+    return [slice(first, first + width) for first in range(0, values.shape[1], width)]
 
 
 def unblurred(
@@ -257,10 +265,12 @@ def _without_effect(
 
     def so_far(values: np.ndarray) -> np.ndarray:
         total = np.cumsum(values, axis=0) - values
-        return total - total[starts]
+        return total - total.take(starts, axis=0)
 
     errors, loading = values[:, :-1], values[:, -1:]
     variance = 1 / (np.exp(-2 * np.clip(log_size, -10, 10)) + so_far(loading**2))
     scale = np.sqrt(1 + loading**2 * variance)
-    errors = (errors - loading * variance * so_far(loading * errors)) / scale
-    return errors, log_scale + np.log(scale[:, 0])
+    left, shares = np.empty(errors.shape, order="F"), loading * variance
+    for part in _column_blocks(errors):
+        left[:, part] = (errors[:, part] - shares * so_far(loading * errors[:, part])) / scale
+    return left, log_scale + np.log(scale[:, 0])

@@ -87,11 +87,13 @@ class ClusteredWeights:
         return student_draws(self.weights, self.by_cluster(), seed)
 
 
-def student_draws(centre: np.ndarray, influence: np.ndarray, seed: int) -> np.ndarray:
+def student_draws(
+    centre: np.ndarray, influence: np.ndarray, seed: int, pairs: int = DRAWS // 2
+) -> np.ndarray:
     """Student's t draws whose scale is the sandwich covariance of independent `influence` terms.
 
     This is the posterior, under flat priors, of a normal model for those terms. Draws come in
-    mirrored pairs, so that their mean is `centre` exactly.
+    mirrored `pairs`, so that their mean is `centre` exactly.
     """
     random = np.random.default_rng(seed)
     count = len(influence)
@@ -99,13 +101,17 @@ def student_draws(centre: np.ndarray, influence: np.ndarray, seed: int) -> np.nd
     if count > root.shape[1]:
         root = np.linalg.qr(root).R
     scale = _student_scales(count, DRAWS // 2, random)
-    moves = scale * random.standard_normal((DRAWS // 2, len(root))) @ root
-    return centre + np.concatenate([moves, -moves]).reshape(DRAWS, *centre.shape)
+    moves = scale[:pairs] * random.standard_normal((pairs, len(root))) @ root
+    draws = np.empty((2, *moves.shape))
+    np.add(centre.ravel(), moves, out=draws[0])
+    np.subtract(centre.ravel(), moves, out=draws[1])
+    return draws.reshape(2 * pairs, *centre.shape)
 
 
 def sums_by(labels: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
     """(label, column) sums of (row, column) values, for at least `count` labels."""
-    return np.column_stack([np.bincount(labels, column, count) for column in values.T])
+    rows, count = len(labels), max(count, labels.max(initial=-1) + 1)
+    return sparse.csc_array((np.ones(rows), labels, np.arange(rows + 1)), (count, rows)) @ values
 
 
 def block_scores(blocks: np.ndarray, columns: np.ndarray, residual: np.ndarray) -> np.ndarray:

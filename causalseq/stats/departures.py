@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from causalseq.stats.least_squares import whitener
+from causalseq.stats.least_squares import any_whitener
 
 
 class Columns(NamedTuple):
@@ -19,19 +19,19 @@ def departure(errors: np.ndarray, fitted: Columns, extra: Columns, shows: Any = 
 
     It counts only on the rows where it `shows`.
     """
-    fitted = _orthonormal(fitted, 1e-10)
-    overlap = fitted.predictions.T @ extra.predictions / len(errors)
-    scale = np.sqrt(np.mean(extra.predictions**2, axis=0))
-    new = Columns(*(own - old @ overlap for own, old in zip(extra, fitted, strict=True)))
-    new = _orthonormal(new, 1e-5, scale)
-    change = new.policy @ (new.predictions.T @ errors) / len(errors)
+    rows, own = len(errors), fitted.predictions
+    products = own.T @ own / rows
+    turn = _whitener(products, np.diag(products), 1e-10)
+    overlap = turn.T @ (own.T @ extra.predictions) / rows
+    products = extra.predictions.T @ extra.predictions / rows
+    new = _whitener(products - overlap.T @ overlap, np.diag(products), 1e-5)
+    pull = (errors @ extra.predictions - errors @ own @ turn @ overlap) / rows
+    step = new @ (pull @ new)
+    change = extra.policy @ step - fitted.policy @ (turn @ (overlap @ step))
     return float(np.sqrt(np.mean(change**2 * np.ravel(shows))))
 
 
-def _orthonormal(columns: Columns, floor: float, scale: np.ndarray | None = None) -> Columns:
-    values = columns.predictions
-    scale = np.sqrt(np.mean(values**2, axis=0)) if scale is None else scale
-    scale = np.where(scale > 0, scale, np.inf)
-    unit = values / scale
-    turn = whitener(unit.T @ unit / len(unit), floor) / scale[:, None]
-    return Columns(values @ turn, columns.policy @ turn)
+def _whitener(products: np.ndarray, squares: np.ndarray, floor: float) -> np.ndarray:
+    """Without the directions that keep less than `floor` of the columns' mean `squares`."""
+    scale = np.sqrt(np.where(squares > 0, squares, np.inf))
+    return any_whitener(products / np.outer(scale, scale), floor) / scale[:, None]

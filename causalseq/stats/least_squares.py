@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 # A direction that keeps less than this share of its variance is rounding error.
 NEGLIGIBLE = 1e-10
 _FOLDS, _BLOCKS = 4, 20
+_FEW_COLUMNS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class Units:
         """With `keep_constants`, a constant column has a spread of one, so that it may yet move."""
         shifted = values - values[0]  # so that a constant column is exactly zero
         spread = shifted.std(0)
-        varies = spread > 1e-14 * np.abs(values[0])
+        varies = _varies(spread, values)
         return cls(values[0] + shifted.mean(0), np.where(varies, spread, float(keep_constants)))
 
     @property
@@ -47,7 +49,14 @@ class Units:
 def standardised(values: np.ndarray) -> np.ndarray:
     """Columns with zero mean and unit variance; constant ones are zero."""
     shifted = values - values[0]  # so that a large offset leaves no rounding in the mean
-    return (shifted - shifted.mean(0)) / Units.of(values).divisor
+    centred = shifted - shifted.mean(0)
+    spread = np.sqrt(np.einsum("i...,i...->...", centred, centred) / len(centred))
+    centred /= np.where(_varies(spread, values), spread, np.inf)
+    return centred
+
+
+def _varies(spread: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return spread > 1e-14 * np.abs(values[0])
 
 
 def with_constant(values: np.ndarray) -> np.ndarray:
@@ -61,6 +70,18 @@ def whitener(covariance: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
     return directions[:, kept] / np.sqrt(variances[kept])
 
 
+def any_whitener(covariance: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
+    """A `whitener` in no particular axes. At full rank, Cholesky's factor gives one far sooner."""
+    kept = np.flatnonzero(np.diag(covariance) > floor)
+    if len(kept) > _FEW_COLUMNS:
+        own = covariance[np.ix_(kept, kept)]
+        if not lapack.dpotrf(own - floor * np.eye(len(kept)))[1]:
+            root = np.zeros((len(covariance), len(kept)))
+            root[kept] = lapack.dtrtri(lapack.dpotrf(own)[0])[0]
+            return root
+    return whitener(covariance, floor)
+
+
 def orthonormal(values: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
     """The principal components above `floor`, smallest first, each with a mean square of one."""
     return values @ whitener(values.T @ values / len(values), floor)
@@ -68,7 +89,8 @@ def orthonormal(values: np.ndarray, floor: float = NEGLIGIBLE) -> np.ndarray:
 
 def residualise(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """What is left of `values` after regression on `orthonormal` columns."""
-    return values - basis @ (basis.T @ values) / len(basis)
+    fitted = basis @ (basis.T @ values / len(basis))
+    return np.subtract(values, fitted, out=fitted)
 
 
 def least_squares(

@@ -10,11 +10,19 @@ import numpy as np
 
 from causalseq.stats.arma import Blur, Noise, Runs, whiten
 from causalseq.stats.habits import smoothed
-from causalseq.stats.least_squares import NEGLIGIBLE, orthonormal, residualise
-from causalseq.stats.significance import NO_EFFECT, Significance, score_test
+from causalseq.stats.least_squares import NEGLIGIBLE, any_whitener, residualise
+from causalseq.stats.significance import (
+    NO_EFFECT,
+    Significance,
+    against_placebos,
+    score_test,
+    without_echo,
+)
 
 _MOST_STEPS, _MOST_DAMPING = 30, 1e9
-_NUDGE, _SETTLED = 1e-6, 0.03
+_NUDGE, _SETTLED, _ROUGHLY_SETTLED = 1e-6, 0.03, 10.0
+# Up to this many unknowns, fitting them leaves no mark on a test of the innovations.
+_FEW_UNKNOWNS, _ECHO_LAGS = 12, 40
 # An action that swings from step to step has no inertia, so a fit stops at the least.
 _LEAST_INERTIA, _MOST_INERTIA = 1e-3, 0.9999
 
@@ -71,7 +79,8 @@ class Regression:
         if mixture is not None:
             inputs = inputs @ mixture[:, None]
             before = before @ mixture[:, None] if inertia else before
-        table = np.array(smoothed(inputs, inertia, self.runs, before), order="F")
+        table = smoothed(inputs, inertia, self.runs, before)
+        table = np.array(table, order="F", copy=table is self.inputs or None)
         table[:, -1] += self.action
         return table
 
@@ -120,17 +129,30 @@ class Equation:
         )
         if every_row or regression.count == len(values):
             return errors, log_scale
-        return errors * regression.scored[:, None], log_scale * regression.scored
+        errors = np.array(errors, copy=errors is values or None)
+        errors[~regression.scored] = 0
+        return errors, log_scale * regression.scored
 
     @cached_property
     def _whitened(self) -> tuple[np.ndarray, np.ndarray]:
         return self.whitened(self.regression.table(self.inertia))
 
     @cached_property
+    def _log_scales(self) -> np.ndarray:
+        return self._whitened[1]
+
+    @cached_property
+    def _products(self) -> np.ndarray:
+        return self._whitened[0].T @ self._whitened[0]
+
+    def lighten(self) -> None:
+        """Forget the tables that have a column for each regressor, until they are needed again."""
+        for name in ("_whitened", "sensitivity", "_fitted"):
+            vars(self).pop(name, None)
+
+    @cached_property
     def slopes(self) -> np.ndarray:
-        # The search's innermost step: one product of the table, where `least_squares` takes two.
-        products = self._whitened[0].T @ self._whitened[0]
-        return np.linalg.solve(_ridged(products[:-1, :-1]), products[:-1, -1])
+        return np.linalg.solve(_ridged(self._products[:-1, :-1]), self._products[:-1, -1])
 
     def residuals(self, parameters: np.ndarray | None = None) -> np.ndarray:
         """(row, 1): the action less the policy's, with these slopes."""
@@ -144,7 +166,7 @@ class Equation:
     @property
     def scales(self) -> np.ndarray:
         """The standard deviation of each row's prediction error, in shocks."""
-        return np.exp(self._whitened[1])
+        return np.exp(self._log_scales)
 
     @cached_property
     def shock(self) -> float:
@@ -155,13 +177,13 @@ class Equation:
     @cached_property
     def deviance(self) -> float:
         """Minus twice the log likelihood, but for a constant. Infinite if it has no value."""
-        scales = 0 if self.noise_free else self._whitened[1].sum()  # all exact fits are alike
+        scales = 0 if self.noise_free else self._log_scales.sum()  # all exact fits are alike
         deviance = 2 * (self.regression.count * np.log(self.shock) + scales)
         return float(deviance) if np.isfinite(deviance) else np.inf
 
     def deviances(self) -> np.ndarray:
         """Each row's part of `deviance`; NaN for a row that is not scored."""
-        misfit = 0 if self.noise_free else 2 * self._whitened[1] + self.excess()
+        misfit = 0 if self.noise_free else 2 * self._log_scales + self.excess()
         return np.where(self.regression.scored, 2 * np.log(self.shock) + misfit, np.nan)
 
     def excess(self) -> np.ndarray:
@@ -183,7 +205,7 @@ class Equation:
             values = residuals if index < self.noise.size else self.residuals(moved)
             whitened, scales[index] = self.whitened(values, moved)
             errors[index] = whitened[:, 0]
-        errors, scales = errors - self.innovations, scales - self._whitened[1]
+        errors, scales = errors - self.innovations, scales - self._log_scales
         return np.nan_to_num(errors.T / _NUDGE), np.nan_to_num(scales.T / _NUDGE)
 
     @cached_property
@@ -198,17 +220,30 @@ class Equation:
         Innovations times the geometric mean of the scales have a sum of squares that orders
         parameters as the likelihood does, which makes the fit a least-squares problem.
         """
-        own = -self._derivatives[0] - np.outer(self.innovations, self._pooled)
-        return np.hstack([self._whitened[0][:, :-1], own])
+        return np.hstack([self._whitened[0][:, :-1], self._own_sensitivity])
+
+    @cached_property
+    def _own_sensitivity(self) -> np.ndarray:
+        return -self._derivatives[0] - np.outer(self.innovations, self._pooled)
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        """The products of the `sensitivity`, most of which the slopes have already needed."""
+        own = self._own_sensitivity
+        cross = own.T @ self._whitened[0][:, :-1]
+        return np.vstack(
+            [np.hstack([self._products[:-1, :-1], cross.T]), np.hstack([cross, own.T @ own])]
+        )
 
     @cached_property
     def gradient(self) -> np.ndarray:
         """Minus half that of the sum of squares."""
-        gradient = self.sensitivity.T @ self.innovations
+        errors = self.innovations
+        gradient = np.append(errors @ self._whitened[0][:, :-1], errors @ self._own_sensitivity)
         gradient[len(self.slopes) :] -= self.regression.hidden * self._pooled
         return gradient
 
-    @cached_property
+    @property
     def predictors(self) -> np.ndarray:
         """(row, slope + parameter): how the unknowns move the standardised predictions."""
         errors, scales = self._derivatives
@@ -226,7 +261,7 @@ class Equation:
     @cached_property
     def inverse(self) -> np.ndarray:
         """The unknowns' covariance, over the shocks' variance."""
-        products = self.sensitivity.T @ self.sensitivity
+        products = self.information.copy()
         # At a unit root the sensitivity vanishes, though the likelihood is at its sharpest. Only
         # such directions are raised: a ridge would also narrow what the slopes leave uncertain.
         own = slice(len(self.slopes), len(self.slopes) + self.noise.size)
@@ -234,6 +269,10 @@ class Equation:
         floor = self.shock**2 * np.sqrt(self.regression.count)
         products[own, own] += axes * np.maximum(floor - sizes, 1e-3 * self.shock**2) @ axes.T
         return np.linalg.inv(_ridged(products) + 1e-3 * self.shock**2 * np.eye(len(products)))
+
+    def squared_t(self) -> np.ndarray:
+        """Wald's statistic for each of the parameters."""
+        return self.parameters**2 / (self.shock**2 * np.diag(self.inverse)[len(self.slopes) :])
 
     def influence(self) -> np.ndarray:
         """(row, slope + parameter + 1) values of the influence function, which are uncorrelated.
@@ -247,7 +286,7 @@ class Equation:
         if regression.blur.variances is None or self.noise_free:
             return np.column_stack([own, self.excess() / (2 * count)])
         # Beyond a limit, larger shocks and a larger response look alike, so the two are entangled.
-        shown = regression.scored * (1 - regression.blur.variances * np.exp(-2 * self._whitened[1]))
+        shown = regression.scored * (1 - regression.blur.variances * np.exp(-2 * self._log_scales))
         size = shown * ((self.innovations / self.shock) ** 2 - 1)
         follows, shared = size @ own, size @ scores / self.shock**2
         log_shock = (size - own @ shared) / max(size @ size - shared @ follows, 0.1 * size @ size)
@@ -260,15 +299,32 @@ class Equation:
         """
         if self.noise_free:
             return NO_EFFECT
-        columns = self.predictors
-        scale = np.sqrt(np.mean(columns**2, axis=0))
-        fitted = orthonormal(columns / np.where(scale > 0, scale, 1))
         known = self.weighted(known) if weigh else known
-        return score_test(residualise(known, fitted), residualise(self.innovations, fitted))
+        fitted, errors = self._fitted
+        if fitted.shape[1] > _FEW_UNKNOWNS:
+            return against_placebos(known, fitted, errors, self.regression.runs.firsts)
+        return score_test(residualise(known, fitted), errors)
+
+    def autocorrelation(self, earlier: np.ndarray) -> Significance:
+        """The same test for columns of `earlier` innovations."""
+        if self.noise_free or (used := self._fitted[0].shape[1]) <= _FEW_UNKNOWNS:
+            return self.predictability(earlier)
+        fitted, errors = self._fitted
+        errors = without_echo(errors, fitted, min(_ECHO_LAGS, self.regression.runs.longest - 1))
+        return score_test(residualise(self.weighted(earlier), fitted), errors, used)
+
+    @cached_property
+    def _fitted(self) -> tuple[np.ndarray, np.ndarray]:
+        """An orthonormal basis of the predictors, and the innovations less their part in it."""
+        columns = self.predictors
+        products = columns.T @ columns / len(columns)
+        scale = np.sqrt(np.where(np.diag(products) > 0, np.diag(products), 1))
+        fitted = columns @ (any_whitener(products / np.outer(scale, scale)) / scale[:, None])
+        return fitted, residualise(self.innovations, fitted)
 
     def weighted(self, known: np.ndarray) -> np.ndarray:
         """How these columns would move the standardised predictions, if added to them."""
-        return known * (self.regression.scored * np.exp(-self._whitened[1]))[:, None]
+        return known * (self.regression.scored * np.exp(-self._log_scales))[:, None]
 
 
 def _ridged(products: np.ndarray) -> np.ndarray:
@@ -276,12 +332,14 @@ def _ridged(products: np.ndarray) -> np.ndarray:
     return products + np.diag(NEGLIGIBLE + 1e-14 * np.diag(products))
 
 
-def maximised(start: Equation, needed: float = np.inf) -> Equation:
+def maximised(start: Equation, needed: float = np.inf, roughly: bool = False) -> Equation:
     """Levenberg-Marquardt steps on the parameters, until the deviance settles.
 
     It gives up early once the deviance is plainly not going to fall to what is `needed`. SciPy's
     `least_squares` cannot, and would not leave the slopes, which have a closed form, undamped.
+    To fit `roughly` is to stop within a few standard errors.
     """
+    settled = _ROUGHLY_SETTLED if roughly else _SETTLED
     current, damping, slopes = start, 1e-3, start.regression.inputs.shape[1] - 1
     smooths = start.regression.memory.inertia is None
     if not np.isfinite(current.deviance):
@@ -289,8 +347,7 @@ def maximised(start: Equation, needed: float = np.inf) -> Equation:
     for _ in range(_MOST_STEPS if len(current.parameters) else 0):
         if current.noise_free:
             return _polished(current)
-        products, gradient = current.sensitivity.T @ current.sensitivity, current.gradient
-        products = _ridged(products)
+        products, gradient = _ridged(current.information), current.gradient
         ridge = np.diag(np.arange(len(products)) >= slopes) * start.regression.count
         while True:
             step = np.linalg.solve(products + damping * current.shock**2 * ridge, gradient)
@@ -301,7 +358,7 @@ def maximised(start: Equation, needed: float = np.inf) -> Equation:
                     damped[:, :-1], gradient[:-1] - damped[:, -1] * step[-1]
                 )
             hoped = (2 * step @ gradient - step @ products @ step) / current.shock**2
-            if not hoped >= _SETTLED / 10 or damping > _MOST_DAMPING:
+            if not hoped >= (settled if roughly else settled / 10) or damping > _MOST_DAMPING:
                 return current
             trial = replace(start, parameters=current.parameters + step[slopes:])
             gained = current.deviance - trial.deviance
@@ -310,7 +367,7 @@ def maximised(start: Equation, needed: float = np.inf) -> Equation:
             damping *= 8
         damping *= max(1 / 5, 1 - (2 * min(gained / hoped, 1) - 1) ** 3)
         current = trial
-        if max(gained, hoped) < _SETTLED or current.deviance - 10 * max(gained, hoped) > needed:
+        if max(gained, hoped) < settled or current.deviance - 10 * max(gained, hoped) > needed:
             break
     return current
 

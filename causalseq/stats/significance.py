@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from causalseq.stats.least_squares import NEGLIGIBLE, orthonormal, whitener
+from causalseq.stats.least_squares import NEGLIGIBLE, any_whitener, residualise, whitener
 
 
 class Significance(NamedTuple):
@@ -18,21 +18,62 @@ class Significance(NamedTuple):
 
 
 NO_EFFECT = Significance(0.0, 1.0, 0.0)
+_FEW, _MANY = 6, 24  # regressors
+_WORTH_DOUBT, _MOST_INFLATED = 0.01, 2.5
 
 
-def score_test(regressors: np.ndarray, errors: np.ndarray) -> Significance:
+def score_test(regressors: np.ndarray, errors: np.ndarray, used: int = 0) -> Significance:
     """The Lagrange multiplier test that `regressors` do not predict uncorrelated `errors`.
 
-    It is robust to heteroskedasticity. Residualise both on whatever was fitted.
+    It is robust to heteroskedasticity. Residualise both on whatever was fitted. If that `used`
+    many columns, say so: the errors have then shrunk, and chance alone explains a fair share.
     """
     # Directions that the fit has nearly used up hold little but its rounding error.
-    scores = orthonormal(regressors, floor=1e-7) * (errors / errors.std())[:, None]
-    means = scores.mean(0)
-    white = means @ whitener(scores.T @ scores / len(scores))
+    axes = any_whitener(regressors.T @ regressors / len(errors), floor=1e-7)
+    scores = regressors * (errors / errors.std())[:, None]
+    means = errors @ regressors @ axes / (len(errors) * errors.std())
+    white = means @ any_whitener(axes.T @ (scores.T @ scores / len(scores)) @ axes)
     if not len(white):
         return NO_EFFECT
-    statistic = float(len(scores) * (white @ white))
-    return Significance(statistic, float(chdtrc(len(white), statistic)), float(means @ means))
+    statistic = float((len(errors) - used) * (white @ white))
+    share = max(float(means @ means) - bool(used) * len(means) / max(len(errors) - used, 1), 0.0)
+    return Significance(statistic, float(chdtrc(len(white), statistic)), share)
+
+
+def against_placebos(
+    regressors: np.ndarray, fitted: np.ndarray, errors: np.ndarray, firsts: np.ndarray
+) -> Significance:
+    """The `score_test` of what `regressors` add to many orthonormal `fitted` columns.
+
+    In closed loop, many slow regressors seem to predict the errors even if they come from another
+    part of the log. So a result that this could account for is measured against such placebos,
+    which begin at some of the runs' `firsts`.
+    """
+    used, rows, count = fitted.shape[1], len(errors), regressors.shape[1]
+    test = score_test(residualise(regressors, fitted), errors, used)
+    gross = test.statistic > _MOST_INFLATED * max(count, _MANY)
+    if count < _FEW or gross or test.p_value > _WORTH_DOUBT:
+        return test
+    parts = 3 if count >= _MANY else 7
+    shifts = [firsts[len(firsts) * at // parts] or rows * at // parts for at in range(1, parts)]
+    placebos = (residualise(np.roll(regressors, shift, axis=0), fitted) for shift in shifts)
+    inflation = np.mean([score_test(each, errors, used).statistic for each in placebos]) / count
+    if inflation <= 1:
+        return test
+    statistic = float(test.statistic / inflation)
+    p_value = float(fdtrc(count, len(shifts) * count, statistic / count))
+    return Significance(statistic, max(p_value, test.p_value), test.effect_size)
+
+
+def without_echo(errors: np.ndarray, fitted: np.ndarray, lags: int) -> np.ndarray:
+    """Residuals on orthonormal `fitted` columns, less the autocorrelation that fitting gave them.
+
+    As Durbin and Watson found, white errors leave residuals whose autocorrelation at lag j is
+    −Σ ρ(j) / n, summed over the columns. A hundred smooth columns make that plainly significant.
+    """
+    (rows, width), flat = fitted.shape, fitted.ravel()
+    echo = [flat[lag * width :] @ flat[: -lag * width] / rows**2 for lag in range(1, lags + 1)]
+    return errors + np.convolve(errors, [0, *echo])[:rows]
 
 
 def hotelling(scores: np.ndarray, effect_size: float) -> Significance | None:

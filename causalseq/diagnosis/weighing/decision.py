@@ -78,17 +78,13 @@ def close_to(lead: Fitted, ranked: Ranking) -> Ranking:
         return []
     own = next(deficit for fitted, deficit in ranked if fitted is lead)
     near = [pair for pair in ranked if pair[0] is not lead and pair[1] < thresholds.BIC_WINDOW]
-    others = [(fitted, deficit - own) for fitted, deficit in near[:_MOST_CLOSE] if _white(fitted)]
+    others = [(fitted, deficit - own) for fitted, deficit in near[:_MOST_CLOSE] if fitted.white]
     # A gain that the integral leaves out is small, but not known to be zero.
     habits = [replace(each, unsummed=()) for each in lead.explanation.habits]
     if (whole := lead.explanation.with_habits(habits)) != lead.explanation:
         others = [pair for pair in others if pair[0].explanation != whole]
         others.append((Fitted(whole, lead.design, lead.equations).on(lead.design), 0.0))
     return others
-
-
-def _white(fitted: Fitted) -> bool:
-    return fitted.whiteness.p_value >= thresholds.LEVEL
 
 
 class _Weighing:
@@ -100,7 +96,7 @@ class _Weighing:
         sensed = any(fitted.explanation.sensor for fitted, _ in ranked)
         self.not_markov = dynamics.markov.failed and not sensed
         self.close = [fitted for fitted, deficit in ranked if deficit < thresholds.BIC_WINDOW]
-        self.supported = list(filter(_white, self.close[:_MOST_CLOSE]))
+        self.supported = [fitted for fitted in self.close[:_MOST_CLOSE] if fitted.white]
         # Whatever the verdict, a policy without memory must take the state that the user gave.
         self.fallback = next(f for f, _ in ranked if remembers or not f.explanation.habits)
         # Instruments and adjustment know nothing of habits or limits.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,9 +16,13 @@ from causalseq.errors import TooFewSteps
 from causalseq.stats.arma import Blur, Runs
 from causalseq.stats.habits import NO_HABITS, Habits, Law, Wanted, acting, columns, seen, smoothed
 from causalseq.stats.least_squares import Units, orthonormal, standardised, whitener, with_constant
-from causalseq.stats.prediction_error import Memory, Regression
+from causalseq.stats.prediction_error import Equation, Memory, Regression
 from causalseq.stats.sensor import Sensor
 from causalseq.stats.subsamples import affordable_rows, study_rows
+
+Kept = TypeVar("Kept")
+_MOST_GAINS = 60
+PANEL = 2  # how many of a wide log's actions are searched
 
 
 class Unseen(NamedTuple):
@@ -68,6 +73,7 @@ class Design:
         hidden: For each action, what those two keep from the log.
         exact: Whether the expert has no noise, so that its clipped steps are simply passed over.
         tangent: A law, whose slopes in its parameters take the place of the gain and intercept.
+        among: If its actions are only some of the log's, the `targets` of them all.
     """
 
     demos: Demonstrations
@@ -79,7 +85,39 @@ class Design:
     cut: bool = False
     exact: bool = False
     tangent: Tangent | None = None
-    _inputs: dict[Any, Inputs] = field(default_factory=dict, init=False)
+    among: np.ndarray | None = None
+    _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def kept(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """What `make` gives, made once for all the explanations that ask with this key."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def shared(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
+        """The same, for what is worth keeping only because other actions will ask for it."""
+        return self.kept(key, make) if len(self.actions) > 1 else make()
+
+    @property
+    def wide(self) -> bool:
+        """Whether the log has so many gains that a search must be sparing."""
+        return len(self.demos.state_names) * self.all_targets.shape[1] > _MOST_GAINS
+
+    @property
+    def by_panel(self) -> bool:
+        """Whether it also has so many actions that only a panel of them is searched."""
+        return self.wide and len(self.actions) > PANEL + 1 and self.tangent is None
+
+    @property
+    def hides(self) -> bool:
+        """Whether clipping or a sensor keeps something from the log."""
+        return self.sides is not None or self.sensor is not None
+
+    def done_with(self, equation: Equation) -> Equation:
+        """A wide log cannot afford to keep a table of its regressors for every equation."""
+        if self.wide:
+            equation.lighten()
+        return equation
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -126,6 +164,10 @@ class Design:
         return self.units.standard(self.demos.actions[self.rows])
 
     @property
+    def all_targets(self) -> np.ndarray:
+        return self.targets if self.among is None else self.among
+
+    @property
     def actions(self) -> range:
         return range(len(self.demos.action_names))
 
@@ -144,6 +186,24 @@ class Design:
         sides = sides if sides is None else sides[rows]
         return Design(sample, self.wanted, has_gaps(sample), sides, tangent=self.tangent)
 
+    def of_actions(self, actions: list[int]) -> Design:
+        """On the same rows, with only these actions."""
+        demos = self.demos
+        own = np.where(demos.usable[:, None], demos.actions[:, actions], np.nan)
+        names = tuple(demos.action_names[action] for action in actions)
+        fixed = {
+            habit: np.array([self._fixed(habit, action) for action in actions])
+            for habit in ("inertia", "integral", "derivative")
+            if self.wanted.value(habit) is not None
+        }
+        return replace(
+            self,
+            demos=replace(demos, actions=own, action_names=names),
+            wanted=self.wanted._replace(**fixed),
+            sides=None if self.sides is None else self.sides[:, actions],
+            among=self.targets,
+        )
+
     def with_sensor(self) -> Design:
         states = self.state_units.standard(self.demos.states[self.rows])
         return replace(self, sensor=Sensor.fitted(self.runs, states, self.targets), hidden=())
@@ -155,9 +215,7 @@ class Design:
         return logged[side < 0].max(initial=-np.inf), logged[side > 0].min(initial=np.inf)
 
     def inputs(self, action: int, habits: Habits) -> Inputs:
-        if (action, habits) not in self._inputs:
-            self._inputs[action, habits] = self._built(action, habits)
-        return self._inputs[action, habits]
+        return self.kept((action, habits), lambda: self._built(action, habits))
 
     def regression(self, action: int, habits: Habits, hidden: Unseen | None = None) -> Regression:
         inputs = self.inputs(action, habits)
@@ -204,7 +262,8 @@ class Design:
         """Where the intercept is measured from. A law has none."""
         return 0.0 if self.tangent else self.units.centre[action]
 
-    def _built(self, action: int, habits: Habits) -> Inputs:
+    def _columns(self, habits: Habits) -> tuple[np.ndarray, Runs, np.ndarray, np.ndarray, Any]:
+        """The rows at which `habits.columns` are known, their runs, which are cut, and those."""
         runs, demos = self.runs, self.demos
         if len(self.rows) < (needed := len(demos.state_names) + 4):
             raise TooFewSteps(needed, len(self.rows))
@@ -217,6 +276,22 @@ class Design:
             survives = runs.remaining[runs.position == 0] > habits.reach * cut[runs.position == 0]
             runs, before = Runs(demos.episode[at], demos.step[at]), before[survives]
             moving, cut = moving[rows], cut[rows]
+        return rows, runs, cut, moving, before
+
+    def _regressors(
+        self, moving: np.ndarray, scored: np.ndarray, habits: Habits, free: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A basis of the `moving` columns, and its values beside a last column of zeros."""
+        basis = np.pad(free @ _basis(moving[scored] @ free), ((0, 0), (0, 1)))
+        basis[-1] = np.append(-moving.mean(0) @ basis[:, :-1], 1)
+        if self.tangent:
+            basis = basis[:, :-1] * (np.arange(len(basis)) < len(basis) - 1)[:, None]
+        if habits.opening == "level":
+            basis = np.column_stack([np.eye(len(basis))[-2], basis])
+        return basis, (np.pad(basis, ((0, 0), (0, 1))).T @ moving.T).T
+
+    def _built(self, action: int, habits: Habits) -> Inputs:
+        rows, runs, cut, moving, before = self.shared(habits, lambda: self._columns(habits))
         integrates = habits.integral and habits.opening != "drawn"
         scored = self._scored(action, rows, runs, cut * (habits.inertia + integrates))
         if scored.sum() < (needed := moving.shape[1] + 3):
@@ -224,19 +299,19 @@ class Design:
 
         known = self._known(action, habits)
         free = self._free(habits, known)
-        known, floats = np.nan_to_num(known), integrates and bool(cut.all())
-        basis = np.pad(free @ _basis(moving[scored] @ free), ((0, 0), (0, 1)))
-        basis[-1] = np.append(-moving.mean(0) @ basis[:, :-1], 1)
-        if self.tangent:
-            basis, floats = basis[:, :-1] * (np.arange(len(basis)) < len(basis) - 1)[:, None], False
-        if habits.opening == "level":
-            basis = np.column_stack([np.eye(len(basis))[-2], basis])
-            known[-2] = self.units.centre[action]
-        # The last input is the action's centre, less the part of the policy that is not fitted.
+        known, floats = np.nan_to_num(known), integrates and bool(cut.all()) and not self.tangent
+        basis, inputs = self.shared(
+            (habits, scored.tobytes()), lambda: self._regressors(moving, scored, habits, free)
+        )
         level, spread = self.units.centre[action], self.units.spread[action]
-        mixtures = np.column_stack([basis, -np.append(known[:-1], self._level(action)) / spread])
-        shift = np.append(np.zeros(basis.shape[1]), level / spread)
-        inputs, before = np.asfortranarray(moving @ mixtures + shift), before @ mixtures + shift
+        if habits.opening == "level":
+            known[-2] = level
+        # The last input is the action's centre, less the part of the policy that is not fitted.
+        unfitted = -np.append(known[:-1], self._level(action)) / spread
+        before = np.column_stack([before @ basis, before @ unfitted + level / spread])
+        if (last := moving @ unfitted + level / spread).any() or floats:
+            inputs = inputs.copy("F")
+            inputs[:, -1] = last
         if floats:
             inputs[:, -2] = before[:, -2] = 0
         if habits.opening == "drawn":  # regressors that are no part of the law
@@ -249,9 +324,9 @@ class Design:
         count = 0
         if self.tangent:
             pushes, ahead = self.pushes(self._tangents(action, habits, rows), habits, rows, runs)
+            inputs = np.asfortranarray(np.hstack([pushes[:, :-1], inputs]))
             inputs[:, -1] -= pushes[:, -1]
             before[:, -1] -= ahead[:, -1]
-            inputs = np.asfortranarray(np.hstack([pushes[:, :-1], inputs]))
             before, count = np.hstack([ahead[:, :-1], before]), pushes.shape[1] - 1
             basis = np.pad(basis, ((0, 0), (count, 0)))
         inertia = self._fixed("inertia", action) if habits.inertia else 0.0

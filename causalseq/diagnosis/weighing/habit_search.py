@@ -1,24 +1,25 @@
 """The best habits under some noise: each action adds, drops or swaps one at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.weighing import screening
-from causalseq.diagnosis.weighing.ledger import Ledger, carried
+from causalseq.diagnosis.weighing.ledger import Ledger, carried, likeliest
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.errors import TooFewSteps
 from causalseq.stats.habits import OPENINGS, Habits, Opening
 from causalseq.stats.prediction_error import Equation
 
 _MOST_MOVES = 10
-# Beyond this many gains, an integral and a derivative are fitted only if they are asked for.
-_MOST_GAINS = 60
-_SPARE = 4  # a squared t statistic
+# Squared t statistics: of a sum that can be spared, of a change that is worth a fit, and of an
+# inertia that is plainly needed.
+_SPARE, _PROMISING, _NEEDED = 4, 2.5, 40
 _FREE = OPENINGS[:-1]  # the last needs an offset in the noise
 
 
@@ -26,7 +27,6 @@ class HabitSearch:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger, self.design = ledger, ledger.design
         self._longest_delay = screening.longest_delay(ledger.design)
-        self.narrow = ledger.design.states.shape[1] * len(ledger.design.actions) <= _MOST_GAINS
         self._climbed: dict[Explanation, Fitted] = {}
 
     def best(self, start: Fitted) -> Fitted:
@@ -38,13 +38,18 @@ class HabitSearch:
             best = start.explanation.habits_of(action), equation
             for _ in range(_MOST_MOVES):
                 options = [best]
-                for habits in dict.fromkeys(self._moves(action, *best)):
+                for habits in dict.fromkeys(self._worth_trying(start, action, *best)):
                     with suppress(TooFewSteps):
                         options.append(
                             self._tried(action, habits, best[1], _openings(best[0], habits))
                         )
                 before, best = best, min(options, key=lambda pair: self.ledger.part(action, *pair))
-                if best[0] == before[0] or self.ledger.spent:
+                gain = self.ledger.part(action, *before) - self.ledger.part(action, *best)
+                if (
+                    best[0] == before[0]
+                    or self.ledger.spent
+                    or self._futile(start, action, best, gain)
+                ):
                     break
             found.append(best[0])
             tried += [(action, habits) for habits, _ in options]
@@ -105,7 +110,7 @@ class HabitSearch:
         def start(habits: Habits, source: Equation) -> tuple[Habits, Equation]:
             known = ledger.known(action, habits, noise)
             starts = [known] if known else carried(source, noise, design, action, habits)
-            return habits, min(starts, key=lambda equation: equation.deviance)
+            return habits, likeliest(starts)
 
         options = [start(first, source)]
         for each in others:
@@ -138,6 +143,31 @@ class HabitSearch:
             dropped.add(at)
         return [(), tuple(sorted(dropped))]
 
+    def _futile(
+        self, start: Fitted, action: int, best: tuple[Habits, Equation], gain: float
+    ) -> bool:
+        """In a wide log, whether a move's `gain` is too small for more like it to mend the fit."""
+        if not self.design.wide:
+            return False
+        left = max(test.effect_size for test in _with(start, action, *best).tests(action).whiteness)
+        return left > thresholds.BEYOND_MENDING and 2 * gain < left * best[1].regression.count
+
+    def _worth_trying(
+        self, start: Fitted, action: int, habits: Habits, equation: Equation
+    ) -> Iterable[Habits]:
+        """In a wide log, score tests stand in for the moves that could not nearly win."""
+        moves = self._moves(action, habits, equation)
+        if not self.design.wide:
+            return moves
+        tests = _with(start, action, habits, equation).tests(action)
+        if min(test.p_value for test in tests.whiteness) < thresholds.LEVEL:
+            late = replace(habits, delays=self.delays(action, habits, equation))
+            return [*moves, *filter(self.design.wanted.allows, [late])]
+        if not habits:
+            return moves if tests.timing > _PROMISING else []
+        doubtful = habits.inertia and equation.squared_t()[-1:].sum() < _NEEDED
+        return moves if doubtful or tests.timing > self.ledger.price else [habits]
+
     def _moves(self, action: int, habits: Habits, equation: Equation) -> Iterator[Habits]:
         design, width = self.design, self.design.states.shape[1]
         delays = np.array(habits.delays or [0] * width)
@@ -152,7 +182,7 @@ class HabitSearch:
             late(delays - 1),
             late(delays + 1),
         ]
-        if self.narrow:
+        if not design.wide:
             moves.append(late(delays, integral=not habits.integral))
             moves.append(late(delays, derivative=not habits.derivative))
             moves.append(replace(habits, delays=self.delays(action, habits, equation)))
@@ -161,8 +191,9 @@ class HabitSearch:
             moves.append(late(delays, derivative=False, inertia=True))
         if habits.inertia:  # and this for an integral, or for a delay
             moves.append(late(delays + 1, inertia=False))
-            moves.append(late(delays, inertia=False, integral=True))
-            moves.append(late(delays, inertia=False, integral=True, derivative=False))
+            if not design.wide:  # there, an integral and a derivative must be asked for
+                moves.append(late(delays, inertia=False, integral=True))
+                moves.append(late(delays, inertia=False, integral=True, derivative=False))
         elif habits.delays:
             moves.append(late(delays - 1, inertia=True))
         if habits.integral and design.wanted.value("integral") is None:
@@ -172,6 +203,14 @@ class HabitSearch:
         if len(set(habits.delays)) > 1:
             moves += [late(np.full(width, delay)) for delay in set(habits.delays)]
         return filter(design.wanted.allows, moves)
+
+
+def _with(fitted: Fitted, action: int, habits: Habits, equation: Equation) -> Fitted:
+    """With one action changed."""
+    every = [fitted.explanation.habits_of(each) for each in fitted.design.actions]
+    equations = list(fitted.equations)
+    every[action], equations[action] = habits, equation
+    return Fitted(fitted.explanation.with_habits(every), fitted.design, tuple(equations))
 
 
 def _openings(before: Habits, after: Habits) -> Sequence[Opening]:

@@ -20,7 +20,7 @@ _RESPONSE_STEPS, _UNREAD = 48, 1e16
 def reconciled(fitted: Fitted) -> Fitted:
     """The fit that agrees with what it takes to be hidden."""
     design = fitted.design
-    if design.exact or (design.sides is None and design.sensor is None):
+    if design.exact or not design.hides:
         return fitted
     hidden, equations = zip(
         *(_reconciled(fitted, action) for action in design.actions), strict=True
@@ -56,7 +56,7 @@ def _reconciled(fitted: Fitted, action: int) -> tuple[Unseen, Equation]:
         move = np.r_[equation.slopes - before.slopes, equation.parameters - before.parameters]
         if np.linalg.norm(equation.sensitivity @ move) < _SETTLED * equation.shock:
             break
-    return hidden, equation
+    return hidden, design.done_with(equation)
 
 
 def _unclipped(fitted: Fitted, action: int, equation: Equation, hidden: Unseen) -> Unseen:

@@ -16,8 +16,10 @@ from causalseq.stats.prediction_error import Equation, maximised
 _HOPELESS = 6
 # In a short log, a habit costs what it would in 8,000 steps. Many could fit it by luck.
 _LEAST_PRICE = 9.0
-# In rows times columns times parameters. Only a wide log that nothing explains uses it all.
-_MOST_WORK = 1e8
+# In rows times columns times parameters; or, for a wide log, in fits of each action. Only a log
+# that nothing explains uses it all.
+_MOST_WORK, _MOST_FITS = 1e8, 40
+_FIRST_FEW = 3
 _SLOW = 0.15  # of the way that inertia lets an action move in a step
 # In parameters. Among openings that fit alike the first is preferred, and one in mid-run least.
 _OPENING_PRICES = dict(zip(OPENINGS, (0, 0.05, 0.1, 0.2, 0.25, 1, 0.5), strict=True))
@@ -29,28 +31,40 @@ class Ledger:
     def __init__(self, design: Design) -> None:
         self.design, self.price = design, float(np.log(len(design.rows)))
         self.fitted: dict[Explanation, Fitted] = {}
-        self.racing, self._work = False, 0
+        self.racing, self._work, self._fits = False, 0, 0
         self._equations: list[dict[tuple[Habits, Noise], Equation]] = [{} for _ in design.actions]
         self._credits: dict[int, dict[int, float]] = {}
+        self._parts: list[dict[Equation, float]] = [{} for _ in design.actions]
 
-    def fit(self, action: int, habits: Habits, starts: Sequence[Equation]) -> Equation:
+    def fit(
+        self, action: int, habits: Habits, starts: Sequence[Equation], roughly: bool = False
+    ) -> Equation:
         """From the best start. An earlier fit stands, unless a start is already better."""
-        start = min(starts, key=lambda equation: equation.deviance)
+        start = likeliest(starts)
         key, known = (habits, start.noise), self._equations[action]
         if key not in known or start.deviance < known[key].deviance:
-            known[key] = maximised(start, self._needed(action, habits, start))
+            known[key] = maximised(start, self._needed(action, habits, start), roughly)
             self._credits.pop(action, None)
+            self._parts[action].clear()
+            self._fits += 1
             self._work += (
                 len(self.design.rows)
                 * (len(start.parameters) + 2)
                 * start.regression.inputs.shape[1]
             )
-        return known[key]
+        return self.design.done_with(known[key])
 
     @property
     def spent(self) -> bool:
         """Whether the search should finish now. It counts work, not time, to be repeatable."""
+        if self.design.wide:
+            return self._fits > _MOST_FITS * len(self.design.actions)
         return self._work > _MOST_WORK
+
+    @property
+    def plain(self) -> list[Equation]:
+        """Each action's regression on the state, with which a search begins."""
+        return [known[Habits(), Noise()] for known in self._equations]
 
     def known(self, action: int, habits: Habits, noise: Noise) -> Equation | None:
         return self._equations[action].get((habits, noise))
@@ -67,10 +81,14 @@ class Ledger:
 
     def score(self, fitted: Fitted, inflation: float = 1.0) -> float:
         """BIC, but for a constant."""
-        return sum(
-            self.part(action, fitted.explanation.habits_of(action), equation, inflation)
-            for action, equation in enumerate(fitted.equations)
-        )
+        total = self._surcharge(fitted.explanation)
+        for action, equation in enumerate(fitted.equations):
+            parts = self._parts[action] if inflation == 1 else {}
+            if equation not in parts:
+                habits = fitted.explanation.habits_of(action)
+                parts[equation] = self.part(action, habits, equation, inflation)
+            total += parts[equation]
+        return total
 
     def part(self, action: int, habits: Habits, equation: Equation, inflation: float = 1) -> float:
         """One action's part of the score."""
@@ -87,6 +105,16 @@ class Ledger:
     def hopeless(self, fitted: Fitted) -> bool:
         deficit = self.score(fitted) - self.score(self.best())
         return self.racing and deficit > _HOPELESS * self.price * len(fitted.equations)
+
+    def _surcharge(self, explanation: Explanation) -> float:
+        """In a wide log, what the first few actions that have habits pay beyond their price.
+
+        Any of many actions may fit one by luck, and by more the more gains a habit can refit.
+        """
+        if not self.design.wide:
+            return 0.0
+        luck = 2 * np.log(self.design.all_targets.shape[1]) + self.design.states.shape[1] ** 0.5
+        return luck * min(sum(map(bool, explanation.habits)), _FIRST_FEW)
 
     def _penalty(self, action: int, habits: Habits, equation: Equation) -> float:
         opening = _OPENING_PRICES[habits.opening]
@@ -148,6 +176,15 @@ class Ledger:
         deviances = np.full(len(self.design.rows), np.nan)
         deviances[self.design.inputs(action, habits).rows] = equation.deviances()
         return deviances
+
+
+def likeliest(starts: Sequence[Equation]) -> Equation:
+    """The others keep no tables, since there may be many."""
+    best = starts[0]
+    for start in starts[1:]:
+        best, beaten = (start, best) if start.deviance < best.deviance else (best, start)
+        beaten.lighten()
+    return best
 
 
 def carried(

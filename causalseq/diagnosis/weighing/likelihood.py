@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.weighing.design import Design, Inputs
 from causalseq.errors import TooFewSteps
 from causalseq.stats.arma import Blur, Noise, whiten
-from causalseq.stats.clusters import ClusteredWeights, Partition, student_draws, sums_by
+from causalseq.stats.clusters import DRAWS, ClusteredWeights, Partition, student_draws, sums_by
 from causalseq.stats.habits import Habits, Law, smoothed
 from causalseq.stats.least_squares import orthonormal, standardised
 from causalseq.stats.prediction_error import Equation, maximised
@@ -33,6 +34,18 @@ class Draws(NamedTuple):
     law: Law
     noise: np.ndarray
     shocks: np.ndarray
+
+
+class Tests(NamedTuple):
+    """Score tests of one action's innovations.
+
+    Attributes:
+        whiteness: Against the recent states and actions, the recent innovations, and long sums.
+        timing: In a wide log, the χ² statistic for the same response a little later or sooner.
+    """
+
+    whiteness: list[Significance]
+    timing: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +69,7 @@ class Fitted:
             maximised(replace(e, regression=design.regression(a, self.explanation.habits_of(a))))
             for a, e in enumerate(self.equations)
         )
-        return Fitted(self.explanation, design, tuple(equations))
+        return Fitted(self.explanation, design, tuple(map(design.done_with, equations)))
 
     def without(self, withheld: np.ndarray) -> Fitted:
         """Fitted anew, with these rows of the log unscored. They still fill the expert's memory."""
@@ -66,7 +79,8 @@ class Fitted:
             if scored.sum() < (needed := len(equation.slopes) + len(equation.parameters) + 2):
                 raise TooFewSteps(needed, int(scored.sum()))
             regression = replace(equation.regression, scored=scored)
-            equations.append(maximised(replace(equation, regression=regression)))
+            refitted = maximised(replace(equation, regression=regression), roughly=self.design.wide)
+            equations.append(self.design.done_with(refitted))
         return replace(self, equations=tuple(equations))
 
     def bare(self) -> Fitted:
@@ -112,12 +126,12 @@ class Fitted:
         stack = partial(np.stack, axis=unknowns.ndim - 1)
         return Draws(Law.joined(laws, stack), stack(noises), stack(shocks))
 
-    def draws(self, seed: int) -> Draws:
+    def draws(self, seed: int, pairs: int = DRAWS // 2) -> Draws:
         """From the Gaussian approximation."""
         influence = self.influence
         if self.design.sensor is not None:
             influence = np.vstack([influence, self.sensor_influence[0]])
-        return self.drawn(student_draws(self.unknowns, influence, seed))
+        return self.drawn(student_draws(self.unknowns, influence, seed, pairs))
 
     @property
     def biased_by_cuts(self) -> bool:
@@ -171,30 +185,37 @@ class Fitted:
 
     def recent(self, action: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The states, the actions and the innovations that an action's innovation might follow."""
-        design, equation, rows = self.design, self.equations[action], self.inputs(action).rows
-        states, actions = standardised(design.states), design.targets
-        depth = int(np.clip(len(rows) // (20 * (states.shape[1] + actions.shape[1])), 1, 2))
+        design, rows = self.design, self.inputs(action).rows
+        width = design.states.shape[1] + design.all_targets.shape[1]
+        depth = int(np.clip(len(rows) // (20 * width), 1, 2))
         delay = max(self.explanation.habits_of(action).delays, default=0)
+        states, actions = design.shared(("recent", depth, delay), lambda: self._past(depth, delay))
+        kept = rows if len(rows) < len(states) else slice(None)
+        return states[kept], actions[kept], self._recent_shocks(action)
+
+    def _past(self, depth: int, delay: int) -> tuple[np.ndarray, np.ndarray]:
+        design, states = self.design, standardised(self.design.states)
         lags = sorted({*range(depth + 1), *range(max(delay - 1, 0), delay + depth + 1)})
-        reach = min(self.explanation.noise.size + 8, max(len(rows) // 30, 1))
-        shocks, runs = equation.innovations / equation.shock, equation.regression.runs
         known = [design.runs.earlier(states, lag) for lag in lags]
-        if (
-            names := design.demos.exogenous_names
-        ):  # what mimics a habit cannot mimic its answer to these
-            values = values_of(design.demos, terms(names, [0]))[design.rows]
+        if design.demos.exogenous_names:  # what mimics a habit cannot mimic its answer to these
+            values = values_of(design.demos, terms(design.demos.exogenous_names, [0]))[design.rows]
             values = standardised(np.where(np.isnan(values), np.nanmean(values, axis=0), values))
             known += [design.runs.earlier(values, lag) for lag in _EXOGENOUS_LAGS[: depth * 4]]
-        return (
-            np.hstack(known)[rows],
-            np.hstack([design.runs.earlier(actions, lag) for lag in range(1, depth + 1)])[rows],
-            np.column_stack([runs.earlier(shocks, lag) for lag in range(1, reach + 1)]),
-        )
+        actions = [design.runs.earlier(design.all_targets, lag) for lag in range(1, depth + 1)]
+        return np.hstack(known), np.hstack(actions)
+
+    def _recent_shocks(self, action: int) -> np.ndarray:
+        equation = self.equations[action]
+        shocks, runs = equation.innovations / equation.shock, equation.regression.runs
+        reach = min(self.explanation.noise.size + 8, max(len(shocks) // 30, 1))
+        return np.column_stack([runs.earlier(shocks, lag) for lag in range(1, reach + 1)])
 
     def slow(self, action: int) -> np.ndarray:
         """Long sums of the states, by which an integral that leaks or stops at a limit shows."""
         design, runs = self.design, self.design.runs
-        states = orthonormal(standardised(design.states))[:, -_MOST_SLOW:]
+        states = design.kept(
+            "slow", lambda: orthonormal(standardised(design.states))[:, -_MOST_SLOW:].copy()
+        )
         sums = [smoothed(states, rate, runs, np.zeros(1)) for rate in _SLOW_RATES]
         if design.sides is not None and self.explanation.habits_of(action).integral:
             side = design.sides[design.rows, action, None]
@@ -226,19 +247,63 @@ class Fitted:
     @cached_property
     def whiteness(self) -> Significance:
         """The score test that no recent state, action or innovation predicts an innovation."""
-        tests: list[Significance] = []
-        for action, equation in enumerate(self.equations):
-            states, actions, own = self.recent(action)
-            tests += map(equation.predictability, (np.hstack([states, actions]), own))
-            tests.append(equation.predictability(equation.whitened(self.slow(action))[0], False))
+        tests = (test for action in self.design.actions for test in self.tests(action).whiteness)
         return bonferroni(tests) or NO_EFFECT
+
+    @property
+    def white(self) -> bool:
+        return self.whiteness.p_value >= thresholds.LEVEL
+
+    @property
+    def beyond_mending(self) -> bool:
+        return not self.white and self.whiteness.effect_size > thresholds.BEYOND_MENDING
+
+    @property
+    def beyond_noise(self) -> bool:
+        """Whether it is, and by much more than the innovations' own past could account for."""
+        serial = max(self.tests(action).whiteness[1].effect_size for action in self.design.actions)
+        return self.beyond_mending and serial < self.whiteness.effect_size / 2
+
+    def tests(self, action: int) -> Tests:
+        equation = self.equations[action]
+
+        def made() -> Tests:
+            states, actions, own = self.recent(action)
+            tests = [
+                equation.predictability(np.hstack([states, actions])),
+                equation.autocorrelation(own),
+                equation.predictability(equation.whitened(self.slow(action))[0], weigh=False),
+            ]
+            timing = self._timing(action) if self.design.wide else 0.0
+            self.design.done_with(equation)
+            return Tests(tests, timing)
+
+        return self.design.kept(("tests", equation), made)
+
+    def serial_test(self, action: int) -> Significance:
+        """The cheapest of those tests: that the action's own innovations do not predict it."""
+        test = self.equations[action].autocorrelation(self._recent_shocks(action))
+        self.design.done_with(self.equations[action])
+        return test
+
+    def _timing(self, action: int) -> float:
+        equation = self.equations[action]
+        own, runs = (
+            equation.regression.action - equation.residuals()[:, 0],
+            equation.regression.runs,
+        )
+        changes = [(np.roll(own, 1) - own) * (runs.position > 0)]
+        if self.explanation.habits_of(action).delays:
+            changes.append((np.roll(own, -1) - own) * (runs.remaining > 1))
+        white = equation.whitened(np.column_stack(changes))[0]
+        return max(equation.predictability(each[:, None], False).statistic for each in white.T)
 
     def estimate(self, partition: Partition) -> ClusteredWeights:
         """For an explanation without habits."""
         blocks = np.searchsorted(partition.edges, np.arange(partition.edges[-1]), side="right") - 1
         changes = [
             self.design.law(action, Habits(), slopes, 0.0, change=True).weights
-            for action, (slopes, _, _) in enumerate(self.split(self._summed(blocks)))
+            for action, (slopes, _, _) in enumerate(self.split(self._summed(blocks)[0]))
         ]
         return ClusteredWeights(self.weights, np.stack(changes, axis=1), partition)
 
@@ -266,13 +331,12 @@ class Fitted:
         demos, rows = self.design.demos, self.design.rows
         episodes, steps = np.zeros((2, len(demos.step)), int)
         episodes[rows] = np.unique(demos.episode[rows], return_inverse=True)[1]
-        coarse = self._summed(episodes % _GROUPS)
+        steps[rows] = np.arange(len(rows)) % _GROUPS
+        coarse, finer = self._summed(episodes % _GROUPS, steps, key="influence")
         # Innovations are uncorrelated, so any grouping serves, and more groups are steadier. But
         # an offset is drawn by episode, and experts who differ show only between episodes.
         if self.explanation.noise.offset:
             return coarse
-        steps[rows] = np.arange(len(rows)) % _GROUPS
-        finer = self._summed(steps)
         between, within = (
             np.hstack([(slopes**2).sum(0) for slopes, _, _ in self.split(each)])
             for each in (coarse, finer)
@@ -280,21 +344,25 @@ class Fitted:
         differ = np.mean(between / np.where(within > 0, within, np.inf)) > _DIFFERENT
         return coarse if differ and len(coarse) >= _FEWEST_EPISODES else finer
 
-    @cached_property
-    def _by_row(self) -> list[np.ndarray]:
-        """Each action's (row, unknown) influence."""
-        tables = []
-        for action, equation in enumerate(self.equations):
-            tables.append(equation.influence())
-            if self.inputs(action).floats:
-                tables[-1][:, len(equation.slopes) - 1] = _level_terms(equation)[1]
-        return tables
+    def _summed(self, *groupings: np.ndarray, key: str = "") -> list[np.ndarray]:
+        """(group, unknown) sums of the rows' influence, given the group of each row of the log.
 
-    def _summed(self, groups: np.ndarray) -> np.ndarray:
-        """(group, unknown) sums of the rows' influence, given the group of each row of the log."""
-        count = groups.max() + 1
-        tables = enumerate(self._by_row)
-        return np.hstack([sums_by(groups[self.rows(a)], table, count) for a, table in tables])
+        Under a `key`, they are kept for rivals that differ only in another action.
+        """
+
+        def sums(action: int) -> list[np.ndarray]:
+            equation, rows = self.equations[action], self.rows(action)
+            table = equation.influence()
+            if self.inputs(action).floats:
+                table[:, len(equation.slopes) - 1] = _level_terms(equation)[1]
+            self.design.done_with(equation)
+            return [sums_by(groups[rows], table, groups.max() + 1) for groups in groupings]
+
+        by_action = (
+            self.design.kept((key, equation), partial(sums, action)) if key else sums(action)
+            for action, equation in enumerate(self.equations)
+        )
+        return [np.hstack(parts) for parts in zip(*by_action, strict=True)]
 
 
 def _level_terms(equation: Equation) -> tuple[float, np.ndarray]:

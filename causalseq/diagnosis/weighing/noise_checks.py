@@ -43,7 +43,7 @@ def _departure(fitted: Fitted, action: int) -> float:
         np.hstack([equation.whitened(states)[0], noise]), np.hstack([states, 0 * noise])
     )
     own = Columns(equation.predictors, equation.effects())
-    return departure(equation.innovations, own, extra, inside)
+    return departure(fitted.design.done_with(equation).innovations, own, extra, inside)
 
 
 def curvature_check(fitted: Fitted) -> Check:
@@ -61,6 +61,7 @@ def curvature_check(fitted: Fitted) -> Check:
         tests.append(equation.predictability(extra.predictions, weigh=False))
         own = Columns(equation.predictors, equation.effects())
         shares.append(departure(equation.innovations, own, extra, fitted.inside(action)))
+        design.done_with(equation)
     return curvature_by_size(design.demos, tests, np.array(shares), design.units.spread)
 
 

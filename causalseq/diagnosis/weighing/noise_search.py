@@ -60,7 +60,11 @@ class NoiseSearch:
             self.ledger.racing = racing
             if quick or self.ledger.spent:
                 return self.ledger.best(found)
-            found += self._richer_noises(white, *found)
+            lead = self.ledger.best(found)
+            if self.design.wide and lead.white:
+                found.append(self.nearby(lead))
+            elif not (self.design.wide and lead.beyond_noise):
+                found += self._richer_noises(white, *found)
         self._thorough.add(habits)
         self.searched[habits] = self.ledger.best(found)
         return self.searched[habits]
@@ -95,7 +99,7 @@ class NoiseSearch:
             habits = explanation.habits_of(action)
             starts = carried(equation, noise, self.design, action, habits)
             if fresh and self.ledger.known(action, habits, noise) is None:
-                starts += _screened(starts[0], equation)
+                starts += screened(starts[0], equation)
             self.ledger.fit(action, habits, starts)
         return self.ledger.enter(explanation)
 
@@ -151,13 +155,7 @@ class NoiseSearch:
         if not noise.order:
             return None
         weights = slice(noise.autoregressive, noise.autoregressive + noise.order)
-        squared_t = np.mean(
-            [
-                (e.parameters**2 / (e.shock**2 * np.diag(e.inverse)[len(e.slopes) :]))[weights]
-                for e in fitted.equations
-            ],
-            axis=0,
-        )
+        squared_t = np.mean([each.squared_t()[weights] for each in fitted.equations], axis=0)
         telling = np.flatnonzero(squared_t > self.ledger.price)
         last = int(telling[-1]) + 1 if len(telling) else 0
         if last < noise.order - 1 and fitted.explanation.with_order(last) not in self.ledger.fitted:
@@ -165,7 +163,7 @@ class NoiseSearch:
         return None if hopeless or squared_t[-1] > _NEEDED else noise.order - 1
 
 
-def _screened(start: Equation, source: Equation) -> list[Equation]:
+def screened(start: Equation, source: Equation) -> list[Equation]:
     """Other starts for the noise: for its weights, and for a first feedback that `source` lacks."""
     noise, starts = start.noise, []
     if noise.order:

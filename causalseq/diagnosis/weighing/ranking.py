@@ -11,16 +11,15 @@ from causalseq.diagnosis.weighing.hidden import reconciled, without_clipped
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.diagnosis.weighing.noise_search import Family
 from causalseq.diagnosis.weighing.openings import openings_at_stake, opens_mid_noise
-from causalseq.diagnosis.weighing.screening import looks_exact
+from causalseq.diagnosis.weighing.panel import adopt, first_panel, next_panel
+from causalseq.diagnosis.weighing.screening import longest_order, looks_exact
 from causalseq.diagnosis.weighing.search import Search
 from causalseq.stats.arma import Noise, Runs
 from causalseq.stats.two_stage import ordinary_least_squares
 
 # Explanations, best first, each with how far its BIC trails the best.
 Ranking = list[tuple[Fitted, float]]
-_MOST_PASSES, _WIDEST_PLANT = 3, 8
-# Where this share of the innovations can be predicted, no finer reading of the log will mend it.
-_BEYOND_MENDING = 0.05
+_MOST_PASSES, _MOST_PANELS, _WIDEST_PLANT = 3, 2, 8
 
 
 def rank(
@@ -29,7 +28,7 @@ def rank(
     """`design` holds a sample of the `whole` log. With `sensor=None`, one is weighed as well."""
     ranked = _ranked(design, family, sensor)
     best = ranked[0][0]
-    hopeless = best.explanation.habits and best.whiteness.effect_size > _BEYOND_MENDING
+    hopeless = best.explanation.habits and best.whiteness.effect_size > thresholds.BEYOND_MENDING
     if not (hopeless or (design.running and not best.explanation.habits)) and _looks_cut(
         best, whole
     ):
@@ -63,21 +62,43 @@ def _ranked(design: Design, family: Family | None, sensor: bool | None) -> Ranki
 
 
 def _searched(design: Design, family: Family | None) -> Search:
-    """What is hidden is estimated under the best explanation, and the search goes on from there."""
     if design.sides is not None and not (family or design.sensor) and looks_exact(design):
         search = Search(without_clipped(design), Family(Noise()))
         if search.everything().residual_share < thresholds.EXACT_LAW:
             return search
     search = Search(design, family)
+    if design.by_panel and longest_order(design):
+        return _by_panel(search)
     best = search.everything()
-    for _ in range(_MOST_PASSES if design.sides is not None or design.sensor else 0):
+    return search if design.wide and best.beyond_noise else _with_hidden(search, best)
+
+
+def _with_hidden(search: Search, best: Fitted, vetted: bool = False) -> Search:
+    """What is hidden is estimated under the best explanation, and the search goes on from there."""
+    for _ in range(_MOST_PASSES if search.design.hides else 0):
         start = reconciled(best)
-        search = Search(start.design, family)
-        search.resume(start)
+        search = Search(start.design, search.family)
+        search.resume(start, vetted)
         best = search.best()
-        if best.explanation == start.explanation or best.whiteness.effect_size > _BEYOND_MENDING:
+        if best.explanation == start.explanation or best.beyond_mending:
             break
     return search
+
+
+def _by_panel(search: Search) -> Search:
+    """Actions that are unlike the first panel get one of their own."""
+    panel, design = first_panel(search.ledger.best()), search.design
+    for _ in range(_MOST_PANELS):
+        pilot = _searched(design.of_actions(panel), search.family)
+        adopted = adopt(search, pilot, panel)
+        if pilot.best().beyond_mending:
+            break
+        start = next((each for each in (search.best(), *adopted) if each.white), adopted[0])
+        found = _with_hidden(search, start, vetted=True)
+        found.prefer_white(found.resume(found.best() if design.hides else start, vetted=True))
+        if not pilot.best().white or not (panel := next_panel(found.best(), panel)):
+            return found
+    return search if pilot.best().beyond_mending else found
 
 
 def _explains_the_states(design: Design) -> bool:

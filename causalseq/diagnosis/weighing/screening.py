@@ -17,7 +17,7 @@ from causalseq.stats.least_squares import (
 from causalseq.stats.prediction_error import Equation
 from causalseq.stats.subsamples import depth
 
-LONGEST = 30
+LONGEST, _LEAST_ORDERS = 30, 6
 _WIDEST_TABLE, _MARGIN, _ENOUGH_ROWS = 600, 4, 1500
 
 
@@ -31,8 +31,8 @@ def reach(design: Design) -> int:
 
 def longest_order(design: Design) -> int:
     """`reach`, cut down for a log so wide that long noise models would take minutes."""
-    width = len(design.actions) * (design.states.shape[1] + 10)
-    return min(reach(design), max(3, 1500 // width))
+    width = design.all_targets.shape[1] * (design.states.shape[1] + 10)
+    return min(reach(design), max(_LEAST_ORDERS, 1500 // width))
 
 
 def longest_delay(design: Design) -> int:
@@ -65,13 +65,23 @@ def first_responses(design: Design) -> list[int]:
     lagged = [both[np.flatnonzero(rows) - lag] for lag in range(oldest, -1, -1)]
     actions, states = [x[:, width:] for x in lagged], [x[:, :width] for x in lagged]
     table = np.hstack([*actions[:-1], *states, actions[-1]])
-    root = np.linalg.cholesky(np.cov(table.T) + 1e-8 * np.eye(table.shape[1]))
+    root = np.linalg.cholesky(_covariance(table) + 1e-8 * np.eye(table.shape[1]))
     first, count = oldest * len(design.actions), len(design.actions)
     added = root[-count:, first:-count].reshape(count, oldest + 1, width) ** 2
     left = (root[-count:, -count:] ** 2).sum(1)[:, None]
     without = left + np.cumsum(added.sum(-1)[:, ::-1], axis=1) - added.sum(-1)[:, ::-1]
     scores = rows.sum() * np.log(without) - (2 * width + 4) * np.arange(oldest + 1)
     return scores[:, : longest_delay(design) + 1].argmin(1).tolist()
+
+
+def following(design: Design) -> np.ndarray:
+    """For each action, how much the others' past foretells of what its own and the states leave."""
+    runs, states, count = design.runs, standardised(design.states), len(design.actions)
+    basis = orthonormal(with_constant(np.hstack([runs.earlier(states, lag) for lag in range(3)])))
+    now, *past = (residualise(runs.earlier(design.targets, lag), basis) for lag in range(3))
+    shared = residualise(now, orthonormal(np.hstack(past))).var(0)
+    own = (residualise(now[:, a], orthonormal(np.dstack(past)[:, a])).var() for a in range(count))
+    return 1 - (shared + NEGLIGIBLE) / (np.fromiter(own, float) + NEGLIGIBLE)
 
 
 def looks_exact(design: Design) -> bool:
@@ -102,7 +112,7 @@ def likeliest_delays(
     table = np.hstack(
         [*(states[rows - lag] for lag in range(longest + 1)), standardised(actions[rows])]
     )
-    covariance = np.cov(table.T) + NEGLIGIBLE * np.eye(table.shape[1])
+    covariance = _covariance(table) + NEGLIGIBLE * np.eye(table.shape[1])
     targets = np.arange((longest + 1) * width, table.shape[1])
 
     def best(options: np.ndarray) -> np.ndarray:
@@ -118,6 +128,12 @@ def likeliest_delays(
     for column in [*range(width)] * 2 if not alike else []:
         delays = best(np.where(np.arange(width) == column, lags, delays))
     return tuple(delays.tolist()) if delays.any() else ()
+
+
+def _covariance(table: np.ndarray) -> np.ndarray:
+    """For columns that are nearly centred already, so that no copy of them is needed."""
+    means = table.mean(0)
+    return (table.T @ table - len(table) * np.outer(means, means)) / (len(table) - 1)
 
 
 def _price(delays: set[int], rows: int) -> float:

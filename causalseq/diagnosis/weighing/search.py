@@ -31,7 +31,7 @@ class Search:
     def __init__(self, design: Design, family: Family | None = None) -> None:
         self.design, self.family, self.ledger = design, family, Ledger(design)
         self.noise, self.habits = NoiseSearch(self.ledger, family), HabitSearch(self.ledger)
-        self._overfitted: set[Explanation] = set()
+        self._passed_over: set[Explanation] = set()
         self._offset: set[Explanation] = set()
         plain = Explanation(sensor=design.sensor is not None, limits=design.sides is not None)
         for action in design.actions:
@@ -48,11 +48,16 @@ class Search:
             return self._plain
         first = self.noise.best(self._plain, quick=True)
         self.ledger.racing = self.family is None
-        if first.whiteness.p_value < _WHITE:
+        white = thresholds.LEVEL if self.design.wide else _WHITE
+        if first.whiteness.p_value < white:
             seed = self.habits.best(self.ledger.best(self._seeds(first)))
+            if self._gives_up(seed):
+                return self.best()
             lead = self.around(self.ledger.best([seed, self.noise.best(seed)]))
-            if self.ledger.hopeless(first) and lead.whiteness.p_value >= _WHITE:
+            if self.ledger.hopeless(first) and lead.whiteness.p_value >= white:
                 return lead
+            if self._gives_up(lead):
+                return self.best()
         plain = self.noise.best(self._plain)
         if not self.ledger.hopeless(plain):
             self.around(plain)
@@ -60,27 +65,37 @@ class Search:
             for noise in (Noise(), Noise(0, 1)) if plain.explanation.noise.autoregressive else ():
                 self.habits.smoother(self.noise.visit(self.noise.with_noise(plain, noise), plain))
         best = self.around(self.best())
-        return self._by_column(best) if best.whiteness.p_value < thresholds.LEVEL else best
+        return best if best.white else self._by_column(best)
 
     def around(self, best: Fitted) -> Fitted:
         """Alternate between the habits and the noise until neither changes."""
         for _ in range(_MOST_MOVES):
             before, best = best, self.habits.best(best)
             if best.explanation.habits not in self.noise.searched:
-                thorough = best.whiteness.p_value < thresholds.LEVEL
-                best = self.ledger.best(
-                    [best, self.noise.best(best) if thorough else self.noise.nearby(best)]
-                )
+                look = self.noise.nearby if best.white else self.noise.best
+                best = self.ledger.best([best, look(best)])
+            if self._gives_up(best):
+                break
             best = self.ledger.best(self._with_offsets(best))
             if best.explanation == before.explanation or self.ledger.spent:
                 break
         return best
 
-    def resume(self, start: Fitted) -> None:
-        """Look around an explanation that another search found."""
+    def resume(self, start: Fitted, vetted: bool = False) -> Fitted:
+        """Look around an explanation that another search found; if `vetted`, only at its habits."""
         start = self.noise.visit(start.explanation, start)
         self.ledger.racing = self.family is None
-        self.around(start)
+        return self.habits.best(start) if vetted else self.around(start)
+
+    def prefer_white(self, other: Fitted) -> None:
+        """If it is white and the leader is not, pass over all that outrank it.
+
+        BIC charges every action for the noise of any, so it can overlook noise that few have.
+        """
+        if other.white and not self.best().white:
+            bound = self.ledger.score(other)
+            ahead = (each for each in self.candidates() if self.ledger.score(each) < bound)
+            self._passed_over |= {each.explanation for each in ahead}
 
     def best(self) -> Fitted:
         return self.ledger.best(self.candidates())
@@ -91,8 +106,12 @@ class Search:
             fitted
             for explanation, fitted in self.ledger.fitted.items()
             if self.noise.with_noise(fitted, explanation.noise) == explanation
-            and explanation not in self._overfitted
+            and explanation not in self._passed_over
         ]
+
+    def _gives_up(self, best: Fitted) -> bool:
+        """In a wide log, once neither habits nor noise can mend the best explanation."""
+        return self.design.wide and best.beyond_noise and self.habits.best(best) is best
 
     def _seeds(self, first: Fitted) -> list[Fitted]:
         """Each delay that screening suggests, with and without inertia, under supple noise."""
@@ -135,9 +154,9 @@ class Search:
             if uneven and all(map(self.design.wanted.allows, habits)) and not self.ledger.spent:
                 with suppress(TooFewSteps):
                     found.append(self.around(self.noise.best(self.habits.opened(habits, source))))
-        if (lead := self.ledger.best([best, *found])).whiteness.p_value >= thresholds.LEVEL:
+        if (lead := self.ledger.best([best, *found])).white:
             return lead
-        self._overfitted = set(self.ledger.fitted) - before
+        self._passed_over = set(self.ledger.fitted) - before
         return best
 
     def _with_offsets(self, source: Fitted) -> list[Fitted]:
@@ -162,7 +181,7 @@ class Search:
                 found.append(
                     self.habits.opened([replace(h, integral=False) for h in habits], offset)
                 )
-            if wanted.integral is not False and self.habits.narrow:
+            if wanted.integral is not False and not design.wide:
                 summing = [replace(each, integral=True) for each in habits]
                 found.append(self.habits.opened(summing, offset, ["drawn"]))
         return found
