@@ -9,11 +9,11 @@ from analyses.plants import UNSEEN
 
 SEEDS, EPISODES, STEPS = 30, 30, 200
 METHODS = {
-    "Two-link arm": cs.ResiduIL(),
-    "Boat": cs.Auto(),
-    "Chain of four masses": cs.DoubIL(),
-    "Planar drone": cs.ResiduIL(),
-    "Three tanks": cs.Auto(),
+    "Satellite": cs.DoubIL(),
+    "Car in a lane": cs.ResiduIL(),
+    "Two oscillators": cs.Auto(),
+    "Four rooms": cs.Auto(),
+    "Fishery": cs.ResiduIL(),
 }
 
 

@@ -46,73 +46,67 @@ def _moved(state, acceleration, random, jolt, period=0.1):
     return np.hstack([position + period * speed, speed])
 
 
-def _gravity(angles):
-    elbow = 2 * np.cos(angles.sum(1))
-    return np.column_stack([5 * np.cos(angles[:, 0]) + elbow, elbow])
+def _satellite(state, torque, random):
+    spin = state[:, 3:]
+    coupling = [0.6, -0.8, 0.4] * np.roll(spin, 1, axis=1) * np.roll(spin, 2, axis=1)
+    return _moved(state, torque + coupling, random, 0.12)
 
 
-def _arm(state, torque, random):
-    angles, speeds = np.hsplit(state, 2)
-    inertia = np.column_stack([1.5 + 0.5 * np.cos(angles[:, 1]), np.full(len(state), 0.7)])
-    return _moved(state, (torque - _gravity(angles) - 0.2 * speeds) / inertia, random, 0.1)
+def _satellite_expert(state):
+    wanted = -2 * np.sin(state[:, :3]) - 2 * state[:, 3:]
+    return wanted / np.sqrt(1 + (wanted**2).sum(1, keepdims=True) / 4)
 
 
-def _arm_expert(state):
-    angles, speeds = np.hsplit(state, 2)
-    return _gravity(angles) - 3 * np.tanh(1.5 * angles) - 2 * np.tanh(speeds)
+def _car(state, action, random):
+    _, heading, yaw, speed = state.T
+    grip = np.tanh(action[:, 0] / 2) * 4 - yaw
+    change = [(2 + speed) * np.sin(heading), yaw, grip, action[:, 1] - 0.2 * speed]
+    return state + 0.15 * np.column_stack(change) + 0.04 * random.normal(size=state.shape)
 
 
-def _boat(state, action, random):
-    _, heading, speed = state.T
-    change = [speed * np.sin(heading) + np.sin(heading), action[:, 0], action[:, 1] - 0.3 * speed]
-    return state + 0.2 * np.column_stack(change) + 0.05 * random.normal(size=state.shape)
+def _car_expert(state):
+    offset, heading, yaw, speed = state.T
+    steer = -1.5 * np.tanh(0.6 * offset + 1.5 * heading) - 0.6 * yaw
+    return np.column_stack([steer, -speed - np.log1p(3 * yaw**2) / 2])
 
 
-def _boat_expert(state):
-    offset, heading, speed = state.T
-    steer = -1.5 * np.sin(heading + np.arctan(2 * offset))
-    return np.column_stack([steer, np.cos(2 * heading) - np.tanh(2 * speed)])
-
-
-def _chain(state, force, random):
-    stretch = np.diff(state[:, :4], axis=1, prepend=0, append=0)
-    return _moved(state, np.diff(stretch + 0.2 * stretch**3, axis=1) + force, random, 0.15)
-
-
-def _chain_expert(state):
+def _oscillators(state, force, random):
     position, speed = np.hsplit(state, 2)
-    return -1.5 * np.tanh(speed + 0.5 * np.roll(speed, 1, axis=1)) - np.sin(position)
+    own = 0.5 * (1 - position**2) * speed - position + 0.5 * position[:, ::-1]
+    return _moved(state, own + force, random, 0.1)
 
 
-def _drone(state, action, random):
-    thrust, tilt = 3 + action[:, 0], state[:, 2]
-    push = [-thrust * np.sin(tilt), thrust * np.cos(tilt) - 3, 2 * action[:, 1]]
-    return _moved(state, np.column_stack(push) - 0.2 * state[:, 3:], random, 0.05)
+def _oscillators_expert(state):
+    position, speed = np.hsplit(state, 2)
+    return -speed * (1 + np.exp(-2 * position**2)) - np.arctan(3 * position[:, ::-1]) / 3
 
 
-def _drone_expert(state):
-    x, height, tilt, drift, climb, spin = state.T
-    wanted = 0.5 * np.tanh(x + 1.5 * drift)
-    lift = 1.5 * tilt**2 / (1 + tilt**2) - 2 * np.tanh(height + 1.5 * climb)
-    return np.column_stack([lift, -2 * np.tanh(2 * (tilt - wanted) + spin)])
+def _rooms(warmth, heat, random):
+    leak = (np.roll(warmth, 1, axis=1) + np.roll(warmth, -1, axis=1)) / 2 - 1.2 * warmth
+    return warmth + 0.25 * (leak + heat) + 0.3 * random.normal(size=warmth.shape)
 
 
-def _tanks(levels, inflow, random):
-    outflow = np.tanh(levels)
-    change = inflow - 0.5 * outflow + 0.4 * np.roll(outflow, 1, axis=1)
-    return levels + 0.3 * change + 0.25 * random.normal(size=levels.shape)
+def _rooms_expert(warmth):
+    return np.logaddexp(0, -4 * warmth) / 2 - 0.35 - 0.3 * warmth.mean(1, keepdims=True)
 
 
-def _tanks_expert(levels):
-    return -np.tanh(2 * levels) - 0.3 * np.abs(np.roll(levels, 1, axis=1))
+def _fishery(stocks, harvest, random):
+    """The logarithms of the stocks of a prey and of its predator."""
+    prey, predator = np.exp(np.clip(stocks, -3, 3)).T
+    growth = np.column_stack([1.3 - 0.3 * prey - predator, 0.8 * (prey - 1)]) - harvest
+    return stocks + 0.2 * growth + 0.15 * random.normal(size=stocks.shape)
+
+
+def _fishery_expert(stocks):
+    return np.tanh(2 * stocks + np.sin(2 * stocks[:, ::-1]))
 
 
 UNSEEN = {
-    "Two-link arm": Plant(_arm, _arm_expert, (1, 1, 1, 1), size=1.5),
-    "Boat": Plant(_boat, _boat_expert, (1, 1, 0.5), size=0.7, order=2),
-    "Chain of four masses": Plant(_chain, _chain_expert, (1,) * 8, size=1.2),
-    "Planar drone": Plant(_drone, _drone_expert, (1, 1, 0.4, 0.5, 0.5, 0.5), size=0.8),
-    "Three tanks": Plant(_tanks, _tanks_expert, (1, 1, 1), size=0.5, order=0, feedback=0.6),
+    "Satellite": Plant(_satellite, _satellite_expert, (1,) * 6, size=1.0),
+    "Car in a lane": Plant(_car, _car_expert, (1, 0.5, 0.5, 0.5), size=0.6),
+    "Two oscillators": Plant(_oscillators, _oscillators_expert, (1,) * 4, size=1.2, order=2),
+    "Four rooms": Plant(_rooms, _rooms_expert, (1,) * 4, size=0.5, order=0, feedback=0.7),
+    "Fishery": Plant(_fishery, _fishery_expert, (0.7, 0.7), size=0.8),
 }
 
 
