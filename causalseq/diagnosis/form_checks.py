@@ -20,7 +20,14 @@ from causalseq.stats.least_squares import (
     with_constant,
 )
 from causalseq.stats.route import Route, present_state, terms, values_of, whole_steps
-from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni, score_test
+from causalseq.stats.significance import (
+    FEW_FITTED,
+    NO_EFFECT,
+    Significance,
+    against_placebos,
+    bonferroni,
+    score_test,
+)
 
 _KNOTS = (0.002, 0.03, 0.15, 0.3, 0.43, 0.57, 0.7, 0.85, 0.97, 0.998)
 
@@ -105,10 +112,18 @@ def linearity(demos: Demonstrations, gain: np.ndarray) -> Check:
     )
     none, unit = Columns(past[:, :0], past[:, :0]), orthonormal(extra.predictions)
     residuals = residualise(actions, basis).T
-    tests = [
-        _added_by(unit, each, 1) if each.var() > NEGLIGIBLE else NO_EFFECT for each in residuals
-    ]
-    shares = np.array([departure(each, none, extra) for each in residuals])
+
+    def tested(residual: np.ndarray) -> Significance:
+        if residual.var() <= NEGLIGIBLE:
+            return NO_EFFECT
+        if width > FEW_FITTED:
+            return against_placebos(unit, basis, residual, np.zeros(1, int))
+        return _added_by(unit, residual, 1)
+
+    tests = list(map(tested, residuals))
+    shares = np.zeros(len(tests))
+    for action in np.flatnonzero([test.p_value < thresholds.HINT_LEVEL for test in tests]):
+        shares[action] = departure(residuals[action], none, extra)
     return curvature_by_size(demos, tests, shares, table[:, width : len(names)].std(0))
 
 
@@ -184,12 +199,17 @@ def curves(values: np.ndarray, outputs: np.ndarray | None = None) -> np.ndarray:
     """
     soft = np.tanh(values / 2)
     pairs = combinations(soft.T, 2) if values.shape[1] <= 8 else ()
-    features = [soft, soft**2, soft**3, *(a * b for a, b in pairs)]
+    features = [soft, soft**2, soft**2 * soft, *(a * b for a, b in pairs)]
     if outputs is not None and outputs.shape[1] <= 4:
-        for output in standardised(outputs).T:
-            knots = np.quantile(output, _KNOTS)
-            features.append(np.clip(output[:, None], knots[:-1], knots[1:]))
+        features.append(ramps(outputs))
     return standardised(np.column_stack(features))
+
+
+def ramps(outputs: np.ndarray) -> np.ndarray:
+    """The pieces of a broken line in each column."""
+    standard = standardised(outputs)
+    knots = np.quantile(standard, _KNOTS, axis=0).T
+    return np.clip(standard[..., None], knots[:, :-1], knots[:, 1:]).reshape(len(outputs), -1)
 
 
 def shapes(values: np.ndarray, outputs: np.ndarray | None = None) -> np.ndarray:

@@ -35,7 +35,11 @@ def by_likelihood(
     """Carry the fit that was decided on from a sample to the whole log, and draw its posterior."""
     fitted, findings, others = decision.fitted, decision.findings, decision.others
     assert fitted is not None
-    if (whole := _on_whole_log(problem, fitted)) is not fitted:
+    studied = fitted
+    # More rows would only make the error of a rejected explanation more precise.
+    rejected = findings.failed(Code.EXPLAINED) and not problem.curved
+    whole = fitted if rejected else _on_whole_log(problem, fitted)
+    if whole is not fitted:
         fitted, others = whole, ()
         if any(check.code == Code.INNOVATIONS for check in findings.checks):
             findings = findings.adding(innovation_check(fitted))
@@ -78,7 +82,7 @@ def by_likelihood(
         own = fitted.law if fitted.explanation.habits or is_limited(fitted) else None
         habits, limits = fitted.explanation.all_habits, limits_reached(problem, fitted)
         estimate = with_habits(problem, estimate, habits, law, limits, own)
-    return replace(estimate, lag=noise.order, graph=graph, fitted=fitted)
+    return replace(estimate, lag=noise.order, graph=graph, fitted=fitted, studied=studied)
 
 
 def _on_whole_log(problem: Problem, fitted: Fitted) -> Fitted:
@@ -90,7 +94,9 @@ def _on_whole_log(problem: Problem, fitted: Fitted) -> Fitted:
     ):
         return fitted
     sides = None if design.sides is None else problem.sides
-    whole = replace(design, demos=problem.demos, sides=sides, sensor=None, hidden=(), exact=False)
+    whole = replace(
+        design, demos=problem.demos, sides=sides, sensor=None, hidden=(), exact=False, sample=False
+    )
     whole = without_clipped(whole) if design.exact else whole
     return reconciled(fitted.on(whole.with_sensor() if sensed else whole))
 
@@ -107,7 +113,9 @@ def _with_checks(fitted: Fitted, findings: Findings) -> Findings:
     if 0 < explanation.noise.size >= design.runs.longest - 1:
         short = failure(Code.EPISODE_LENGTH, design.runs.longest, explanation=explanation)
         findings = findings.adding(short)
-    if explanation.habits or explanation.limits or design.tangent:
+    # In a wide log that nothing explains, the plain test of linearity does as well for far less.
+    rejected = design.by_panel and findings.failed(Code.EXPLAINED)
+    if (explanation.habits or explanation.limits or design.tangent) and not rejected:
         findings = findings.adding(curvature_check(fitted))
     if explanation.limits and not design.exact:
         findings = findings.adding(normality_check(fitted))

@@ -47,6 +47,9 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
     own, candidates = name_of(estimate.method, estimate.lag), refits(problem, estimate)
     if not rejected and own == CLONE:
         return estimate
+    blind = findings.failed(Code.UNSEEN_INPUTS)
+    if blind and candidates and estimate.fitted and estimate.fitted.design.by_panel:
+        candidates = {CLONE: candidates[CLONE]}  # it will stand, and the other is dear to replay
     with working("Replaying the candidates on held-out episodes"):
         try:
             trial = Trial(problem.replayed, problem.seed, quick=candidates is not None)
@@ -56,7 +59,6 @@ def chosen_by_replay(problem: Problem, estimate: Estimate) -> Estimate:
         except (InputError, LinAlgError):  # too little of the log would be left
             return estimate
         audit, others = trial.audit, {}
-        blind = findings.failed(Code.UNSEEN_INPUTS)
         if rejected and candidates and audit.informative and not blind:
             others = _challengers(problem, estimate, audit)
         for name, other in others.items():

@@ -25,18 +25,23 @@ from causalseq.replay.soundness import is_useless
 from causalseq.stats.censoring import no_limits
 from causalseq.stats.habits import Habits
 from causalseq.stats.route import Route, lagged_route, present_state, spread_lags, terms
-from causalseq.stats.subsamples import depth
+from causalseq.stats.subsamples import affordable_rows, depth, study_rows, study_sample
 from causalseq.stats.two_stage import two_stage
 
 CLONE = "clone"
 _LAGS = (1, 3, 10, 20)
+_TUNED_ROWS = 6000
 
 
 class Split(NamedTuple):
-    """What to fit to; and the rows of the whole log that are held out, or too near those."""
+    """What to fit to; and the rows of the whole log that are held out, or too near those.
+
+    A `sample` of a long log need only show which candidate to fit to the whole.
+    """
 
     training: Demonstrations
     withheld: np.ndarray
+    sample: bool = False
 
 
 class Candidate(ABC):
@@ -66,13 +71,18 @@ class AlongRoute(Challenger):
 
 @dataclass(frozen=True)
 class ByLikelihood(Candidate):
-    """The explanation that the whole log gave, with its parameters fitted anew."""
+    """The explanation that the whole log gave, with its parameters fitted anew.
+
+    Attributes:
+        rows: Those of a long log that `fitted` has.
+    """
 
     fitted: Fitted
     limits: np.ndarray
+    rows: np.ndarray | None = None
 
     def policy(self, split: Split) -> Policy:
-        law = self.fitted.without(split.withheld).law
+        law = self.fitted.without(split.withheld[... if self.rows is None else self.rows]).law
         return DynamicPolicy(split.training.state_names, law, self.limits)
 
 
@@ -92,7 +102,8 @@ class ByReplay(Challenger):
     limits: np.ndarray
 
     def policy(self, split: Split) -> Policy:
-        law = OutputError(split.training, self.habits, self.limits).law
+        training = study_sample(split.training, _TUNED_ROWS) if split.sample else split.training
+        law = OutputError(training, self.habits, self.limits).law
         return DynamicPolicy(split.training.state_names, law, self.limits)
 
     def estimate(self, problem: Problem) -> Estimate:
@@ -111,7 +122,7 @@ def cloning(problem: Problem) -> Challenger:
 
 def refits(problem: Problem, estimate: Estimate) -> dict[str, Candidate] | None:
     """The clone and then the estimate itself, if both can be fitted again quickly."""
-    demos, fitted, policy = problem.demos, estimate.fitted, estimate.policy
+    demos, fitted, policy = problem.demos, estimate.studied, estimate.policy
     if estimate.refits is not None:
         names = CLONE, name_of(estimate.method, estimate.lag)
         return dict(zip(names, map(ByLaw, estimate.refits), strict=True))
@@ -122,10 +133,15 @@ def refits(problem: Problem, estimate: Estimate) -> dict[str, Candidate] | None:
         return found
     if estimate.route is not None:
         return found | {name_of(estimate.method, estimate.lag): AlongRoute(estimate.route)}
-    if fitted is None or len(fitted.design.demos.step) != len(demos.step):
+    if fitted is None:
+        return None
+    rows = study_rows(demos, affordable_rows(demos))
+    if len(fitted.design.demos.step) != len(demos.step if rows is None else rows):
         return None
     limits = policy.limits if isinstance(policy, DynamicPolicy) else no_limits(len(fitted.law.gain))
-    return found | {name_of(estimate.method, estimate.lag): ByLikelihood(fitted.bare(), limits)}
+    return found | {
+        name_of(estimate.method, estimate.lag): ByLikelihood(fitted.bare(), limits, rows)
+    }
 
 
 def challengers(problem: Problem, nearest: Estimate, audit: Audit) -> dict[str, Challenger]:

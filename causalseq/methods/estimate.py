@@ -53,6 +53,7 @@ class Estimate:
         demos: The log, if the method numbered its actions anew.
         route: The moment conditions that a linear estimate solves, if it solves any.
         fitted: Otherwise, its likelihood.
+        studied: That likelihood on the rows that were searched, which in a long log are fewer.
         rivals: For a law, the other likelihoods that the log supports, and how far each trails.
         columns: For a model, the log's columns for each variable of its `graph`.
         refits: For a law or a model, its clone and itself, as functions of the rows to leave out.
@@ -70,6 +71,7 @@ class Estimate:
     demos: Demonstrations | None = None
     route: Route | None = None
     fitted: Fitted | None = None
+    studied: Fitted | None = None
     audited: Audited | None = None
     rivals: tuple[tuple[Fitted, float], ...] = ()
     refits: tuple[Any, Any] | None = None

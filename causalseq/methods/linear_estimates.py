@@ -12,6 +12,7 @@ from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.form_checks import linearity, linearity_through
 from causalseq.diagnosis.posterior_checks import precision_check, step_count_check
 from causalseq.diagnosis.verdict import MISSHAPEN
+from causalseq.diagnosis.weighing.noise_checks import curvature_check
 from causalseq.methods.estimate import Estimate, Posterior
 from causalseq.methods.method import Problem
 from causalseq.policies.dynamic import DynamicPolicy
@@ -146,6 +147,8 @@ def _linearity(problem: Problem, estimate: Estimate) -> Check:
     width = len(problem.demos.state_names + problem.demos.action_names)
     demos = study_sample(problem.demos, int(np.clip(_FORM_CELLS // width**2, *_FORM_ROWS)))
     check = linearity(demos, estimate.weights[:, :-1])
+    if check.outcome == "skipped" and estimate.fitted and estimate.fitted.design.wide:
+        return curvature_check(estimate.fitted)  # which needs no columns for the past
     if check.failed and estimate.route and estimate.verdict == "identified":
         return linearity_through(demos, estimate.route, estimate.weights[:, :-1])
     return check

@@ -24,7 +24,8 @@ from causalseq.stats.subsamples import study_rows, study_sample
 from causalseq.training.splits import blocks, folds
 
 _MOST_ROWS = 24_000
-# A method that must be run again whole gets halves, which together cost about one more fit.
+# A method that must be run again whole gets halves, which together cost about one more fit. So does
+# a long log, half of whose sample is plenty.
 _QUICK_FOLDS, _SLOW_FOLDS = 4, 2
 
 
@@ -37,13 +38,15 @@ class Trial:
         self.audit = Audit(sample, seed=seed, blocks=blocks(sample))
         self.fold_of, self.splits = np.zeros(len(sample.step), int), []
         random = np.random.default_rng(seed)
-        for index, fold in enumerate(folds(sample, random, _QUICK_FOLDS if quick else _SLOW_FOLDS)):
+        count = _QUICK_FOLDS if quick and rows is None else _SLOW_FOLDS
+        for index, fold in enumerate(folds(sample, random, count)):
             self.fold_of[fold.held] = index
             withheld = np.zeros(len(demos.step), bool)
             withheld[slice(None) if rows is None else rows] = fold.near
             if not sample.usable[~fold.near].any():
                 raise TooFewSteps(2, sample.steps)
-            self.splits.append(Split(select_rows(sample, np.flatnonzero(~fold.near)), withheld))
+            training = select_rows(sample, np.flatnonzero(~fold.near))
+            self.splits.append(Split(training, withheld, rows is not None))
 
     def enter(self, name: str, policies: list[Policy]) -> None:
         """With one policy for each of the `splits`."""

@@ -116,10 +116,12 @@ class LinearDraws(ExpertDraws):
     def squared_errors_of(self, demos: Demonstrations, policy: Policy) -> np.ndarray:
         if not isinstance(policy, LinearPolicy) or policy.state_names != demos.state_names:
             return super().squared_errors_of(demos, policy)
-        slopes, levels = self._minus(policy)
-        moved = slopes.reshape(-1, slopes.shape[-1]) if slopes.size else slopes
-        squared = np.einsum("...s,...s->...", moved @ self.covariance, moved).reshape(levels.shape)
-        return np.maximum(squared, 0) + levels**2 + self.misfit
+        squared = np.empty(self.intercepts.shape)
+        for action in range(len(policy.gain)):  # all at once would take twice the draws' memory
+            slopes, levels = self._minus(policy, action)
+            spread = np.einsum("...s,...s->...", slopes @ self.covariance, slopes)
+            squared[..., action] = np.maximum(spread, 0) + levels**2
+        return squared + self.misfit
 
     def policy(self, draw: tuple[int, int], state_names: tuple[str, ...]) -> Policy:
         return LinearPolicy(state_names, self.gains[draw], self.intercepts[draw])
@@ -131,10 +133,13 @@ class LinearDraws(ExpertDraws):
         intercepts = rounded(levels - gains @ self.centre, levels.std((0, 1)))
         return replace(self, gains=gains, intercepts=intercepts)
 
-    def _minus(self, policy: LinearPolicy) -> tuple[np.ndarray, np.ndarray]:
+    def _minus(
+        self, policy: LinearPolicy, action: int | slice = slice(None)
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each draw less `policy`: in gain, and in action at the centre."""
-        slopes = self.gains - policy.gain
-        return slopes, self.intercepts - policy.intercept + slopes @ self.centre
+        slopes = self.gains[:, :, action] - policy.gain[action]
+        levels = self.intercepts[:, :, action] - policy.intercept[action]
+        return slopes, levels + slopes @ self.centre
 
 
 def _step(gain: Any, intercept: Any, memory: Any, state: Any, key: Any) -> tuple[Any, Any]:

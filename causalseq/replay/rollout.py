@@ -78,29 +78,33 @@ class Loop:
         (inputs, predicted), (into, read, lags) = self.logged, self._read
         copy, source, late = self._copied
         before = int(max(lags.max(initial=0), late.max(initial=0)))
-        shape = len(windows), before + windows.longest + 1, width + demos.actions.shape[1]
+        shape = before + windows.longest + 1, len(windows), width + demos.actions.shape[1]
         deviations, lost = np.zeros(shape), np.zeros(len(windows), bool)
         low, high = self.low - _LOST * self.extent, self.high + _LOST * self.extent
         show_history(agents, demos, windows.first, agents.remembers)
         for step in range(windows.longest):
             now, going = before + step, step < windows.steps
-            deviations[going & lost, now + 1] = deviations[going & lost, now]
+            deviations[now + 1, going & lost] = deviations[now, going & lost]
             if not len(who := np.flatnonzero(going & ~lost)):
                 continue
-            rows, lane = windows.first[who] + step, who[:, None]
-            actions = agents.act(who, demos.states[rows] + deviations[who, now, :width])
-            deviations[who, now, width:] = actions - demos.actions[rows]
+            rows = windows.first[who] + step
+            own_lanes = slice(None) if len(who) == len(windows) else who  # a slice copies nothing
+            states = demos.states[rows] + deviations[now, own_lanes, :width]
+            actions = agents.act(who, states)
+            deviations[now, own_lanes, width:] = actions - demos.actions[rows]
             values = inputs[rows]
-            values[:, into] += deviations[lane, now - lags, read]
-            finite = np.isfinite(values).all(axis=1, keepdims=True)
-            moved = self.plant.predict(np.where(finite, values, inputs[rows])) - predicted[rows]
+            values[:, into] += deviations[now - lags, :, read].T[own_lanes]
+            finite = np.isfinite(values.sum(1))
+            values[~finite] = inputs[rows[~finite]]
             following = np.zeros((len(who), width))
-            following[:, own] = np.where(finite, moved, np.inf)
-            following[:, copy] = deviations[lane, now + 1 - late, source]
+            following[:, own] = self.plant.predict(values) - predicted[rows]
+            following[np.ix_(~finite, own)] = np.inf
+            following[:, copy] = deviations[now + 1 - late, :, source].T[own_lanes]
             logged = demos.states[rows + 1]
-            kept = np.clip(np.nan_to_num(following, nan=np.inf), low - logged, high - logged)
-            deviations[who, now + 1, :width], lost[who] = kept, (kept != following).any(axis=1)
-        paths = deviations[:, before + 1 :, :width]
+            kept = np.maximum(np.fmin(following, high - logged), low - logged)
+            deviations[now + 1, own_lanes, :width] = kept
+            lost[own_lanes] = (kept != following).any(axis=1)
+        paths = np.ascontiguousarray(deviations[before + 1 :, :, :width].swapaxes(0, 1))
         last = paths[np.arange(len(windows)), windows.steps - 1]
         last = last + demos.states[windows.first + windows.steps]
         outside = (last < self.inside[0]) | (last > self.inside[1])

@@ -11,9 +11,8 @@ from causalseq.replay.rollout import Loop
 from causalseq.stats.least_squares import (
     Curves,
     Units,
+    any_whitener,
     held_out_error,
-    orthonormal,
-    residualise,
     standardised,
     with_constant,
 )
@@ -65,8 +64,11 @@ def unshown_actions(loop: Loop) -> list[str]:
         others = values[:, ~own]
         if plant.kind == "nonlinear":
             others = standardised(np.c_[others, Curves.drawn(others.shape[1], _CURVES)(others)])
-        basis = orthonormal(others)
-        causes, effects = residualise(values[:, own], basis), residualise(motion, basis)
+        root = any_whitener(others.T @ others / len(rows))
+        causes, effects = (
+            each - others @ (root @ (root.T @ (others.T @ each / len(rows))))
+            for each in (values[:, own], motion)
+        )
         causes = standardised(causes[:, causes.var(0) > _UNMOVED])
         if values[:, own].any() and not any(_moves(cause, effects, blocks) for cause in causes.T):
             unshown.append(name)

@@ -8,14 +8,18 @@ banded. One factor then serves every unbroken run of steps.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-_FIRST_TRY, _UNCHANGED = 256, 1e-13
-_CACHED_CELLS = 16_000
+from causalseq.stats import banded
+
+# At a unit root the factor never settles, but after n steps it is within 1/n of where it would.
+_FIRST_TRY, _LAST_TRY, _UNCHANGED = 256, 16_384, 1e-13
+_CACHED_CELLS, _MOST_PADDED = 16_000, 2
 _DIFFUSE = 8.0  # the log of the size, in shocks, of an effect about which nothing is known
 
 
@@ -96,6 +100,31 @@ class Runs:
             self._openings[steps] = rows, Runs(self.start[rows], self.position[rows])
         return self._openings[steps]
 
+    def solved(self, factor: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """As `banded.solved`, for each run of each column. The `values` may be overwritten."""
+        rows, width = values.shape
+        cells = len(self.firsts) * self.longest
+        if cells == rows:
+            series = np.ascontiguousarray(values.T).reshape(-1, self.longest)
+            return banded.solved(factor, series).reshape(width, rows).T
+        if cells <= _MOST_PADDED * rows:
+            padded = np.zeros((width, cells))
+            padded[:, self._cells] = values.T
+            series = banded.solved(factor, padded.reshape(-1, self.longest))
+            return series.reshape(width, cells).take(self._cells, axis=1).T
+        band = self.by_row(factor)
+        band.flat[self.overhang(len(factor))] = 0
+        return lapack.dtbtrs(band.T, values, uplo="L", overwrite_b=1)[0]
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """Where each row lies if every run is padded to the longest."""
+        return (np.cumsum(self.position == 0) - 1) * self.longest + self.position
+
+    def by_row(self, by_position: np.ndarray) -> np.ndarray:
+        """(row, ...) from (..., position) values, the last of which holds from then on."""
+        return by_position.T.take(self.position, axis=0, mode="clip")
+
     def overhang(self, width: int) -> np.ndarray:
         """Flat indices of the entries in a (row, width) band that reach past a run's end."""
         if width not in self._overhangs:
@@ -148,11 +177,18 @@ def whiten(
         # A pure autoregression is white by now, but for the first p steps of each run.
         pure = not noise.order and all(part is None for part in blur)
         rows, own = runs.opening(len(feedback)) if pure else (slice(None), runs)
-        factor = _factor_by_row(feedback, np.append(1.0, weights), blur, own)
+        factor = _factor_of(feedback, np.append(1.0, weights), blur, own)
         if factor is None:
             return np.full((len(values), width), np.nan), log_scale
-        filtered[rows] = lapack.dtbtrs(factor, filtered[rows], uplo="L", overwrite_b=1)[0]
-        values, log_scale[rows] = filtered, np.log(factor[0])
+        if blur.variances is not None:
+            values = lapack.dtbtrs(factor, filtered, uplo="L", overwrite_b=1)[0]
+            log_scale = np.log(factor[0])
+        else:
+            values, log_scale[rows] = filtered, own.by_row(np.log(factor[0]))
+            if pure:
+                values[rows] = own.solved(factor, filtered[rows])
+            else:
+                values = own.solved(factor, filtered)
     for log_size, starts in reversed(effects):
         values, log_scale = _without_effect(values, log_size, starts, log_scale)
     return values, log_scale
@@ -170,7 +206,7 @@ def unblurred(
     """The expectation of a series without the blur's white noise: y − V Cov(y)⁻¹ y."""
     partial, weights, _ = noise.split(parameters[: noise.size])
     feedback = autoregression(partial)
-    factor = _factor_by_row(feedback, np.append(1.0, weights), blur, runs)
+    factor = _factor_of(feedback, np.append(1.0, weights), blur, runs)
     if blur.variances is None or factor is None:
         return series
     own = parameters[: noise.order + noise.autoregressive]
@@ -193,29 +229,28 @@ def autoregression(partial: Any) -> Any:
     return weights
 
 
-def _factor_by_row(
+def _factor_of(
     feedback: np.ndarray, moving: np.ndarray, blur: Blur, runs: Runs
 ) -> np.ndarray | None:
-    """The Cholesky factor for all the rows, in LAPACK's lower band form; None if there is none."""
+    """The Cholesky factor, in LAPACK's lower band form; None if there is none.
+
+    It serves any one run or, if the blur's variances make them differ, has all the rows.
+    """
     first = _band(feedback, moving)
     if blur.weights is not None:
         other = _band(feedback, np.convolve(np.append(1, -feedback), blur.weights))
         width = max(len(first), len(other))
         first = np.sum([np.pad(x, ((0, width - len(x)), (0, 0))) for x in (first, other)], axis=0)
-    shared = first if blur.variances is not None else _factor(first, runs.longest)
-    if shared is None:
-        return None
-    band = shared.T.take(runs.position, axis=0, mode="clip")
-    if blur.variances is not None:
-        # Ansley's transformation carries each row's white noise to the next p rows.
-        carried = np.outer(runs.position >= len(feedback), np.append(1, -feedback))
-        carried[:, 0] = 1
-        for near, far in combinations_with_replacement(range(len(feedback) + 1), 2):
-            later = np.roll(carried[:, far], near - far)
-            band[:, far - near] += carried[:, near] * later * runs.earlier(blur.variances, near)
-    band.flat[runs.overhang(band.shape[1])] = 0
     if blur.variances is None:
-        return band.T
+        return _factor(first, runs.longest)
+    band = runs.by_row(first)
+    # Ansley's transformation carries each row's white noise to the next p rows.
+    carried = np.outer(runs.position >= len(feedback), np.append(1, -feedback))
+    carried[:, 0] = 1
+    for near, far in combinations_with_replacement(range(len(feedback) + 1), 2):
+        later = np.roll(carried[:, far], near - far)
+        band[:, far - near] += carried[:, near] * later * runs.earlier(blur.variances, near)
+    band.flat[runs.overhang(band.shape[1])] = 0
     factor, failure = lapack.dpbtrf(band.T, lower=1, overwrite_ab=1)
     return None if failure else factor
 
@@ -230,7 +265,8 @@ def _factor(first: np.ndarray, length: int) -> np.ndarray | None:
         if size == length:
             return factor
         whole = factor[:, : -len(factor)]  # the last columns reach past the end
-        if np.ptp(whole[:, -2 * len(factor) :], axis=1).max() < _UNCHANGED * whole[0, -1]:
+        change = np.ptp(whole[:, -2 * len(factor) :], axis=1).max()
+        if size >= _LAST_TRY or change < _UNCHANGED * whole[0, -1]:
             return whole
         size = length if length <= 6 * size else 4 * size
 

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
-from scipy.linalg import lapack
 
 from causalseq.stats.arma import Runs
 
@@ -270,12 +269,9 @@ def smoothed(values: np.ndarray, inertia: float, runs: Runs, before: np.ndarray)
     """m, for each column of `values`. `before` is m ahead of each run's first step."""
     if not (inertia and values.size):  # LAPACK writes out of bounds if given no columns
         return values
-    first = runs.position == 0
     pushes = np.multiply(values, 1 - inertia, order="F")
-    pushes[first] += inertia * before
-    band = np.ones((len(values), 2))
-    band[:, 1] = -inertia * (runs.remaining > 1)
-    return lapack.dtbtrs(band.T, pushes, uplo="L", diag="U", overwrite_b=1)[0]
+    pushes[runs.firsts] += inertia * before
+    return runs.solved(np.array([[1.0], [-inertia]]), pushes)
 
 
 def time_constant(inertia: np.ndarray) -> np.ndarray:

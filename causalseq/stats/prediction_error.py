@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from causalseq.stats.arma import Blur, Noise, Runs, whiten
 from causalseq.stats.habits import smoothed
 from causalseq.stats.least_squares import NEGLIGIBLE, any_whitener, residualise
 from causalseq.stats.significance import (
+    FEW_FITTED,
     NO_EFFECT,
     Significance,
     against_placebos,
@@ -21,8 +23,7 @@ from causalseq.stats.significance import (
 
 _MOST_STEPS, _MOST_DAMPING = 30, 1e9
 _NUDGE, _SETTLED, _ROUGHLY_SETTLED = 1e-6, 0.03, 10.0
-# Up to this many unknowns, fitting them leaves no mark on a test of the innovations.
-_FEW_UNKNOWNS, _ECHO_LAGS = 12, 40
+_ECHO_LAGS = 40
 # An action that swings from step to step has no inertia, so a fit stops at the least.
 _LEAST_INERTIA, _MOST_INERTIA = 1e-3, 0.9999
 
@@ -203,10 +204,10 @@ class Equation:
         for index, nudge in enumerate(_NUDGE * np.eye(len(self.parameters))):
             moved = self.parameters + nudge
             values = residuals if index < self.noise.size else self.residuals(moved)
-            whitened, scales[index] = self.whitened(values, moved)
-            errors[index] = whitened[:, 0]
-        errors, scales = errors - self.innovations, scales - self._log_scales
-        return np.nan_to_num(errors.T / _NUDGE), np.nan_to_num(scales.T / _NUDGE)
+            whitened, log_scales = self.whitened(values, moved)
+            errors[index] = _finite((whitened[:, 0] - self.innovations) / _NUDGE)
+            scales[index] = _finite((log_scales - self._log_scales) / _NUDGE)
+        return errors.T, scales.T
 
     @cached_property
     def _pooled(self) -> np.ndarray:
@@ -224,7 +225,9 @@ class Equation:
 
     @cached_property
     def _own_sensitivity(self) -> np.ndarray:
-        return -self._derivatives[0] - np.outer(self.innovations, self._pooled)
+        own = np.outer(-self._pooled, self.innovations).T
+        own -= self._derivatives[0]
+        return own
 
     @cached_property
     def information(self) -> np.ndarray:
@@ -301,13 +304,13 @@ class Equation:
             return NO_EFFECT
         known = self.weighted(known) if weigh else known
         fitted, errors = self._fitted
-        if fitted.shape[1] > _FEW_UNKNOWNS:
+        if fitted.shape[1] > FEW_FITTED:
             return against_placebos(known, fitted, errors, self.regression.runs.firsts)
         return score_test(residualise(known, fitted), errors)
 
     def autocorrelation(self, earlier: np.ndarray) -> Significance:
         """The same test for columns of `earlier` innovations."""
-        if self.noise_free or (used := self._fitted[0].shape[1]) <= _FEW_UNKNOWNS:
+        if self.noise_free or (used := self._fitted[0].shape[1]) <= FEW_FITTED:
             return self.predictability(earlier)
         fitted, errors = self._fitted
         errors = without_echo(errors, fitted, min(_ECHO_LAGS, self.regression.runs.longest - 1))
@@ -327,24 +330,33 @@ class Equation:
         return known * (self.regression.scored * np.exp(-self._log_scales))[:, None]
 
 
+def _finite(values: np.ndarray) -> np.ndarray:
+    return values if np.isfinite(values.sum()) else np.nan_to_num(values)
+
+
 def _ridged(products: np.ndarray) -> np.ndarray:
     """Invertible even if two columns are the same, as a law's slope and a derivative may be."""
     return products + np.diag(NEGLIGIBLE + 1e-14 * np.diag(products))
 
 
-def maximised(start: Equation, needed: float = np.inf, roughly: bool = False) -> Equation:
+def maximised(
+    start: Equation,
+    needed: float = np.inf,
+    roughly: bool = False,
+    steps: Iterable[object] = range(_MOST_STEPS),
+) -> Equation:
     """Levenberg-Marquardt steps on the parameters, until the deviance settles.
 
     It gives up early once the deviance is plainly not going to fall to what is `needed`. SciPy's
     `least_squares` cannot, and would not leave the slopes, which have a closed form, undamped.
-    To fit `roughly` is to stop within a few standard errors.
+    To fit `roughly` is to stop within a few standard errors. Each step uses up one of `steps`.
     """
     settled = _ROUGHLY_SETTLED if roughly else _SETTLED
     current, damping, slopes = start, 1e-3, start.regression.inputs.shape[1] - 1
     smooths = start.regression.memory.inertia is None
     if not np.isfinite(current.deviance):
         current = replace(start, parameters=np.zeros_like(start.parameters))
-    for _ in range(_MOST_STEPS if len(current.parameters) else 0):
+    for _ in steps if len(current.parameters) else ():
         if current.noise_free:
             return _polished(current)
         products, gradient = _ridged(current.information), current.gradient

@@ -18,6 +18,8 @@ class Significance(NamedTuple):
 
 
 NO_EFFECT = Significance(0.0, 1.0, 0.0)
+# Up to this many columns, fitting them leaves no mark on a test of the residuals.
+FEW_FITTED = 12
 _FEW, _MANY = 6, 24  # regressors
 _WORTH_DOUBT, _MOST_INFLATED = 0.01, 2.5
 

@@ -13,7 +13,7 @@ from causalseq.data import Demonstrations, select_rows
 from causalseq.diagnosis.tangent import Tangent
 from causalseq.diagnosis.weighing.openings import has_gaps, steps_to_condition_on
 from causalseq.errors import TooFewSteps
-from causalseq.stats.arma import Blur, Runs
+from causalseq.stats.arma import Blur, Noise, Runs
 from causalseq.stats.habits import NO_HABITS, Habits, Law, Wanted, acting, columns, seen, smoothed
 from causalseq.stats.least_squares import Units, orthonormal, standardised, whitener, with_constant
 from causalseq.stats.prediction_error import Equation, Memory, Regression
@@ -21,7 +21,7 @@ from causalseq.stats.sensor import Sensor
 from causalseq.stats.subsamples import affordable_rows, study_rows
 
 Kept = TypeVar("Kept")
-_MOST_GAINS = 60
+_MOST_GAINS, _LONG_ORDER = 60, 8
 PANEL = 2  # how many of a wide log's actions are searched
 
 
@@ -73,6 +73,7 @@ class Design:
         hidden: For each action, what those two keep from the log.
         exact: Whether the expert has no noise, so that its clipped steps are simply passed over.
         tangent: A law, whose slopes in its parameters take the place of the gain and intercept.
+        sample: Whether its rows are only some of a long log's.
         among: If its actions are only some of the log's, the `targets` of them all.
     """
 
@@ -85,6 +86,7 @@ class Design:
     cut: bool = False
     exact: bool = False
     tangent: Tangent | None = None
+    sample: bool = False
     among: np.ndarray | None = None
     _kept: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
@@ -95,8 +97,8 @@ class Design:
         return self._kept[key]
 
     def shared(self, key: Hashable, make: Callable[[], Kept]) -> Kept:
-        """The same, for what is worth keeping only because other actions will ask for it."""
-        return self.kept(key, make) if len(self.actions) > 1 else make()
+        """The same, for what is worth keeping only because many actions will ask for it."""
+        return self.kept(key, make) if len(self.actions) > PANEL else make()
 
     @property
     def wide(self) -> bool:
@@ -112,6 +114,10 @@ class Design:
     def hides(self) -> bool:
         """Whether clipping or a sensor keeps something from the log."""
         return self.sides is not None or self.sensor is not None
+
+    def rations(self, noise: Noise) -> bool:
+        """Whether the steps in fitting this noise are too dear to take freely."""
+        return self.sample and noise.order > _LONG_ORDER
 
     def done_with(self, equation: Equation) -> Equation:
         """A wide log cannot afford to keep a table of its regressors for every equation."""
@@ -184,7 +190,9 @@ class Design:
             return replace(self, running=has_gaps(self.demos))
         sample, sides = select_rows(self.demos, rows), self.sides
         sides = sides if sides is None else sides[rows]
-        return Design(sample, self.wanted, has_gaps(sample), sides, tangent=self.tangent)
+        return Design(
+            sample, self.wanted, has_gaps(sample), sides, tangent=self.tangent, sample=True
+        )
 
     def of_actions(self, actions: list[int]) -> Design:
         """On the same rows, with only these actions."""
@@ -300,7 +308,7 @@ class Design:
         known = self._known(action, habits)
         free = self._free(habits, known)
         known, floats = np.nan_to_num(known), integrates and bool(cut.all()) and not self.tangent
-        basis, inputs = self.shared(
+        basis, inputs = self.kept(
             (habits, scored.tobytes()), lambda: self._regressors(moving, scored, habits, free)
         )
         level, spread = self.units.centre[action], self.units.spread[action]

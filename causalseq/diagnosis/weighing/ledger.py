@@ -1,6 +1,6 @@
 """The explanations that have been fitted to one design, and their BIC."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,6 +19,8 @@ _LEAST_PRICE = 9.0
 # In rows times columns times parameters; or, for a wide log, in fits of each action. Only a log
 # that nothing explains uses it all.
 _MOST_WORK, _MOST_FITS = 1e8, 40
+# Noise that is rationed gets so many steps a fit, and so many derivatives an action.
+_LONG_STEPS, _MOST_DERIVATIVES = 8, 500
 _FIRST_FEW = 3
 _SLOW = 0.15  # of the way that inertia lets an action move in a step
 # In parameters. Among openings that fit alike the first is preferred, and one in mid-run least.
@@ -34,6 +36,7 @@ class Ledger:
         self.racing, self._work, self._fits = False, 0, 0
         self._equations: list[dict[tuple[Habits, Noise], Equation]] = [{} for _ in design.actions]
         self._credits: dict[int, dict[int, float]] = {}
+        self._derivatives = [0] * len(design.actions)
         self._parts: list[dict[Equation, float]] = [{} for _ in design.actions]
 
     def fit(
@@ -43,7 +46,11 @@ class Ledger:
         start = likeliest(starts)
         key, known = (habits, start.noise), self._equations[action]
         if key not in known or start.deviance < known[key].deviance:
-            known[key] = maximised(start, self._needed(action, habits, start), roughly)
+            needed = self._needed(action, habits, start)
+            if self.design.rations(start.noise):
+                known[key] = maximised(start, needed, roughly, self._rationed(action, start))
+            else:
+                known[key] = maximised(start, needed, roughly)
             self._credits.pop(action, None)
             self._parts[action].clear()
             self._fits += 1
@@ -53,6 +60,19 @@ class Ledger:
                 * start.regression.inputs.shape[1]
             )
         return self.design.done_with(known[key])
+
+    def _rationed(self, action: int, start: Equation) -> Iterator[None]:
+        """Steps for long noise. Where it is right it needs few, and where it is not it crawls."""
+        for _ in range(_LONG_STEPS):
+            if self._derivatives[action] > _MOST_DERIVATIVES:
+                return
+            self._derivatives[action] += len(start.parameters)
+            yield
+
+    @property
+    def crawled(self) -> bool:
+        """Whether long noise has used up its ration."""
+        return min(self._derivatives) > _MOST_DERIVATIVES
 
     @property
     def spent(self) -> bool:

@@ -23,6 +23,7 @@ from causalseq.stats.significance import NO_EFFECT, Significance, bonferroni
 
 _EXOGENOUS_LAGS = (0, 1, 2, 3, 5, 9, 17, 33)
 _SLOW_RATES, _MOST_SLOW = (0.9, 0.98), 6
+_BEYOND_DOUBT = 1e-20
 _GROUPS, _SENSOR_GROUPS = 1000, 20
 # Episodes that give this many times the variance that steps do are not alike.
 _DIFFERENT, _FEWEST_EPISODES = 1.4, 8
@@ -65,10 +66,14 @@ class Fitted:
 
     def on(self, design: Design) -> Fitted:
         """The same explanation on another design, fitted from these parameters."""
-        equations = (
-            maximised(replace(e, regression=design.regression(a, self.explanation.habits_of(a))))
-            for a, e in enumerate(self.equations)
+        habits = self.explanation.habits_of
+        starts = (
+            replace(equation, regression=design.regression(action, habits(action)))
+            for action, equation in enumerate(self.equations)
         )
+        # Newton's steps soon mend a sample's estimate, and those of long noise are dear.
+        rationed = self.design.rations(self.explanation.noise)
+        equations = (maximised(x, steps=range(3)) if rationed else maximised(x) for x in starts)
         return Fitted(self.explanation, design, tuple(map(design.done_with, equations)))
 
     def without(self, withheld: np.ndarray) -> Fitted:
@@ -79,7 +84,11 @@ class Fitted:
             if scored.sum() < (needed := len(equation.slopes) + len(equation.parameters) + 2):
                 raise TooFewSteps(needed, int(scored.sum()))
             regression = replace(equation.regression, scored=scored)
-            refitted = maximised(replace(equation, regression=regression), roughly=self.design.wide)
+            start = replace(equation, regression=regression)
+            costly = self.design.wide or self.design.sample
+            refitted = (
+                maximised(start, roughly=True, steps=range(2)) if costly else maximised(start)
+            )
             equations.append(self.design.done_with(refitted))
         return replace(self, equations=tuple(equations))
 
@@ -247,7 +256,11 @@ class Fitted:
     @cached_property
     def whiteness(self) -> Significance:
         """The score test that no recent state, action or innovation predicts an innovation."""
-        tests = (test for action in self.design.actions for test in self.tests(action).whiteness)
+        tests: list[Significance] = []
+        for action in self.design.actions:
+            tests += self.tests(action).whiteness
+            if self.design.by_panel and any(map(_gross, tests)):  # the rest could only confirm it
+                break
         return bonferroni(tests) or NO_EFFECT
 
     @property
@@ -363,6 +376,10 @@ class Fitted:
             for action, equation in enumerate(self.equations)
         )
         return [np.hstack(parts) for parts in zip(*by_action, strict=True)]
+
+
+def _gross(test: Significance) -> bool:
+    return test.p_value < _BEYOND_DOUBT and test.effect_size > thresholds.BEYOND_MENDING
 
 
 def _level_terms(equation: Equation) -> tuple[float, np.ndarray]:

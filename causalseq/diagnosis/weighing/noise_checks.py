@@ -1,5 +1,7 @@
 """The tests of a fitted noise model."""
 
+from functools import partial
+
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
@@ -7,7 +9,7 @@ from causalseq.data import Demonstrations
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_p_value, by_size, judged, skipped
 from causalseq.diagnosis.explanation import Explanation
-from causalseq.diagnosis.form_checks import curvature_by_size, curves, shapes
+from causalseq.diagnosis.form_checks import curvature_by_size, curves, ramps, shapes
 from causalseq.diagnosis.route_checks import strength_check
 from causalseq.diagnosis.weighing.likelihood import Fitted
 from causalseq.errors import TooFewSteps
@@ -56,13 +58,21 @@ def curvature_check(fitted: Fitted) -> Check:
             bends = fitted.shown(action, shapes(late, outputs[:, [action]]))
         else:
             outputs = late @ fitted.law[action].gain[:, None]
-            bends = fitted.shown(action, curves(standardised(late), outputs))
+            key = "curves", fitted.explanation.habits_of(action)
+            own_curves = design.shared(key, partial(_curves_in, late))
+            bends = fitted.shown(action, np.hstack([own_curves, standardised(ramps(outputs))]))
         extra = Columns(equation.whitened(bends)[0], bends)
         tests.append(equation.predictability(extra.predictions, weigh=False))
-        own = Columns(equation.predictors, equation.effects())
-        shares.append(departure(equation.innovations, own, extra, fitted.inside(action)))
+        shares.append(0.0)
+        if tests[-1].p_value < thresholds.HINT_LEVEL:  # otherwise their size is of no account
+            own = Columns(equation.predictors, equation.effects())
+            shares[-1] = departure(equation.innovations, own, extra, fitted.inside(action))
         design.done_with(equation)
     return curvature_by_size(design.demos, tests, np.array(shares), design.units.spread)
+
+
+def _curves_in(states: np.ndarray) -> np.ndarray:
+    return curves(standardised(states))
 
 
 def normality_check(fitted: Fitted) -> Check:

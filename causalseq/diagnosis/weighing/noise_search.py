@@ -58,9 +58,9 @@ class NoiseSearch:
             seeds.append(visit(Noise(self._likeliest_order(source))))
             found = [first_order, self.ledger.best(seeds) if quick else self._climb(seeds)]
             self.ledger.racing = racing
-            if quick or self.ledger.spent:
-                return self.ledger.best(found)
             lead = self.ledger.best(found)
+            if quick or self.ledger.spent:
+                return lead
             if self.design.wide and lead.white:
                 found.append(self.nearby(lead))
             elif not (self.design.wide and lead.beyond_noise):
@@ -149,6 +149,8 @@ class NoiseSearch:
     def _next_order(self, fitted: Fitted, direction: int) -> int | None:
         """The order to try next, above or below this one; None if that is not worth the time."""
         noise = fitted.explanation.noise
+        if self.design.rations(noise) and self.ledger.crawled and not fitted.white:
+            return None
         hopeless = noise.order >= 2 and self.ledger.hopeless(fitted)
         if direction > 0:
             return None if hopeless or noise.order >= self._longest else noise.order + 1

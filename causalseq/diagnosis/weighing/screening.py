@@ -1,5 +1,7 @@
 """Quick looks that say which explanations deserve an exact fit, and where to start it."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.linalg import toeplitz
 
@@ -18,7 +20,7 @@ from causalseq.stats.prediction_error import Equation
 from causalseq.stats.subsamples import depth
 
 LONGEST, _LEAST_ORDERS = 30, 6
-_WIDEST_TABLE, _MARGIN, _ENOUGH_ROWS = 600, 4, 1500
+_WIDEST_TABLE, _MARGIN, _ENOUGH_ROWS, _ROWS_AT_ONCE = 600, 4, 1500, 1500
 
 
 def reach(design: Design) -> int:
@@ -62,10 +64,15 @@ def first_responses(design: Design) -> list[int]:
     rows = runs.position >= oldest
     if oldest < 2 or rows.sum() < 5 * oldest * both.shape[1]:
         return [0] * len(design.actions)
-    lagged = [both[np.flatnonzero(rows) - lag] for lag in range(oldest, -1, -1)]
-    actions, states = [x[:, width:] for x in lagged], [x[:, :width] for x in lagged]
-    table = np.hstack([*actions[:-1], *states, actions[-1]])
-    root = np.linalg.cholesky(_covariance(table) + 1e-8 * np.eye(table.shape[1]))
+    at = np.flatnonzero(rows)
+
+    def table(part: np.ndarray) -> np.ndarray:
+        lagged = [both[at[part] - lag] for lag in range(oldest, -1, -1)]
+        actions, states = [x[:, width:] for x in lagged], [x[:, :width] for x in lagged]
+        return np.hstack([*actions[:-1], *states, actions[-1]])
+
+    covariance = _covariance(table, len(at))
+    root = np.linalg.cholesky(covariance + 1e-8 * np.eye(len(covariance)))
     first, count = oldest * len(design.actions), len(design.actions)
     added = root[-count:, first:-count].reshape(count, oldest + 1, width) ** 2
     left = (root[-count:, -count:] ** 2).sum(1)[:, None]
@@ -109,11 +116,14 @@ def likeliest_delays(
     if not longest or len(rows) < 5 * (width + 2):
         return ()
     states = standardised(states)
-    table = np.hstack(
-        [*(states[rows - lag] for lag in range(longest + 1)), standardised(actions[rows])]
-    )
-    covariance = _covariance(table) + NEGLIGIBLE * np.eye(table.shape[1])
-    targets = np.arange((longest + 1) * width, table.shape[1])
+    actions = standardised(actions[rows])
+
+    def table(part: np.ndarray) -> np.ndarray:
+        return np.hstack([*(states[rows[part] - lag] for lag in range(longest + 1)), actions[part]])
+
+    covariance = _covariance(table, len(rows))
+    covariance += NEGLIGIBLE * np.eye(len(covariance))
+    targets = np.arange((longest + 1) * width, len(covariance))
 
     def best(options: np.ndarray) -> np.ndarray:
         chosen = (options * width + np.arange(width))[..., None]
@@ -130,10 +140,13 @@ def likeliest_delays(
     return tuple(delays.tolist()) if delays.any() else ()
 
 
-def _covariance(table: np.ndarray) -> np.ndarray:
-    """For columns that are nearly centred already, so that no copy of them is needed."""
-    means = table.mean(0)
-    return (table.T @ table - len(table) * np.outer(means, means)) / (len(table) - 1)
+def _covariance(table: Callable[[np.ndarray], np.ndarray], rows: int) -> np.ndarray:
+    """Of nearly centred columns, which `table` gives for a few of the rows at a time."""
+    sums, products = np.zeros(1), np.zeros(1)
+    for part in np.array_split(np.arange(rows), rows // _ROWS_AT_ONCE + 1):
+        values = table(part)
+        sums, products = sums + values.sum(0), products + values.T @ values
+    return (products - np.outer(sums, sums) / rows) / (rows - 1)
 
 
 def _price(delays: set[int], rows: int) -> float:

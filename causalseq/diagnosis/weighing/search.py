@@ -110,8 +110,11 @@ class Search:
         ]
 
     def _gives_up(self, best: Fitted) -> bool:
-        """In a wide log, once neither habits nor noise can mend the best explanation."""
-        return self.design.wide and best.beyond_noise and self.habits.best(best) is best
+        """In a wide or a long log, once neither habits nor noise can mend the best explanation."""
+        stuck = (
+            best.beyond_noise if self.design.wide else self.ledger.crawled and best.beyond_mending
+        )
+        return stuck and self.habits.best(best) is best
 
     def _seeds(self, first: Fitted) -> list[Fitted]:
         """Each delay that screening suggests, with and without inertia, under supple noise."""
