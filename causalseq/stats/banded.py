@@ -29,7 +29,7 @@ def solved(factor: np.ndarray, series: np.ndarray) -> np.ndarray:
     lags = np.arange(reach + 1)[:, None]
     columns = np.clip(firsts[:, None, None] + places - lags, 0, factor.shape[1] - 1)
     blocks[:, places, reach + places - lags] = factor[lags, columns]
-    for first, block in zip(firsts, blocks, strict=True):
+    for first, block in zip(firsts.tolist(), blocks, strict=True):
         inverse = lapack.dtrtri(block[:, reach:], lower=1)[0]
         behind, size = min(first, reach), min(_BLOCK, steps - first)
         weights = np.hstack([-inverse @ block[:, reach - behind : reach], inverse[:, :size]])
