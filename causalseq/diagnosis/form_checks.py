@@ -1,6 +1,6 @@
 """What a log shows about its dynamics and its expert, whichever route is taken."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -112,15 +112,12 @@ def linearity(demos: Demonstrations, gain: np.ndarray) -> Check:
     )
     none, unit = Columns(past[:, :0], past[:, :0]), orthonormal(extra.predictions)
     residuals = residualise(actions, basis).T
-
-    def tested(residual: np.ndarray) -> Significance:
-        if residual.var() <= NEGLIGIBLE:
-            return NO_EFFECT
-        if width > FEW_FITTED:
-            return against_placebos(unit, basis, residual, np.zeros(1, int))
-        return _added_by(unit, residual, 1)
-
-    tests = list(map(tested, residuals))
+    noisy = [each for each in residuals if each.var() > NEGLIGIBLE]
+    if width > FEW_FITTED:
+        found: Iterator[Significance] = iter(against_placebos(unit, basis, noisy, np.zeros(1, int)))
+    else:
+        found = (_added_by(unit, each, 1) for each in noisy)
+    tests = [next(found) if each.var() > NEGLIGIBLE else NO_EFFECT for each in residuals]
     shares = np.zeros(len(tests))
     for action in np.flatnonzero([test.p_value < thresholds.HINT_LEVEL for test in tests]):
         shares[action] = departure(residuals[action], none, extra)

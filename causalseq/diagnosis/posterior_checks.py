@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 import numpy as np
 import xarray as xr
-from scipy.signal import lfilter
 
 from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.check import Check, Code, by_p_value, failure, judged
@@ -54,6 +53,8 @@ def predictive_groups(
     `noise` holds (chain, draw, action, ...) draws under the posterior's names, and perhaps
     `sensor_share`: the size of what a noisy sensor adds to the residual.
     """
+    from scipy.signal import lfilter  # it is slow to import, and most fits never come here
+
     random = np.random.default_rng(seed)
     chains, draws, _ = noise["noise_scale"].shape
     chosen = np.linspace(0, draws - 1, _PER_CHAIN).astype(int)

@@ -305,7 +305,7 @@ class Equation:
         known = self.weighted(known) if weigh else known
         fitted, errors = self._fitted
         if fitted.shape[1] > FEW_FITTED:
-            return against_placebos(known, fitted, errors, self.regression.runs.firsts)
+            return against_placebos(known, fitted, [errors], self.regression.runs.firsts)[0]
         return score_test(residualise(known, fitted), errors)
 
     def autocorrelation(self, earlier: np.ndarray) -> Significance:

@@ -1,6 +1,6 @@
 """The general tests that the checks are made from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,28 +43,31 @@ def score_test(regressors: np.ndarray, errors: np.ndarray, used: int = 0) -> Sig
 
 
 def against_placebos(
-    regressors: np.ndarray, fitted: np.ndarray, errors: np.ndarray, firsts: np.ndarray
-) -> Significance:
-    """The `score_test` of what `regressors` add to many orthonormal `fitted` columns.
+    regressors: np.ndarray, fitted: np.ndarray, errors: Sequence[np.ndarray], firsts: np.ndarray
+) -> list[Significance]:
+    """For each of `errors`, the `score_test` of what `regressors` add to many `fitted` columns.
 
     In closed loop, many slow regressors seem to predict the errors even if they come from another
     part of the log. So a result that this could account for is measured against such placebos,
-    which begin at some of the runs' `firsts`.
+    which begin at some of the runs' `firsts`. The fitted columns are orthonormal.
     """
-    used, rows, count = fitted.shape[1], len(errors), regressors.shape[1]
-    test = score_test(residualise(regressors, fitted), errors, used)
-    gross = test.statistic > _MOST_INFLATED * max(count, _MANY)
-    if count < _FEW or gross or test.p_value > _WORTH_DOUBT:
-        return test
+    used, (rows, count) = fitted.shape[1], regressors.shape
+    added = residualise(regressors, fitted)
+    tests = [score_test(added, each, used) for each in errors]
+    gross = _MOST_INFLATED * max(count, _MANY)
+    doubted = [at for at, t in enumerate(tests) if t.p_value < _WORTH_DOUBT and t.statistic < gross]
+    if count < _FEW or not doubted:
+        return tests
+    worst = errors[max(doubted, key=lambda at: tests[at].statistic)]
     parts = 3 if count >= _MANY else 7
     shifts = [firsts[len(firsts) * at // parts] or rows * at // parts for at in range(1, parts)]
     placebos = (residualise(np.roll(regressors, shift, axis=0), fitted) for shift in shifts)
-    inflation = np.mean([score_test(each, errors, used).statistic for each in placebos]) / count
-    if inflation <= 1:
-        return test
-    statistic = float(test.statistic / inflation)
-    p_value = float(fdtrc(count, len(shifts) * count, statistic / count))
-    return Significance(statistic, max(p_value, test.p_value), test.effect_size)
+    inflation = np.mean([score_test(each, worst, used).statistic for each in placebos]) / count
+    for at in doubted if inflation > 1 else ():
+        statistic = float(tests[at].statistic / inflation)
+        p_value = float(fdtrc(count, len(shifts) * count, statistic / count))
+        tests[at] = Significance(statistic, max(p_value, tests[at].p_value), tests[at].effect_size)
+    return tests
 
 
 def without_echo(errors: np.ndarray, fitted: np.ndarray, lags: int) -> np.ndarray:
