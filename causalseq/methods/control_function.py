@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from causalseq.methods.networks.clone import GAUGING, Clone, Refit
-from causalseq.methods.networks.critic import ROWS_PER_FEATURE, components, leading
+from causalseq.methods.networks.critic import ROWS_PER_FEATURE, components, curves, leading
 from causalseq.methods.networks.first_stage import FirstStage
 from causalseq.policies.policy_class import Trainable
 from causalseq.stats.least_squares import least_squares, residualise, with_constant
@@ -30,13 +30,21 @@ from causalseq.training.sample import Sample
 from causalseq.training.splits import Split
 from causalseq.training.trainer import Trained, train
 
+_ROWS_PER_CURVE = 200
+
 
 def first_stage_residuals(stage: FirstStage, pilot: np.ndarray | None = None) -> np.ndarray:
     """The controls on the stage's rows: what is conditioned on, and then v.
 
-    v is what the instruments do not predict of the state, and of each step on the way to it.
+    v is what the instruments do not predict of the state, and of each step on the way to it. The
+    policy would inherit the first stage's errors from it, so curves in the instruments are taken
+    out too.
     """
-    known = np.hstack([stage.given, leading(stage.foreseen(pilot), stage.given)])
+    firsts = stage.foreseen(pilot)
+    features = leading(firsts, stage.given, curves(stage.named))
+    known = np.hstack(
+        [stage.given, features[:, : firsts.shape[1] + len(firsts) // _ROWS_PER_CURVE]]
+    )
     rest = residualise(stage.path[stage.rows], known)
     most = max(len(rest) // ROWS_PER_FEATURE, stage.states.shape[1])
     return np.hstack([stage.given[:, 1:], components(rest, most, 1e-3)])

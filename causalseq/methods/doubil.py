@@ -23,9 +23,8 @@ from causalseq.diagnosis.findings import Note
 from causalseq.methods.instrumental import Instrumental, Lags
 from causalseq.methods.method import Problem
 from causalseq.methods.moment_fit import Moments
-from causalseq.methods.networks.clone import Clone, NetworkFit
-from causalseq.methods.networks.critic import Critic
-from causalseq.methods.networks.first_stage import FirstStage
+from causalseq.methods.networks.clone import NetworkFit
+from causalseq.methods.networks.critic import Critic, curves, leading
 from causalseq.methods.networks.network_checks import density_check
 from causalseq.policies.policy_class import Trainable
 from causalseq.stats.least_squares import residualise
@@ -54,13 +53,14 @@ class DoubIL(Instrumental):
 
     def _descend(self, problem: Problem, moments: Moments) -> NetworkFit:
         clone, stage, critic = moments.clone, moments.stage, moments.critic
-        draw, note = _state_sampler(problem, clone, stage)
-        fit = moments.met(partial(two_draw_rounds, draw, critic))
+        start = moments.controlled()
+        draw, judge, note = _state_sampler(problem, moments)
+        fit = moments.solved(moments.descended(start, partial(two_draw_rounds, draw, critic)))
         imitated = _expected(fit.network.on, draw, stage.rows)
 
         def gap(real: np.ndarray) -> np.ndarray:
             difference = residualise(real[stage.rows] - imitated, critic.given)
-            return critic.violation(difference, stage.rows).by_action
+            return judge.violation(difference, stage.rows).by_action
 
         bound = {"epsilon": gap(clone.sample.actions), "delta": gap(fit.outputs)}
         found = (*fit.found, note, density_check(draw, critic))
@@ -89,19 +89,22 @@ def two_draw_rounds(
     return rounds(Objective(two_draw_loss, batches), network, rows, [SLOW] * count)
 
 
-def _state_sampler(problem: Problem, clone: Clone, stage: FirstStage) -> tuple[Draw, Note | None]:
-    """Stage 1: by a simulator if `env` can be one, or else by a density that is learned."""
+def _state_sampler(problem: Problem, moments: Moments) -> tuple[Draw, Critic, Note | None]:
+    """Stage 1, by a simulator if `env` can be one, and a critic of what it conditions on."""
     from causalseq.methods.networks.state_density import StateDensity
     from causalseq.methods.networks.state_simulation import simulated_sampler
     from causalseq.scm.environment import simulator_of
 
-    sample, route, simulator = clone.sample, stage.route, simulator_of(problem.env)
+    stage, critic, simulator = moments.stage, moments.critic, simulator_of(problem.env)
+    sample, route = stage.sample, stage.route
     settable = simulator is not None and simulator.settable
     origin = terms(sample.demos.state_names, [route.lag])
     if simulator and settable and not route.given and set(origin) <= set(route.instruments):
-        return simulated_sampler(sample, simulator, clone.start, route.lag, stage.rows), None
+        draw = simulated_sampler(sample, simulator, moments.clone.start, route.lag, stage.rows)
+        known = sample.wherever_known(origin)[stage.rows]
+        return draw, replace(critic, features=leading(known, critic.given, curves(known))), None
     unused = None if problem.env is None else Note("unused_env", settable=settable)
-    return StateDensity.fitted(sample, stage.instruments, stage.states, stage.rows), unused
+    return StateDensity.fitted(sample, stage.instruments, stage.states, stage.rows), critic, unused
 
 
 def _expected(

@@ -71,6 +71,11 @@ class Instrumental(Offline):
     def _network(self, problem: Problem, clone: Clone, linear: Estimate) -> NetworkFit:
         route = linear.route
         assert route is not None
+        if route.conditions:
+            raise InputError(
+                "The graph's instruments each need a conditioning set of their own, and that "
+                "identifies only a linear policy. Use policy=Linear()."
+            )
         if set(route.regressors) <= set(route.instruments):
             return adjusted(clone, route)
         noise = None

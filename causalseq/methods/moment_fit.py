@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from causalseq.diagnosis import thresholds
 from causalseq.diagnosis.findings import Note
 from causalseq.methods.control_function import cross_fitted, first_stage_residuals, with_controls
 from causalseq.methods.networks.clone import Clone, NetworkFit, Refit
@@ -62,17 +63,15 @@ class Moments:
         pilot = cross_fitted(clone, stage) if stage.noise else None
         return cls(clone, stage, pilot, stage.critic(pilot))
 
-    def met(self, descend: Descend) -> NetworkFit:
-        return self.solved(self.descended(self.controlled(), descend))
-
     def cloned(self) -> Progress:
         return Progress(self.clone.start, self.clone.fit.network, self.clone.fit.refit)
 
     def controlled(self) -> Progress:
-        """The control function, unless it plainly fails to remove half of the clone's violation."""
+        """The control function, unless it is weak or plainly leaves half the clone's violation."""
         rows, critic = self.stage.rows, self.critic
         controls = first_stage_residuals(self.stage, self.pilot)
-        if not controls.size:
+        strength, _ = critic.strength(self.clone.sample.states[rows])
+        if not controls.size or strength < thresholds.HELD_OUT_T:
             return self.cloned()
         trained, refit = with_controls(self.clone, controls, rows, "Fitting the control function")
         left = critic.of(trained.model[0])

@@ -41,7 +41,8 @@ class ResiduIL(Instrumental):
     lag: Lags = None
 
     def _descend(self, problem: Problem, moments: Moments) -> NetworkFit:
-        return moments.met(partial(game_rounds, moments.critic))
+        game = partial(game_rounds, moments.critic)
+        return moments.solved(moments.descended(moments.controlled(), game))
 
 
 def game_rounds(

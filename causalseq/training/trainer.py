@@ -25,7 +25,7 @@ class Pace(NamedTuple):
 
 
 # Strong decay finds the few directions that matter. Weak decay then lets sharp corners form.
-FAST, LOOSE = Pace(1e-2, 0.1), Pace(5e-3, 0.02)
+FAST, LOOSE = Pace(1e-2, 0.1), Pace(1e-2, 0.01)
 SLOW, SLOWEST = Pace(2.5e-3, 0.04), Pace(6e-4, 0.04)
 # Each stage's pace, its most rounds, and the rounds without progress that end it.
 Schedule = tuple[tuple[Pace, int, int], ...]

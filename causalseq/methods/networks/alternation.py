@@ -60,7 +60,7 @@ def checked(
     """The `estimate` with the checks of the straightened log, and those of its network."""
     sample = clone.sample
     errors = next(estimate.squared_errors(problem.demos))
-    findings = network_findings(linear, clone, fit, errors.mean((0, 1)))
+    findings = network_findings(linear, clone, fit, np.quantile(errors, 0.95, axis=(0, 1)))
     if has_sensor(problem.graph or linear.graph):
         findings = findings.adding(Note("noisy_network_inputs"))
     if sample.demos is not problem.demos:
@@ -113,7 +113,9 @@ def _straightened(problem: Problem, sample: Sample, outputs: np.ndarray) -> Prob
 
 def _essence(linear: Estimate) -> Hashable:
     """What a refit is worth: one lag of instruments or a stack of them is the same route."""
-    return linear.noise if linear.route is None else (linear.route.lag, linear.route.given)
+    if (route := linear.route) is None:
+        return linear.noise
+    return route.lag, route.given, frozenset(name for name, _ in route.instruments)
 
 
 def with_posterior(linear: Estimate, clone: Clone, fit: NetworkFit) -> Estimate:

@@ -14,13 +14,20 @@ import numpy as np
 from causalseq.policies.mlp import Network
 from causalseq.policies.policy_class import Trainable
 from causalseq.stats.clusters import block_scores, sums_by
-from causalseq.stats.least_squares import least_squares, orthonormal, residualise
+from causalseq.stats.least_squares import (
+    Curves,
+    least_squares,
+    orthonormal,
+    residualise,
+    standardised,
+)
 from causalseq.stats.route import Term, terms
 from causalseq.training.regression import predictor
 from causalseq.training.sample import Sample
 
 ROWS_PER_FEATURE = 25
 _FAINT = 1e-5
+_CURVES = 48
 _PATIENCE = 8
 # Standard scores of a violation.
 PLAIN, _BEYOND_DOUBT = 3.0, 9.0
@@ -60,6 +67,24 @@ class Critic:
         noise = sums_by(octave, ((scores - scores.mean(0)) ** 2).sum(0))
         kept = 1 - noise / np.maximum(sums_by(octave, moments**2), noise + 1e-300)
         return self.features @ (kept[octave] * moments)
+
+    def strength(self, values: np.ndarray) -> tuple[float, float]:
+        """The t statistic and the correlation of the direction of `values` that is predicted least.
+
+        It is judged on held-out episodes, since many features predict anything on their own rows.
+        """
+        moved = residualise(orthonormal(standardised(values)), self.given)
+        training, held = self.sample.split(self.rows)
+        predicted, at = self.response(moved, training), np.searchsorted(self.rows, held)
+        axes = np.linalg.eigh(predicted.T @ predicted)[1]
+        predicted, moved = standardised(predicted[at] @ axes), standardised(moved[at] @ axes)
+        correlations = np.mean(predicted * moved, axis=0)
+        unpredicted = moved - correlations * predicted
+        scores = block_scores(self.blocks[at], predicted * unpredicted, np.ones(len(at)))
+        # A few blocks may hold nearly all of a direction, and then they cannot show its noise.
+        variances = np.maximum((scores**2).sum(0), unpredicted.var(0) / len(at))
+        statistics = correlations / np.sqrt(variances + 1e-24)
+        return statistics.min(initial=1e6), correlations.min(initial=1)
 
     def violation(self, values: np.ndarray, rows: np.ndarray) -> Violation:
         """How far the conditional mean of `values` is from zero, judged on `rows`."""
@@ -153,6 +178,11 @@ def earlier_units(
     for lag in sorted({term.lag for term in known}):
         if set(terms(demos.state_names, [lag])) <= set(known):
             yield basis.units(sample.states[demos.earlier(lag)[rows]])
+
+
+def curves(values: np.ndarray) -> np.ndarray:
+    """Smooth functions of some columns. No training has shaped them, so they hold no noise."""
+    return Curves.drawn(values.shape[1], _CURVES)(standardised(values))
 
 
 def leading(firsts: np.ndarray, given: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:

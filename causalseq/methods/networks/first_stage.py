@@ -12,14 +12,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from causalseq.methods.networks.clone import Clone
-from causalseq.methods.networks.critic import Critic, given_features, leading
+from causalseq.methods.networks.critic import Critic, curves, given_features, leading
 from causalseq.methods.networks.finite_noise import FiniteNoise
 from causalseq.policies.mlp import MLP, Network
 from causalseq.stats.least_squares import (
-    Curves,
     residualise,
     ridge_slopes,
-    standardised,
     with_constant,
 )
 from causalseq.stats.route import Route, terms
@@ -30,7 +28,6 @@ from causalseq.training.trainer import HURRIED
 
 _FOLDS = 3
 _FURTHEST_CONTROL = 20
-_CURVES = 48
 
 
 @dataclass(frozen=True)
@@ -86,6 +83,11 @@ class FirstStage:
     def states(self) -> np.ndarray:
         return self.predicted[:, : self.sample.states.shape[1]]
 
+    @property
+    def named(self) -> np.ndarray:
+        """The route's own instruments and what it conditions on, on `rows`."""
+        return self.instruments[self.rows, : len(self.route.instruments + self.route.given)]
+
     def expected(self, values: np.ndarray) -> np.ndarray:
         """E[values | z] on `rows`, each fold's by regression on the others."""
         values = self.sample.spread_out(values, self.rows)
@@ -105,14 +107,9 @@ class FirstStage:
         return np.hstack(known)[self.rows]
 
     def critic(self, pilot: np.ndarray | None) -> Critic:
-        """Those, then all the instruments, and smooth functions that no training has shaped."""
+        """Its features are those, then all the instruments, and curves in the chief of them."""
         sample, rows = self.sample, self.rows
-        nearest = self.instruments[rows, : len(self.route.instruments + self.route.given)]
-        curves = [
-            Curves.drawn(each.shape[1], _CURVES)(each)
-            for each in (nearest, standardised(self.states[rows]))
-        ]
-        others = np.hstack([self.instruments[rows], *curves])
+        others = np.hstack([self.instruments[rows], curves(self.named), curves(self.states[rows])])
         features = leading(self.foreseen(pilot), self.given, others)
         fold = np.argmax([each.held[rows] for each in self.folds], axis=0)
         blocks = sample.blocks(self.route.lag)[rows] * len(self.folds) + fold

@@ -14,8 +14,9 @@ import numpy as np
 from causalseq.methods.networks.clone import NetworkFit
 from causalseq.training.splits import blocks
 
-# These two were set on other problems than those that the manual reports coverage on.
-_LOG_SPREAD = 0.55  # of the true remainder around its estimate
+# These three were set on other problems than those that the manual reports coverage on.
+_USUAL = 4.0  # the remainder, over the last layer's own error in the curvature
+_LOG_SPREAD = 0.53  # of the true remainder around its estimate
 _UNSEEN = 6.0  # curvature below so many times the last layer's error is not learned at all
 _ALIGNMENT = 0.7
 
@@ -42,7 +43,12 @@ def with_remainder(fit: NetworkFit, cloned: np.ndarray) -> tuple[np.ndarray, np.
     """The draws' (draw, action, feature) moves, and their (draw, action) squared error beyond."""
     layer, moves, random = fit.layer, fit.moves, fit.layer.sample.random
     floor, remainder = squared_errors(fit)
-    remainder = remainder * random.lognormal(0, _LOG_SPREAD, (len(moves), 1))
+    # Two refits are a noisy gauge, so it is shrunk halfway to what is usual.
+    straight = ((moves @ layer.products @ layer.linear) ** 2).sum(-1) + (
+        moves @ layer.products[-1]
+    ) ** 2
+    usual = _USUAL * np.maximum(floor - straight.mean(0), 0)
+    remainder = (remainder + usual) / 2 * random.lognormal(0, _LOG_SPREAD, (len(moves), 1))
     # Refits that all stay straight agree, whether the expert is straight or only nearly so.
     learned = layer.sample.curvature(fit.outputs)[layer.sample.rows].var(0).sum()
     unseen = max(_UNSEEN - learned / max(floor.sum(), 1e-30), 0)

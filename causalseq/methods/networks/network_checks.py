@@ -18,7 +18,7 @@ from causalseq.methods.networks.critic import Critic, given_features
 from causalseq.stats.arma import Noise
 from causalseq.stats.clusters import block_scores
 from causalseq.stats.habits import Habits
-from causalseq.stats.least_squares import orthonormal, residualise, standardised
+from causalseq.stats.least_squares import residualise
 from causalseq.stats.route import whole_steps
 from causalseq.stats.significance import Significance
 
@@ -28,7 +28,7 @@ _RANKS, _MOST_RANKED = 20, 2000
 def network_findings(
     linear: Estimate, clone: Clone, fit: NetworkFit, squared_errors: np.ndarray
 ) -> Findings:
-    """`linear` is from the straightened log. `squared_errors` are the posterior's means."""
+    """`linear` is from the straightened log. `squared_errors` are the posterior's bounds."""
     variances = clone.sample.action_units.spread**2
     measures = {name: max(float(each @ variances), 0.0) for name, each in fit.measures.items()}
     findings = replace(linear.findings, robust_intervals=None).adding(
@@ -54,28 +54,12 @@ def _with_strength(findings: Findings, critic: Critic, outputs: np.ndarray) -> F
 
 
 def _held_out_strength(critic: Critic, outputs: np.ndarray) -> Check:
-    """The t statistic and the correlation of the direction that the first stage predicts least.
-
-    The directions are those of the state and of the policy's curvature. They are predicted on
-    held-out episodes, since a learned first stage predicts anything on its own training rows.
-    """
+    """The first stage must predict every direction of the state and of the policy's curvature."""
     sample, rows = critic.sample, critic.rows
     curvature = sample.curvature(outputs)[rows]
     least = thresholds.MATERIAL_CURVATURE
     curved = curvature.var(0) > least * np.maximum(outputs[rows].var(0), least)
-    moved = orthonormal(standardised(np.hstack([sample.states[rows], curvature[:, curved]])))
-    moved = residualise(moved, critic.given)
-    training, held = sample.split(rows)
-    predicted, at = critic.response(moved, training), np.searchsorted(rows, held)
-    axes = np.linalg.eigh(predicted.T @ predicted)[1]
-    predicted, moved = standardised(predicted[at] @ axes), standardised(moved[at] @ axes)
-    correlations = np.mean(predicted * moved, axis=0)
-    unpredicted = moved - correlations * predicted
-    scores = block_scores(critic.blocks[at], predicted * unpredicted, np.ones(len(at)))
-    # A few blocks may hold nearly all of a direction, and then they cannot show its noise.
-    variances = np.maximum((scores**2).sum(0), unpredicted.var(0) / len(at))
-    statistics = correlations / np.sqrt(variances + 1e-24)
-    statistic, correlation = statistics.min(initial=1e6), correlations.min(initial=1)
+    statistic, correlation = critic.strength(np.hstack([sample.states[rows], curvature[:, curved]]))
     strong = statistic >= thresholds.HELD_OUT_T
     return judged(Code.HELD_OUT_STRENGTH, strong, statistic, effect_size=correlation)
 
@@ -83,13 +67,15 @@ def _held_out_strength(critic: Critic, outputs: np.ndarray) -> Check:
 def _violation(critic: Critic, outputs: np.ndarray, admitted: float = 0.0) -> Check:
     """Its effect size is the share of the residuals' variance that the instruments predict.
 
-    A policy's error violates the moments too, so the squared error that is `admitted` may show.
+    A policy's error violates the moments too, so only what passes the `admitted` one is tested.
     """
     residuals, least = critic.residuals(outputs), thresholds.MATERIAL_VIOLATION
     violation = critic.violation(residuals, critic.rows)
     share = max(violation.total, 0) / max(residuals.var(0).sum(), least)
     score = violation.standard_score
-    if share <= least or violation.total <= admitted:
+    if admitted and violation.total > 0:
+        score *= 1 - admitted / violation.total
+    if share <= least:
         return judged(Code.MOMENT_VIOLATION, True, score, effect_size=share)
     return by_p_value(Code.MOMENT_VIOLATION, Significance(score, ndtr(-score), share))
 

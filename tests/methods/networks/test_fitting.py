@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import causalseq as cs
 from causalseq.training import adam
@@ -61,7 +62,8 @@ def test_a_simulator_is_a_nearly_exact_first_stage():
     result = fit(demos, cs.DoubIL(), env=pendulum_model.model().env)
     assert "unused_env" not in remarks(result)
     assert error(result.policy, demos) < 0.5 * error(result.bc, demos)
-    assert "delta" in result.diagnosis.measures
+    assert result.diagnosis.measures["delta"] < 0.1 * result.diagnosis.measures["cloned_value"]
+    assert "first_stage_density" not in failed(result)
 
 
 def test_cloning_a_confounded_log_is_contradicted():
@@ -164,6 +166,33 @@ def test_an_instrument_with_no_linear_effect_still_identifies():
     result = fit(demos, cs.ResiduIL(), graph=cs.Graph.parse(INSTRUMENT))
     assert result.verdict == "identified"
     assert error(result.policy, demos, np.abs) < 0.4 * error(result.bc, demos, np.abs)
+
+
+def test_exogenous_instruments_are_not_taken_for_the_last_state():
+    random = np.random.default_rng(0)
+    noise, wind = lfilter([0.436], [1, -0.9], random.normal(size=(2, 20, 250, 1)), axis=2)
+    pushes = 0.5 * noise + 0.4 * wind + 0.2 * random.normal(size=noise.shape)
+    states = lfilter([0, 1], [1, -0.55], pushes, axis=1)
+    demos = cs.Demonstrations.from_arrays(
+        states, noise - 0.5 * states, extra={"w": wind}, exogenous="w"
+    )
+    result = fit(demos, cs.ResiduIL())
+    errors = [
+        error(each, demos, lambda states: -0.5 * states) for each in (result.policy, result.bc)
+    ]
+    assert errors[0] < 0.4 * errors[1]
+
+
+def test_instruments_with_separate_conditions_are_refused():
+    u, z2, *own = np.random.default_rng(0).normal(size=(6, 300, 1, 1))
+    w = z2 + u + own[0]
+    z1 = w + own[1]
+    states = np.concatenate([z1 + u + own[2], z2 + u + own[3]], axis=2)
+    extra = {"z1": z1, "z2": z2, "w": w}
+    demos = cs.Demonstrations.from_arrays(states, u, state=["x1", "x2"], action="y", extra=extra)
+    graph = "z2 -> w -> z1 -> x1 -> y; z2 -> x2 -> y; u -> {w x1 x2 y}; u [latent]"
+    with pytest.raises(cs.InputError, match="conditioning set"):
+        fit(demos, cs.ResiduIL(), graph=cs.Graph.parse(graph))
 
 
 def test_units_do_not_matter(game):
