@@ -36,3 +36,8 @@ def wrapped(text: str, first: str = "", rest: str = "") -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def bulleted(title: str, items: Sequence[str]) -> str:
+    """A titled list, or nothing if it is empty."""
+    return "\n".join([title, *(wrapped(item, "  - ", "    ") for item in items)]) if items else ""

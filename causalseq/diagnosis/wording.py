@@ -20,7 +20,7 @@ from causalseq.diagnosis.explanation import Explanation
 from causalseq.diagnosis.findings import Findings, Note
 from causalseq.diagnosis.verdict import MISSHAPEN
 from causalseq.lags import lagged
-from causalseq.phrases import counted, listed
+from causalseq.phrases import bulleted, counted, listed, wrapped
 from causalseq.stats.habits import Habits
 from causalseq.stats.route import Route
 
@@ -49,6 +49,10 @@ class WordedCheck(Check):
 
     name: str
     detail: str
+
+    def __str__(self) -> str:
+        outcome = "failed (advisory)" if self.failed and self.advisory else self.outcome
+        return f"{self.name}, {outcome}: {self.detail}"
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,20 @@ class Diagnosis:
     _brief: tuple[str, str, tuple[str, ...]] | None = field(default=None, compare=False, repr=False)
     # For tests, which should not depend on wording. It is not saved.
     _remarks: tuple[str, ...] = field(default=(), compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [*self._conclusion(), *self._evidence()]))
+
+    def _conclusion(self) -> list[str]:
+        verdict = f"Verdict: {self.verdict or 'none to give'}\n{wrapped(self.reason)}"
+        return [verdict, wrapped(self.advice, "Next: ")]
+
+    def _evidence(self) -> list[str]:
+        return [
+            bulleted("Assumed", self.assumptions),
+            bulleted("Checks", list(map(str, self.checks))),
+            bulleted("Warnings", self.warnings),
+        ]
 
 
 def diagnosis_of(findings: Findings, notices: Sequence[str] = ()) -> Diagnosis:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from causalseq.diagnosis.wording import WordedCheck
-from causalseq.phrases import counted, wrapped
+from causalseq.phrases import bulleted, counted, wrapped
 from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
@@ -96,20 +95,17 @@ def in_words(fit: Fit) -> str:
             _coefficients(fit, record),
             _parameters(fit),
             _habits(fit),
-            _listed("Warnings", cautions),
+            bulleted("Warnings", cautions),
         ]
     else:
         paragraphs = [
-            f"Verdict: {fit.verdict or 'none to give'}\n{wrapped(diagnosis.reason)}",
-            wrapped(diagnosis.advice, "Next: "),
+            *diagnosis._conclusion(),
             fitted,
             _errors(fit, record),
             _coefficients(fit, record),
             _parameters(fit),
             _habits(fit),
-            _listed("Assumed", diagnosis.assumptions),
-            _listed("Checks", list(map(_check, diagnosis.checks))),
-            _listed("Warnings", diagnosis.warnings),
+            *diagnosis._evidence(),
         ]
     return "\n\n".join(filter(None, paragraphs))
 
@@ -119,11 +115,6 @@ def briefly(fit: Fit) -> tuple[str, str, tuple[str, ...]]:
     diagnosis = fit.diagnosis
     cause, step, rivals = diagnosis._brief or (diagnosis.reason, diagnosis.advice, ())
     return cause, step, tuple(warning for warning in diagnosis.warnings if warning not in rivals)
-
-
-def _check(check: WordedCheck) -> str:
-    outcome = "failed (advisory)" if check.failed and check.advisory else check.outcome
-    return f"{check.name}, {outcome}: {check.detail}"
 
 
 def _errors(fit: Fit, record: dict[str, Any]) -> str:
@@ -254,7 +245,3 @@ def _aligned(rows: list[list[str]]) -> str:
         ).rstrip()
         for row in rows
     )
-
-
-def _listed(title: str, items: Any) -> str:
-    return "\n".join([title, *(wrapped(item, "  - ", "    ") for item in items)]) if items else ""
