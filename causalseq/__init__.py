@@ -77,7 +77,7 @@ _HOMES = {
     "fit": "fitting",
     "identify": "graph",
     "imitable": "graph",
-    "load": "loading",
+    "load": "results.saved_runs",
     "read": "data",
 }
 # `import *` and `help` fetch every listed name, and must work without the extra that one needs.

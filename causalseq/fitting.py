@@ -15,7 +15,6 @@ from causalseq.graph import Graph
 from causalseq.methods.auto import Auto
 from causalseq.methods.method import Method, Problem
 from causalseq.phrases import counted
-from causalseq.policies.legend import attach_legend
 from causalseq.policies.policy_class import PolicyClass
 from causalseq.results.building import build_fit
 from causalseq.results.result import Fit
@@ -79,9 +78,7 @@ def fit(
 
 def _fitted(method: Method, problem: Problem) -> Fit:
     with one_blas_thread():
-        result = build_fit(method, problem, method._estimate(problem))
-    attach_legend(result.demos, result.policy, result.bc)
-    return result
+        return build_fit(method, problem, method._estimate(problem))
 
 
 def _fit_model(demos: Demonstrations, model: Model, seed: int, others: Mapping[str, Any]) -> Fit:

@@ -133,6 +133,10 @@ def test_the_command_audits_a_saved_run_on_other_logs(tmp_path, capsys):
         np.testing.assert_allclose(table.loc[expected.index, list(expected)], expected, atol=1e-9)
     frame.rename(columns={"episode": "trip"}).to_csv(files[0], index=False)
     assert main(["audit", run, files[0], "--episode", "trip"]) == 0
+    assert "fitted log" not in capsys.readouterr().err
+    fit.demos.to_frame().to_csv(files[1], index=False)
+    assert main(["audit", run, files[1]]) == 0
+    assert "are in the fitted log" in capsys.readouterr().err
     for name in ("vv", "force"):
         assert main(["audit", run, files[0], "--exogenous", name]) == 2
         assert repr(name) in capsys.readouterr().err

@@ -7,12 +7,16 @@ import json
 import sys
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import causalseq
 from causalseq.cli.law_file import add_law_option, load_run
 from causalseq.cli.log_options import add_like_options, like_options
 from causalseq.errors import InputError, suggest, whole_number
 from causalseq.phrases import listed
+
+if TYPE_CHECKING:
+    from causalseq.data import Demonstrations
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,6 +61,9 @@ def run(arguments: argparse.Namespace) -> None:
         )
     for notice in log.notices:
         print(notice, file=sys.stderr)
+    if shared := _shared_rows(log, fit.demos):
+        seen = f"{shared:,} of these {log.steps:,} steps are in the fitted log"
+        print(f"{seen}, which flatters both the policy and the clone.", file=sys.stderr)
     policies = ({"clone": fit.bc} if fit.bc else {}) | {"policy": fit.policy}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # the notes repeat them
         table = causalseq.audit(log, policies, arguments.steps, seed=arguments.seed)
@@ -67,3 +74,16 @@ def run(arguments: argparse.Namespace) -> None:
         print(json.dumps({"rows": rows, **table.attrs}, allow_nan=False))
     else:
         print(table)
+
+
+def _shared_rows(log: Demonstrations, fitted: Demonstrations) -> int:
+    """How many steps are in both, or 0 if they are few or could be alike by chance."""
+    import numpy as np
+    import pandas as pd
+
+    new, old = (
+        pd.util.hash_pandas_object(pd.DataFrame(rows), index=False)
+        for rows in (np.hstack([x.states, x.actions])[x.usable] for x in (log, fitted))
+    )
+    shared = int(new.isin(old).sum())
+    return shared if shared > log.steps / 10 and new.nunique() > log.steps / 2 else 0

@@ -7,7 +7,6 @@ import warnings
 from pathlib import Path
 
 from causalseq.cli.law_file import add_law_option, load_run
-from causalseq.errors import InputError
 from causalseq.phrases import listed
 
 
@@ -23,9 +22,6 @@ def run(arguments: argparse.Namespace) -> None:
     from causalseq.policies.export.onnx_file import memory_width
 
     out = checked_path(arguments.out)
-    law = arguments.policy and Path(arguments.policy).expanduser()
-    if law and law.exists() and out.exists() and out.samefile(law):
-        raise InputError(f"--out would overwrite your law, {law}. Name another file.")
     fit = load_run(arguments)
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         program = export(fit.policy, out)

@@ -19,7 +19,6 @@ from causalseq.data.faults import (
 )
 from causalseq.data.plan import ColumnPlan
 from causalseq.data.values import label_column
-from causalseq.phrases import counted
 
 # A cut of k rows in n moves a gain by about 4 k / √n standard errors if it is by the action, and by
 # under a quarter of that if it is by the state. These allow about 0.4 of one.
@@ -154,11 +153,11 @@ def _cuts(
         for term in (plan.state | plan.action).values() if cut.any() else ():
             cut[symptoms.outliers(evaluate(term))] = False  # To drop a glitch selects nothing.
             cut &= ~np.isin(evaluate(term), symptoms.missing_codes(evaluate(term)))
-        if (count := np.count_nonzero(cut)) > _HARMLESS_CUT[what] * np.sqrt(demos.steps):
+        if np.count_nonzero(cut) > _HARMLESS_CUT[what] * np.sqrt(demos.steps):
             yield Fault(
                 f"{what}_cut",
-                f"{plan.recipe.where!r} leaves out {counted(count, 'row')} by the size of the "
-                f"{what}, and so by any noise that moved it.",
+                f"{plan.recipe.where!r} chooses rows by the size of the {what}, and so by any "
+                "noise that moved it.",
                 _CUT_ADVICE[what],
             )
             return

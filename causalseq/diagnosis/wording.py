@@ -128,7 +128,7 @@ def diagnosis_of(findings: Findings, notices: Sequence[str] = ()) -> Diagnosis:
         findings.verdict,
         " ".join([reason, *said("asides")]),
         " ".join([advice, *said("advice")]),
-        tuple(dict.fromkeys(assumptions)),
+        tuple(dict.fromkeys(filter(None, assumptions))),
         tuple(map(_worded, findings.checks)),
         tuple(dict.fromkeys([*notices, *said("warnings")])),
         dict(findings.measures),

@@ -20,6 +20,7 @@ STYLES: tuple[dict[str, Any], ...] = (
     {"color": FIT, "linestyle": "solid", "label": "This fit"},
     {"color": CLONED, "linestyle": (0, (4, 1.5)), "label": "Cloning"},
 )
+_KEY_LETTERS = 48  # that fit on one row
 _LONGEST_NAME = 26
 
 
@@ -62,11 +63,12 @@ def finished(ax: Axes, x: str, y: str) -> Axes:
     ax.set_xlabel(x, parse_math=False, usetex=False)
     ax.set_ylabel(y, parse_math=False, usetex=False)
     below = ax.transAxes + ScaledTranslation(0, -0.47, ax.figure.dpi_scale_trans)
+    labels = ax.get_legend_handles_labels()[1]
     key = ax.legend(
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
-        ncols=3 if len(ax.get_legend_handles_labels()[0]) == 3 else 2,
+        ncols=3 if len(labels) == 3 and len("".join(labels)) <= _KEY_LETTERS else 2,
         frameon=False,
         fontsize="small",
         columnspacing=1.1,
@@ -80,7 +82,10 @@ def finished(ax: Axes, x: str, y: str) -> Axes:
 def short(name: str) -> str:
     """A name that fits an axis. Both of its ends are kept, since a vector's parts end unlike."""
     name = "".join(letter if letter.isprintable() else " " for letter in name)
-    return name if len(name) <= _LONGEST_NAME else f"{name[:4]}…{name[5 - _LONGEST_NAME :]}"
+    if len(name) <= _LONGEST_NAME:
+        return name
+    tail = name[5 - _LONGEST_NAME :]
+    return f"{name[:4]}…{tail.partition('.')[2] if tail.count('.') > 1 else tail}"
 
 
 def wrapped(first: str, second: str) -> str:

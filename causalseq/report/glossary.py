@@ -48,10 +48,17 @@ def number(value: float, digits: int = 3) -> str:
 
 
 def span(ends: tuple[float | None, float | None], digits: int = 3) -> str:
-    """An interval, with digits enough to tell its ends apart. None is an unbounded end."""
+    """An interval, with digits enough to show its width. None is an unbounded end."""
     low = -math.inf if ends[0] is None else ends[0]
     high = math.inf if ends[1] is None else ends[1]
-    enough = next((d for d in range(digits, 7) if number(low, d) != number(high, d)), digits)
+    width, size = high - low, max(abs(low), abs(high))
+    # Rounding moves an end by at most a sixth of the width.
+    needed = (
+        math.floor(math.log10(size)) + 1 - math.floor(math.log10(width / 3))
+        if 0 < width < math.inf
+        else 0
+    )
+    enough = min(max(digits, needed), 7)
     return f"{number(low, enough)} to {number(high, enough)}"
 
 

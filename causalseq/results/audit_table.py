@@ -17,13 +17,19 @@ from causalseq.replay.audit import Audited
 
 # The `rows` by name, with None for NaN; the `facts`; and `said`, the sentences of each kind.
 Record = dict[str, Any]
+_MOST_STATES = 4
 
 
 class AuditTable(pd.DataFrame):
     """A plain table, but that it shows its notes below itself."""
 
     def __repr__(self) -> str:
-        return "\n".join([self.to_string(), "", *map(wrapped, self.attrs.get("notes", ()))])
+        notes = list(self.attrs.get("notes", ()))
+        by_state = [name for name in self.columns if str(name).startswith("replay_error[")]
+        hidden = by_state if _MOST_STATES < len(by_state) < self.shape[1] else []
+        if hidden:
+            notes.append(f"The columns of the {len(hidden)} states' own errors are not shown.")
+        return "\n".join([self.drop(columns=hidden).to_string(), "", *map(wrapped, notes)])
 
     def _repr_html_(self) -> str:
         notes = (f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from causalseq.phrases import bulleted, counted, wrapped
+from causalseq.phrases import bulleted, counted, listed, wrapped
 from causalseq.policies.base import Policy
 from causalseq.policies.dynamic import DynamicPolicy
 from causalseq.policies.linear import LinearPolicy
@@ -24,6 +24,10 @@ if TYPE_CHECKING:
     from causalseq.results.result import Fit
 
 _MOST_COEFFICIENTS = 24
+_PID_FORM = (
+    "The gains act on the state in parallel, so Ti = Kp / Ki and Td = Kd / Kp. For an error of set "
+    "point less state, change their signs."
+)
 
 
 def summary(fit: Fit) -> pd.DataFrame:
@@ -91,6 +95,7 @@ def in_words(fit: Fit) -> str:
             wrapped(" ".join(caveats(fit._record))),
             wrapped(cause, "Likeliest cause: "),
             wrapped(step, "Next: "),
+            wrapped(_failures(fit)),
             wrapped(f"{fitted} Its intervals may not hold. See fit.audit and fit.diagnosis."),
             _coefficients(fit, record),
             _parameters(fit),
@@ -115,6 +120,12 @@ def briefly(fit: Fit) -> tuple[str, str, tuple[str, ...]]:
     diagnosis = fit.diagnosis
     cause, step, rivals = diagnosis._brief or (diagnosis.reason, diagnosis.advice, ())
     return cause, step, tuple(warning for warning in diagnosis.warnings if warning not in rivals)
+
+
+def _failures(fit: Fit) -> str:
+    """The likeliest cause is one of them, and the others may be easier to mend."""
+    names = [check.code for check in fit.diagnosis.checks if check.failed and not check.advisory]
+    return f"Failed checks: {listed(names)}." if len(names) > 1 else ""
 
 
 def _errors(fit: Fit, record: dict[str, Any]) -> str:
@@ -167,7 +178,9 @@ def _parameters(fit: Fit) -> str:
     if spreads := [[f"  {x.name}", *_figures(x.spread), ""] for x in found if x.spread]:
         among = counted(len(group_names(fit)), "group" if fit.demos.group_labels else "episode")
         rows += [[f"Spread among {among}", "estimate", "90% interval", ""], *spreads]
-    return _aligned(rows)
+    return _aligned(rows) + "\nEach one's own values are in fit.summary() and --json." * bool(
+        spreads
+    )
 
 
 def _figures(estimate: dict[str, float]) -> list[str]:
@@ -184,7 +197,8 @@ def _habits(fit: Fit) -> str:
         for each in own:
             ends = _range(*each.interval) if each.interval else ""
             rows.append([f"  {label(each)}", f"{each.value:.4g}", ends])
-    return _aligned(rows)
+    pid = any(each.name in ("ki", "kd") for each in found)
+    return _aligned(rows) + f"\n{wrapped(_PID_FORM)}" * pid
 
 
 def _linear(policy: Policy | None) -> LinearPolicy | None:

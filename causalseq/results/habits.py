@@ -65,7 +65,8 @@ def label(habit: Habit) -> str:
 
 
 def time_unit(fit: Fit) -> str:
-    return "steps" if fit.demos.step_duration is None else "the log's time"
+    step = fit.demos.step_duration
+    return "steps" if step is None else f"the log's time ({step:.4g} a step)"
 
 
 def _figures(law: Law, step: float) -> dict[str, np.ndarray]:

@@ -19,6 +19,7 @@ from causalseq.errors import InputError
 from causalseq.methods.candidates import name_of
 from causalseq.methods.trial import Pending
 from causalseq.policies.base import ExpertDraws, Policy
+from causalseq.policies.legend import attach_legend
 from causalseq.replay.roles import with_exogenous
 from causalseq.results import description
 from causalseq.results.audit_table import Record, record_of, table_of
@@ -67,6 +68,9 @@ class Fit:
     _exogenous: tuple[str, ...] = ()
     # The columns of the graph's variables, as `fit` was given them. None unless it is the user's.
     _columns: Mapping[str, Sequence[str]] | None = None
+
+    def __post_init__(self) -> None:
+        attach_legend(self.demos, self.policy, self.bc)
 
     @property
     def verdict(self) -> Verdict | None:

@@ -74,6 +74,9 @@ def test_arviz_takes_the_posterior(fit):
 def test_every_output_leads_with_a_doubtful_verdict():
     doubtful = cs.fit(plant.log(), cs.BC())
     assert str(doubtful).startswith("Verdict: contradicted")
+    whole = " ".join(str(doubtful.diagnosis).split())
+    assert whole.startswith("Verdict: contradicted")
+    assert all(check.detail in whole for check in doubtful.diagnosis.checks)
     assert set(doubtful.summary().iloc[:, 0]) == {"contradicted"}
     assert doubtful.posterior["posterior"].attrs["verdict"] == "contradicted"
 

@@ -8,10 +8,10 @@ import os
 from pathlib import Path
 
 from causalseq.errors import InputError
-from causalseq.files import written_whole
+from causalseq.files import attempting, written_whole
 from causalseq.policies.base import Policy
 from causalseq.policies.export.describing import program_of
-from causalseq.policies.export.numpy_file import numpy_file
+from causalseq.policies.export.numpy_file import is_exported, numpy_file
 from causalseq.policies.export.onnx_file import onnx_file
 from causalseq.policies.export.program import Program
 
@@ -32,6 +32,11 @@ def checked_path(path: str | os.PathLike[str]) -> Path:
 def export(policy: Policy, path: str | os.PathLike[str]) -> Program:
     """Write the file, whole or not at all, and return what went into it."""
     file, program = checked_path(path), program_of(policy)
+    with attempting(f"export to {file}"):
+        if file.suffix.lower() == ".py" and file.is_file() and not is_exported(file):
+            raise InputError(
+                f"{file} holds other code, which an export would replace. Name another file."
+            )
     contents = _FORMATS[file.suffix.lower()](program)
     with written_whole(file) as stream:
         stream.write(contents)

@@ -1,6 +1,7 @@
 """A program as one Python module that needs only NumPy."""
 
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import causalseq
@@ -25,6 +26,13 @@ def numpy_file(program: Program) -> bytes:
         assigned=_assigned,
         version=causalseq.__version__,
     ).encode()
+
+
+def is_exported(file: Path) -> bool:
+    """Whether it opens as the template does, or is empty."""
+    opening = b'"""A policy that causalseq'
+    with file.open("rb") as stream:
+        return stream.read(len(opening)) in (opening, b"")
 
 
 def _assigned(name: str, value: Any) -> str:

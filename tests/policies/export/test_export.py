@@ -231,6 +231,15 @@ def test_a_path_that_cannot_be_written_is_refused(out, message, tmp_path):
     assert [each.name for each in tmp_path.iterdir()] == ["folder.py"]
 
 
+def test_an_export_replaces_an_export_but_no_other_code(tmp_path):
+    for _ in range(2):
+        network().export(tmp_path / "policy.py")
+    (tmp_path / "law.py").write_text("policy = 1\n")
+    with pytest.raises(cs.InputError, match="other code"):
+        network().export(tmp_path / "law.py")
+    assert (tmp_path / "law.py").read_text() == "policy = 1\n"
+
+
 def test_the_command_reports_what_the_graph_takes(tmp_path, capsys):
     out = tmp_path / "policy.ONNX"
     assert main(["export", str(RUNS / "v2-dynamic"), "--out", str(out), "--json"]) == 0
