@@ -1,6 +1,6 @@
 """What a log shows about its dynamics and its expert, whichever route is taken."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -98,29 +98,30 @@ def linearity(demos: Demonstrations, gain: np.ndarray) -> Check:
     width, names = len(demos.state_names), demos.state_names + demos.action_names
     longest = int(np.median(demos.step)) // 2
     depth = min(8, longest, 60 // len(names) + 1)
-    recent = values_of(demos, terms(names, range(depth + 1)))
-    table = _complete(np.hstack([recent, _running_means(demos)]))
+    recent = terms(names, range(depth + 1))
+    table = _complete(np.hstack([values_of(demos, recent), _running_means(demos)]))
     if len(table) < 10 * (table.shape[1] + 3 * width):
         return skipped(Code.LINEARITY, "few_steps")
     states, actions, past = np.split(standardised(table), [width, len(names)], axis=1)
     basis = orthonormal(np.hstack([states, past]))
     bends = curves(states, table[:, :width] @ gain.T)
-    earlier = curves(past[:, :width]) if depth else past[:, :0]
-    extra = Columns(
-        residualise(np.hstack([bends, earlier]), basis),
-        np.hstack([residualise(bends, orthonormal(states)), 0 * earlier]),
-    )
-    none, unit = Columns(past[:, :0], past[:, :0]), orthonormal(extra.predictions)
+    added = residualise(np.hstack([bends, curves(past[:, :width])]) if depth else bends, basis)
     residuals = residualise(actions, basis).T
-    noisy = [each for each in residuals if each.var() > NEGLIGIBLE]
+    noisy = np.flatnonzero(residuals.var(1) > NEGLIGIBLE)
     if width > FEW_FITTED:
-        found: Iterator[Significance] = iter(against_placebos(unit, basis, noisy, np.zeros(1, int)))
+        found = against_placebos(added, basis, list(residuals[noisy]), np.zeros(1, int))
     else:
-        found = (_added_by(unit, each, 1) for each in noisy)
-    tests = [next(found) if each.var() > NEGLIGIBLE else NO_EFFECT for each in residuals]
-    shares = np.zeros(len(tests))
-    for action in np.flatnonzero([test.p_value < thresholds.HINT_LEVEL for test in tests]):
-        shares[action] = departure(residuals[action], none, extra)
+        unit = orthonormal(added)
+        found = [_added_by(unit, each, 1) for each in residuals[noisy]]
+    tests, shares = [NO_EFFECT] * len(residuals), np.zeros(len(residuals))
+    for action, test in zip(noisy, found, strict=True):
+        tests[action] = test
+    if seen := [at for at, test in enumerate(tests) if test.p_value < thresholds.HINT_LEVEL]:
+        # Curves in the earlier states help to predict, and are no part of the policy.
+        policy = np.zeros(added.shape)
+        policy[:, : bends.shape[1]] = residualise(bends, orthonormal(states))
+        none, extra = Columns(past[:, :0], past[:, :0]), Columns(added, policy)
+        shares[seen] = [departure(residuals[action], none, extra) for action in seen]
     return curvature_by_size(demos, tests, shares, table[:, width : len(names)].std(0))
 
 
