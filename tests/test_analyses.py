@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 import pytest
+import scipy.stats  # noqa: F401 (while it loads, it would take the stand-in for torch as real)
 
 SCRIPTS = sorted(path.stem for path in (Path(__file__).parents[1] / "analyses").glob("*.py"))
 # The peers and simulators of the `benchmarks` extra, which the tests do not install.
