@@ -80,9 +80,9 @@ MATERIAL_RANK_DISTANCE = 0.05  # of held-out states among a first stage's draws,
 # With fewer steps than these, tests miss confounding and intervals are rough.
 FEWEST_STEPS, STEPS_PER_COEFFICIENT, FEWEST_NETWORK_STEPS = 100, 10, 2000
 # A policy is not pinned down if its error passes this share of the actions' standard deviation.
-# A linear policy's posterior is calibrated, so its 95% bound is judged. A network's upper bound rests
-# on two refits, so its mean is judged, at half the limit. A table or a choice errs
-# in a few states and not evenly, so a smaller mean already hides a wrong one.
+# A linear policy's posterior is calibrated, so its 95% bound is judged. A network's bound rests on
+# two refits, so its mean is judged, at half the limit. A table or a choice errs in a few states and
+# not evenly, so a smaller mean already hides a wrong one.
 IMPRECISE_BOUND, IMPRECISE_NETWORK, IMPRECISE_TABLE = 0.5, 0.25, 0.15
 # A user's module may miss a move by this many times the move's own squared error, or by this
 # share of the policy's variance, before it counts as too simple.

@@ -70,8 +70,8 @@ class Moments:
         """The control function, unless it is weak or plainly leaves half the clone's violation."""
         rows, critic = self.stage.rows, self.critic
         controls = first_stage_residuals(self.stage, self.pilot)
-        strength, _ = critic.strength(self.clone.sample.states[rows])
-        if not controls.size or strength < thresholds.HELD_OUT_T:
+        statistics, _ = critic.strength(self.clone.sample.states[rows])
+        if not controls.size or 2 * np.sum(statistics >= thresholds.HELD_OUT_T) <= len(statistics):
             return self.cloned()
         trained, refit = with_controls(self.clone, controls, rows, "Fitting the control function")
         left = critic.of(trained.model[0])

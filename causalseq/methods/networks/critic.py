@@ -68,10 +68,10 @@ class Critic:
         kept = 1 - noise / np.maximum(sums_by(octave, moments**2), noise + 1e-300)
         return self.features @ (kept[octave] * moments)
 
-    def strength(self, values: np.ndarray) -> tuple[float, float]:
-        """The t statistic and the correlation of the direction of `values` that is predicted least.
+    def strength(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How well each canonical direction of `values` is predicted: t statistics, correlations.
 
-        It is judged on held-out episodes, since many features predict anything on their own rows.
+        They are judged on held-out episodes, since many features predict anything on their own rows.
         """
         moved = residualise(orthonormal(standardised(values)), self.given)
         training, held = self.sample.split(self.rows)
@@ -83,8 +83,7 @@ class Critic:
         scores = block_scores(self.blocks[at], predicted * unpredicted, np.ones(len(at)))
         # A few blocks may hold nearly all of a direction, and then they cannot show its noise.
         variances = np.maximum((scores**2).sum(0), unpredicted.var(0) / len(at))
-        statistics = correlations / np.sqrt(variances + 1e-24)
-        return statistics.min(initial=1e6), correlations.min(initial=1)
+        return correlations / np.sqrt(variances + 1e-24), correlations
 
     def violation(self, values: np.ndarray, rows: np.ndarray) -> Violation:
         """How far the conditional mean of `values` is from zero, judged on `rows`."""

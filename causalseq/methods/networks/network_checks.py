@@ -59,7 +59,9 @@ def _held_out_strength(critic: Critic, outputs: np.ndarray) -> Check:
     curvature = sample.curvature(outputs)[rows]
     least = thresholds.MATERIAL_CURVATURE
     curved = curvature.var(0) > least * np.maximum(outputs[rows].var(0), least)
-    statistic, correlation = critic.strength(np.hstack([sample.states[rows], curvature[:, curved]]))
+    moved = np.hstack([sample.states[rows], curvature[:, curved]])
+    statistics, correlations = critic.strength(moved)
+    statistic, correlation = statistics.min(initial=1e6), correlations.min(initial=1)
     strong = statistic >= thresholds.HELD_OUT_T
     return judged(Code.HELD_OUT_STRENGTH, strong, statistic, effect_size=correlation)
 
