@@ -71,7 +71,8 @@ class Moments:
         rows, critic = self.stage.rows, self.critic
         controls = first_stage_residuals(self.stage, self.pilot)
         statistics, _ = critic.strength(self.clone.sample.states[rows])
-        if not controls.size or 2 * np.sum(statistics >= thresholds.HELD_OUT_T) <= len(statistics):
+        mostly_strong = np.sum(statistics >= thresholds.HELD_OUT_T) > len(statistics) / 2
+        if not (controls.size and mostly_strong):
             return self.cloned()
         trained, refit = with_controls(self.clone, controls, rows, "Fitting the control function")
         left = critic.of(trained.model[0])

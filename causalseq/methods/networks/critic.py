@@ -69,9 +69,9 @@ class Critic:
         return self.features @ (kept[octave] * moments)
 
     def strength(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How well each canonical direction of `values` is predicted: t statistics, correlations.
+        """How well each canonical direction of `values` is predicted: its t and its correlation.
 
-        They are judged on held-out episodes, since many features predict anything on their own rows.
+        They are judged on held-out episodes, as many features predict anything on their own rows.
         """
         moved = residualise(orthonormal(standardised(values)), self.given)
         training, held = self.sample.split(self.rows)

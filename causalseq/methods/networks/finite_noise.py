@@ -2,7 +2,7 @@
 
 All that came before the noise began is then an instrument, the shocks of that time included. And
 an instrument for one step is one for every later step, so the residuals may be whitened against
-their own future, which makes the moments efficient (Hayashi and Sims, 1983). Both need the noise's
+their own future, a forward filter that makes the moments efficient. Both need the noise's
 moving-average weights, but only for precision: wrong weights leave every instrument valid.
 """
 

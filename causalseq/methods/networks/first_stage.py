@@ -1,8 +1,7 @@
 """The first stage, cross-fitted: what the instruments z predict of the state.
 
 A network that has seen a row has learned some of that row's noise, and its prediction there is no
-instrument. So each fold of episodes is predicted by a network that was trained on the others
-(Chernozhukov et al., 2018).
+instrument. So each fold of episodes is predicted by a network that was trained on the others.
 """
 
 from __future__ import annotations
@@ -15,11 +14,7 @@ from causalseq.methods.networks.clone import Clone
 from causalseq.methods.networks.critic import Critic, curves, given_features, leading
 from causalseq.methods.networks.finite_noise import FiniteNoise
 from causalseq.policies.mlp import MLP, Network
-from causalseq.stats.least_squares import (
-    residualise,
-    ridge_slopes,
-    with_constant,
-)
+from causalseq.stats.least_squares import residualise, ridge_slopes, with_constant
 from causalseq.stats.route import Route, terms
 from causalseq.training.regression import regress
 from causalseq.training.sample import Sample
@@ -39,7 +34,7 @@ class FirstStage:
         noise: If the instruments are the whole past before the noise began, that noise.
         path: The state, and then the actions and states between the instruments and it.
         predicted: The `path`, and then the cloned action, as other folds predict them.
-        networks: For each of the `folds`, the one that has not seen it.
+        networks: For each of the `folds`, the one that was trained on the rest.
         given: Orthonormal features on `rows` of a constant and of what is conditioned on.
     """
 

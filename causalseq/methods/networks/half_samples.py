@@ -2,7 +2,7 @@
 
 A last layer takes its features for granted. To learn how far they would move with other episodes,
 the whole training is repeated on each of two random halves. If a fit to m of the n rows has the
-squared error of the whole fit times n / m, then (Politis and Romano, 1994)
+squared error of the whole fit times n / m, then
 
     E|π_m − π_n|² = (n / m − 1) · E|π_n − π|².
 

@@ -1,7 +1,7 @@
 """DoubIL's stage 1, p(s | z), learned from the log: a mixture density network in NumPyro.
 
 The first stage gives the mean. Along the principal axes of what it misses, a mixture of normals
-whose weights, means and scales depend on z gives the rest (Bishop, 1994).
+whose weights, means and scales depend on z gives the rest.
 """
 
 from dataclasses import dataclass
