@@ -23,6 +23,7 @@ from causalseq.methods.networks.critic import PLAIN, Critic
 from causalseq.methods.networks.first_stage import FirstStage
 from causalseq.methods.networks.linear_part import by_moments
 from causalseq.policies.policy_class import Trainable
+from causalseq.stats.least_squares import residualise
 from causalseq.training.trainer import last
 
 # `descend(network, rows, count)` gives the policy after each of `count` rounds on `rows`.
@@ -95,10 +96,9 @@ class Moments:
 
     def solved(self, progress: Progress) -> NetworkFit:
         clone, critic, network = self.clone, self.critic, progress.network
-        layer = clone.layer(network)
-        move = by_moments(
-            layer, self.stage, critic, network.on(clone.sample.states), clone.fit.outputs
-        )
+        layer, outputs = clone.layer(network), network.on(clone.sample.states)
+        left = self._noise_left(outputs) if progress.controlled and not progress.rounds else 1.0
+        move = by_moments(layer, self.stage, critic, outputs, clone.fit.outputs, left)
         fit = clone.solved(network, layer, move, critic.rows, progress.refit)
         value, before = (
             critic.violation(critic.residuals(each.outputs), critic.rows).by_action
@@ -111,3 +111,9 @@ class Moments:
             "kept_rounds": float(progress.rounds),
         }
         return replace(fit, critic=critic, measures=measures, kept=kept, found=(stages,))
+
+    def _noise_left(self, outputs: np.ndarray) -> np.ndarray:
+        """The share of each action's noise that the controls do not account for."""
+        noise = self.critic.residuals(outputs)
+        left = residualise(noise, first_stage_residuals(self.stage, self.pilot))
+        return left.var(0) / np.maximum(noise.var(0), 1e-30)

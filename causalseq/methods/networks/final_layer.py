@@ -52,6 +52,11 @@ class LastLayer:
         """That of the function with each of these (..., feature) weights."""
         return (weights @ self.products * weights).sum(-1)
 
+    def curved_part(self, weights: np.ndarray) -> np.ndarray:
+        """These (..., feature) weights, less the level and the linear part of their function."""
+        straight = np.column_stack([np.eye(len(self.products))[-1], self.linear])
+        return weights - weights @ self.products @ straight @ straight.T
+
     def levelled(self, move: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """`move` with the constant that leaves the noise a mean of zero."""
         noise = self.sample.actions - outputs - self.features @ move

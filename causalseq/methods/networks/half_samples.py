@@ -44,10 +44,7 @@ def with_remainder(fit: NetworkFit, cloned: np.ndarray) -> tuple[np.ndarray, np.
     layer, moves, random = fit.layer, fit.moves, fit.layer.sample.random
     floor, remainder = squared_errors(fit)
     # Two refits are a noisy gauge, so it is shrunk halfway to what is usual.
-    straight = ((moves @ layer.products @ layer.linear) ** 2).sum(-1) + (
-        moves @ layer.products[-1]
-    ) ** 2
-    usual = _USUAL * np.maximum(floor - straight.mean(0), 0)
+    usual = _USUAL * layer.mean_square(layer.curved_part(moves)).mean(0)
     remainder = (remainder + usual) / 2 * random.lognormal(0, _LOG_SPREAD, (len(moves), 1))
     # Refits that all stay straight agree, whether the expert is straight or only nearly so.
     learned = layer.sample.curvature(fit.outputs)[layer.sample.rows].var(0).sum()

@@ -19,13 +19,24 @@ from causalseq.methods.networks.first_stage import FirstStage
 from causalseq.stats.clusters import block_scores, multipliers
 from causalseq.stats.shrinkage import Ridge
 
+# The curvature errs as plain regression's would, unless controls leave less of the noise than this.
+_USUALLY_LEFT = 0.25
+
 
 def by_moments(
-    layer: LastLayer, stage: FirstStage, critic: Critic, outputs: np.ndarray, cloned: np.ndarray
+    layer: LastLayer,
+    stage: FirstStage,
+    critic: Critic,
+    outputs: np.ndarray,
+    cloned: np.ndarray,
+    noise_left: np.ndarray | float,
 ) -> LayerMove:
     """Solve the linear part on efficient moments, with a prior on how wrong cloning is.
 
     It starts from cloning's, and leaves it only as far as the instruments demand.
+
+    Args:
+        noise_left: The share of each action's noise under which the curvature was trained.
     """
     sample, rows, blocks = layer.sample, critic.rows, critic.blocks
     weights = multipliers(blocks, DRAWS, sample.random)
@@ -43,6 +54,8 @@ def by_moments(
 
     move = layer.weights_of(cloned - outputs, layer.linear)
     errors = by_regression(layer, outputs, rows, blocks, unchanged, weights).errors
+    quieter = np.sqrt(np.minimum(noise_left / _USUALLY_LEFT, 1))
+    errors -= np.reshape(1 - quieter, (-1, 1)) * layer.curved_part(errors)
     for action, residual in enumerate(residuals.T):
         # A bias may be anything from a trace of the noise to more than the action's own spread.
         scores, scales = block_scores(blocks, instruments, residual), prior_scales(residual, 3)

@@ -166,6 +166,10 @@ def test_an_instrument_with_no_linear_effect_still_identifies():
     result = fit(demos, cs.ResiduIL(), graph=cs.Graph.parse(INSTRUMENT))
     assert result.verdict == "identified"
     assert error(result.policy, demos, np.abs) < 0.4 * error(result.bc, demos, np.abs)
+    # The controls leave almost no noise, and the interval must know that.
+    assert within(
+        result.posterior["posterior"]["policy_error"], error(result.policy, demos, np.abs)
+    )
 
 
 def test_exogenous_instruments_are_not_taken_for_the_last_state():
